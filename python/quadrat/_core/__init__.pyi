@@ -1,0 +1,3 @@
+from . import glm, joint, latent
+
+__all__ = ["glm", "joint", "latent"]

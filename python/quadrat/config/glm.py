@@ -1,0 +1,95 @@
+"""Settings of the stages that rest on the per-species models."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from quadrat.config.section import Section
+
+Family = Literal["auto", "negative_binomial", "poisson", "binomial", "tweedie", "gamma", "gaussian", "ordinal"]
+Link = Literal["logit", "probit", "cloglog"]
+Dispersion = Literal["ml", "moments"]
+Terms = Literal["marginal", "sequential"]
+Scheme = Literal["permutation", "pit_trap"]
+Statistic = Literal["likelihood_ratio", "score"]
+Resamples = Annotated[int, Field(ge=1, le=10_000_000)]
+Shards = Annotated[int, Field(ge=1, le=1000)]
+
+
+class ModelSettings(Section):
+    """The model that is fitted to each species."""
+
+    formula: str = "~ 1"
+    """The covariates, such as `~ water + topography`."""
+    family: Family = "auto"
+    """The distribution of the values; `auto` chooses from the table."""
+    link: Link | None = None
+    """For `binomial` and `ordinal`; `logit` unless given."""
+    offset: str | None = None
+    """A known part of the linear predictor, such as `log(effort)`."""
+    trials: Annotated[int, Field(ge=1)] | str | None = None
+    """For `binomial`: the number of trials at each site, or the column that holds it."""
+    dispersion: Dispersion = "ml"
+    """For `negative_binomial`: theta by maximum likelihood, or once by moments with covariates ignored."""
+
+
+class TestSettings(Section):
+    """The community test."""
+
+    resamples: Resamples = 9999
+    """Resamples for each term. The smallest possible p-value is 1 / (1 + resamples)."""
+    terms: Terms = "marginal"
+    """`marginal` tests each term after all that do not contain it; `sequential` after those before it."""
+    scheme: Scheme = "permutation"
+    """`pit_trap` is mvabund's residual bootstrap."""
+    statistic: Statistic = "likelihood_ratio"
+    """`score` needs no refitting, and suits very large tables."""
+    blocks: str | list[str] | None = None
+    """The column that groups dependent sites, several from outer to inner, or `none`."""
+    series: str | None = None
+    """The column that orders a transect or time series; sites are then shifted cyclically."""
+    permutations: str | None = None
+    """A table of your own permutations: one per row, of the site numbers 1 to n."""
+    pairwise: str | None = None
+    """A factor whose levels are compared in pairs."""
+    composition: bool = False
+    """Test relative abundance, by giving each site a free total."""
+    shards: Shards = 1
+    """Jobs to spread the resamples over."""
+
+
+class CalibrationSettings(Section):
+    """The test's false-positive rate and power, on surveys simulated from your own."""
+
+    surveys: Annotated[int, Field(ge=1, le=1_000_000)] = 400
+    """Simulated surveys for each term, effect and number of sites."""
+    resamples: Resamples = 99
+    """Resamples in each simulated test."""
+    effects: list[Annotated[float, Field(gt=0, le=10)]] = Field(default_factory=list)
+    """Effect sizes for power: the spread of the species' slopes, per standard deviation of the term."""
+    sites: list[Annotated[int, Field(ge=4, le=100_000)]] = Field(default_factory=list)
+    """Other numbers of sites for the power curves."""
+    shards: Shards = 1
+    """Jobs to spread the surveys over."""
+
+
+class OrdinationSettings(Section):
+    """The latent-variable ordination."""
+
+    axes: Annotated[int, Field(ge=1, le=6)] = 2
+    """The number of latent variables."""
+    formula: str = "~ 1"
+    """Covariates to take out first; the axes then show what they leave."""
+    site_effects: bool = False
+    """Give each site a free total, so that the axes show composition alone."""
+    colour: str | None = None
+    """The column that colours the sites in the biplot; the model's first covariate unless given."""
+
+
+class FourthCornerSettings(Section):
+    """The test of traits by environment."""
+
+    traits: list[str] | None = None
+    """The columns of the trait table to use; all unless given."""
+    resamples: Resamples = 999
+    """Permutations of the sites, and as many of the species."""

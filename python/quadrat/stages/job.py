@@ -1,0 +1,73 @@
+"""What a stage is given: its settings, and the only way in which it reads and writes results."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from quadrat.results import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A spreadsheet takes these as the start of a formula. A leading apostrophe keeps the cell as text.
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
+
+
+def _as_text(value: object) -> object:
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of one stage of one analysis. Names of files are relative to the analysis's results folder."""
+
+    folder: Path
+    settings: dict[str, Any]
+    """The sections of the analysis that the stage's rule tracks, as JSON values, by name."""
+    seed: int
+    threads: int
+    shard: int = 0
+
+    def write_bytes(self, name: str, content: bytes) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+    def write_table(self, name: str, table: pd.DataFrame, index: bool = False) -> None:
+        """Write a CSV table for the user, in which no name can become a spreadsheet formula."""
+        table = table.reset_index() if index else table.copy(deep=False)
+        for position, dtype in enumerate(table.dtypes):
+            if dtype.kind == "O":
+                table.isetitem(position, table.iloc[:, position].map(_as_text))
+        self.write_bytes(name, table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n").encode())
+
+    def write_figure(self, stem: str, figure: "Figure") -> None:
+        """Write `stem.svg` and `stem.pdf`."""
+        from quadrat.figures.style import rendered
+
+        for suffix in ("svg", "pdf"):
+            self.write_bytes(f"{stem}.{suffix}", rendered(figure, suffix))
+
+    def write_summary(self, stage: str, summary: Summary) -> None:
+        self.write_bytes(f"{stage}/summary.json", json.dumps(asdict(summary), indent=1, ensure_ascii=False).encode())
+
+    def store(self, name: str, table: pd.DataFrame) -> None:
+        """Keep a table for later stages, with its index, types and `attrs`."""
+        self.write_bytes(f"work/{name}.parquet", table.to_parquet())
+
+    def load(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / f"work/{name}.parquet")
+
+    def store_arrays(self, name: str, **arrays: Any) -> None:
+        """Keep arrays for later stages."""
+        path = self.folder / f"work/{name}.npz"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, **arrays)
+
+    def load_arrays(self, name: str) -> dict[str, Any]:
+        return dict(np.load(self.folder / f"work/{name}.npz"))

@@ -1,0 +1,7 @@
+//! `quadrat._core.latent`.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! Latent correlations and the graphical lasso.
