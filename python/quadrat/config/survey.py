@@ -1,0 +1,110 @@
+"""Settings that say how the survey, site and trait tables are read."""
+
+from datetime import date
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from quadrat.config.section import Section
+
+
+def _as_name(value: Any) -> Any:
+    """YAML takes `2019`, `no` and `2020-05-01` for a number, a truth value and a date; here they are names."""
+    return str(value) if isinstance(value, int | float | date | PurePath) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[str, BeforeValidator(_as_name)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Layout = Literal["wide", "transposed", "long"]
+
+
+class TableSettings(Section):
+    """Where a table is. A bare path is short for `{path: ...}`."""
+
+    sheet: Name | None = None
+    """The sheet of a workbook that has several."""
+    header: Annotated[int, Field(ge=1)] | Literal["none"] | None = None
+    """The number of the line or row that holds the column names, or `none`; found unless given."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where numbers such as `1,234` leave it open."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | PurePath) else value
+
+
+class SurveySettings(TableSettings):
+    """The table of species at sites."""
+
+    path: Name
+    """A text table (also gzipped), a workbook (xlsx, xls, ods) or a Parquet file."""
+    layout: Layout | None = None
+    """`wide` has sites in rows, `transposed` species in rows, and `long` a row per record."""
+    site: Names | None = None
+    """The column or columns that identify a site, or `none` to number the rows.
+    Transposed: the sites' columns, as a list or a range `"First:Last"`."""
+    species: Names | None = None
+    """Wide: the species' columns, as a list or a range `"First:Last"`; the others are covariates.
+    Otherwise: the column or columns of names."""
+    count: Name | None = None
+    """Long: the column of values; without it, or with `none`, rows are counted."""
+    blank: Literal["zero", "missing"] | None = None
+    """What an empty cell means, where the file leaves that open."""
+    codes: dict[Name, float | Literal["missing"]] = Field(default_factory=dict)
+    """What other entries stand for, such as `{tr: 0.1, -999: missing}`."""
+    repeated: Literal["sum", "max", "once"] | None = None
+    """For several values of one species at one site: add them, take the largest, or add them after
+    counting identical records once."""
+    synonyms: Name | None = None
+    """A table of two columns: each name as recorded, and the name to use."""
+    keep_species: Names | None = None
+    """Use only these species."""
+    drop_species: Names = Field(default_factory=list)
+    """Leave these species out."""
+    min_sites: Annotated[int, Field(ge=0)] = 0
+    """Leave out species that occupy fewer sites than this."""
+    presence: bool = False
+    """Turn every value above zero into 1."""
+
+
+class CovariateSettings(TableSettings):
+    """What the tables of sites and of traits share."""
+
+    factors: Names = Field(default_factory=list)
+    """Columns to take as categories although they hold numbers."""
+    numbers: Names = Field(default_factory=list)
+    """Columns to take as numbers although they hold some text, which becomes missing."""
+    reference: dict[Name, Name] = Field(default_factory=dict)
+    """The reference level of a factor, such as `{treatment: control}`; otherwise the first in order."""
+    unmatched: Literal["drop"] | None = None
+    """`drop` leaves out the sites (for traits: the species) that have no row in this table."""
+
+
+class SitesSettings(CovariateSettings):
+    """The covariates of the sites."""
+
+    path: Name | None = None
+    """The table. Leave it out when the covariates are in the survey's own table."""
+    site: Names | None = None
+    """The column or columns that identify a site, or `none` to match the rows in order."""
+    keep: dict[Name, Names] = Field(default_factory=dict)
+    """Use only the sites with these values, such as `{year: [2019, 2020]}`; `site` is the identifier."""
+    drop: dict[Name, Names] = Field(default_factory=dict)
+    """Leave out the sites with any of these values, such as `{site: [A7]}`."""
+    complete: Names = Field(default_factory=list)
+    """Leave out the sites that have no value in any of these columns."""
+
+
+class TraitsSettings(CovariateSettings):
+    """The traits of the species."""
+
+    path: Name
+    """The table, with a row for each species."""
+    species: Name | None = None
+    """The column of names; found unless given."""
