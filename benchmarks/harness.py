@@ -16,6 +16,12 @@ import pandas as pd
 import yaml
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+WATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:
@@ -30,13 +36,10 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
 
 def time_and_memory(command: Sequence[str | Path], cwd: Path | None = None) -> tuple[float, float]:
     """A command's seconds, and the peak resident megabytes of its largest process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    # A child's peak counts its parent's memory at the fork, so a bare interpreter starts the command.
+    run = subprocess.run([sys.executable, "-S", "-c", WATCH, *command], cwd=cwd, stdout=subprocess.PIPE, check=True)
+    seconds, peak = map(float, run.stdout.split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def run_r(code: str, packages: Sequence[str] = (), **tables: pd.DataFrame) -> list[float] | None:

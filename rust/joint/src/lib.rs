@@ -1,1 +1,3 @@
-//! The multivariate probit sampler.
+//! The multivariate probit sampler, and the shortest paths of a network.
+
+pub mod paths;

@@ -1,0 +1,1 @@
+"""The joint species distribution model: a Bayesian multivariate probit."""

@@ -1,0 +1,1 @@
+"""Graphs of associations: their measures, layout, export and comparison."""
