@@ -2,14 +2,19 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
+from quadrat.errors import QuadratError
 from quadrat.results import Summary
+from quadrat.stages import DRAFT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,11 +37,30 @@ class Job:
     seed: int
     threads: int
     shard: int = 0
+    inputs: dict[Path, int] = field(default_factory=dict)
+    """The files that the job rests on, and their dates in nanoseconds when it began."""
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[BinaryIO]:
+        """Open a file that appears whole or not at all."""
+        path = self.folder / name
+        draft = self.folder / f"work/{uuid.uuid4().hex}{DRAFT}"
+        for folder in (path.parent, draft.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+            # A cluster's job can outlive its run, and must not overwrite the results of a later one.
+            for source, date in self.inputs.items():
+                if not source.exists() or source.stat().st_mtime_ns != date:
+                    raise QuadratError(f"{source} changed while this stage ran. Run the same command again.")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def write_bytes(self, name: str, content: bytes) -> None:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        with self._writing(name) as file:
+            file.write(content)
 
     def write_table(self, name: str, table: pd.DataFrame, index: bool = False) -> None:
         """Write a CSV table for the user, in which no name can become a spreadsheet formula."""
@@ -44,7 +68,8 @@ class Job:
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind == "O":
                 table.isetitem(position, table.iloc[:, position].map(_as_text))
-        self.write_bytes(name, table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n").encode())
+        with self._writing(name) as file:
+            table.rename(columns=_as_text).to_csv(file, index=False, lineterminator="\n")
 
     def write_figure(self, stem: str, figure: "Figure") -> None:
         """Write `stem.svg` and `stem.pdf`."""
@@ -65,9 +90,8 @@ class Job:
 
     def store_arrays(self, name: str, **arrays: Any) -> None:
         """Keep arrays for later stages."""
-        path = self.folder / f"work/{name}.npz"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **arrays)
+        with self._writing(f"work/{name}.npz") as file:
+            np.savez(file, **arrays)
 
     def load_arrays(self, name: str) -> dict[str, Any]:
         return dict(np.load(self.folder / f"work/{name}.npz"))

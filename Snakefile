@@ -1,0 +1,37 @@
+"""Quadrat: community tests and association networks from raw survey tables.
+
+`quadrat run` launches this workflow. It also runs under plain `snakemake`, and as a module of another workflow.
+"""
+
+if "analyses" not in config and "launch" not in config:
+
+    configfile: "config/config.yaml"
+
+
+include: "rules/common.smk"
+include: "rules/survey.smk"
+include: "rules/models.smk"
+include: "rules/test.smk"
+include: "rules/correlations.smk"
+include: "rules/joint.smk"
+include: "rules/networks.smk"
+include: "rules/gradients.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        in_every_analysis(outputs_of),
+        in_every_analysis(lambda stages: rules.provenance.output),
+        [] if WIRING.plan.requested else rules.index.output,
+
+
+rule tables:
+    """Read the tables and no more: the first pass of `quadrat run`."""
+    input:
+        in_every_analysis(lambda stages: rules.survey.output),
+
+
+onstart:
+    before_jobs(WIRING)

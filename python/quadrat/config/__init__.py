@@ -1,0 +1,1 @@
+"""The config file: one class for each section, and the loader."""

@@ -1,0 +1,93 @@
+"""The whole config: a seed and any number of analyses."""
+
+import unicodedata
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from quadrat.config.glm import CalibrationSettings, FourthCornerSettings, ModelSettings, OrdinationSettings
+from quadrat.config.glm import TestSettings as TestSettings
+from quadrat.config.joint import JointSettings
+from quadrat.config.latent import CorrelationSettings, PartialSettings, StabilitySettings
+from quadrat.config.section import Section
+from quadrat.config.survey import SitesSettings, SurveySettings, TraitsSettings
+
+LONGEST_NAME = 200
+
+
+class Analysis(Section):
+    """One survey and what is asked of it."""
+
+    survey: SurveySettings
+    sites: SitesSettings | None = None
+    traits: TraitsSettings | None = None
+    model: ModelSettings = ModelSettings()
+    test: TestSettings = TestSettings()
+    calibration: CalibrationSettings = CalibrationSettings()
+    correlation: CorrelationSettings = CorrelationSettings()
+    partial: PartialSettings = PartialSettings()
+    stability: StabilitySettings = StabilitySettings()
+    joint: JointSettings = JointSettings()
+    ordination: OrdinationSettings = OrdinationSettings()
+    fourth_corner: FourthCornerSettings = FourthCornerSettings()
+    skip: list[Literal["models", "networks"]] = Field(default_factory=list)
+    """`models` leaves out fit, diagnostics and test; `networks` leaves out correlation, partial and their graphs."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> Any:
+        """A heading with nothing under it, or with `true`, asks for the defaults; with `false` it is not there."""
+        if not isinstance(value, dict):
+            return value
+        sections = dict(value)
+        for name, section in value.items():
+            if name not in cls.model_fields or name in ("survey", "sites", "traits"):
+                continue
+            word = str(section).lower()
+            if name == "skip":
+                sections[name] = [section] if isinstance(section, str) else section or []
+            elif section is None or word in ("true", "yes", "on"):
+                sections[name] = {}
+            elif name in ON_REQUEST and word in ("false", "no", "off"):
+                del sections[name]
+        return sections
+
+    def files(self) -> dict[str, str]:
+        """The input files as they are typed, by the key that names each."""
+        named = {
+            "survey": self.survey.path,
+            "survey.synonyms": self.survey.synonyms,
+            "sites": self.sites and self.sites.path,
+            "traits": self.traits and self.traits.path,
+            "test.permutations": self.test.permutations,
+        }
+        return {key: path for key, path in named.items() if isinstance(path, str)}
+
+
+ON_REQUEST = ("calibration", "stability", "joint", "ordination")
+"""The stages that run when their section is present."""
+
+
+class Config(Section):
+    """The top level of the file."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
+    """The seed of every random draw. The same seed, tables and settings give the same bytes."""
+    analyses: Annotated[dict[str, Analysis], Field(min_length=1)]
+    """The analyses by name. Each gets a folder of that name under the results."""
+
+    @field_validator("analyses")
+    @classmethod
+    def _folder_names(cls, analyses: dict[str, Analysis]) -> dict[str, Analysis]:
+        seen: dict[str, str] = {}
+        for name in analyses:
+            if name[:1] in ("", ".") or name != name.strip() or any(c in "/\\" or c < " " for c in name):
+                raise ValueError(
+                    f"{name!r} cannot name a folder of results. Choose a name with no slash, "
+                    "no dot at its start and no space at either end."
+                )
+            if len(name.encode()) > LONGEST_NAME or name.casefold() == "index.html":
+                raise ValueError(f"{name!r} cannot name a folder of results. Choose a short, plain name.")
+            if (other := seen.setdefault(unicodedata.normalize("NFC", name).casefold(), name)) != name:
+                raise ValueError(f"'{other}' and '{name}' would share a folder on some systems. Rename one.")
+        return analyses

@@ -1,0 +1,31 @@
+"""What a result was made from: checksums of the inputs, and the software."""
+
+import hashlib
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent.parent
+WORKFLOW = PACKAGE / "workflow"
+LIBRARIES = ("quadrat", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "networkx", "matplotlib")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _fingerprint() -> str:
+    """A digest of the installed code, which tells two builds of one version apart."""
+    digest = hashlib.sha256()
+    for path in sorted({*PACKAGE.rglob("*"), *(WORKFLOW / "rules").iterdir()}):
+        if path.suffix in (".py", ".so", ".smk", ".html", ".css", ".js"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def software() -> dict[str, str]:
+    versions = {library: version(library) for library in LIBRARIES}
+    return versions | {"python": platform.python_version(), "fingerprint": _fingerprint()}

@@ -1,0 +1,111 @@
+"""What the rules share. Nothing here writes a file, because each job on a cluster reads it again."""
+
+import os
+import re
+import sys
+
+from quadrat.pipeline.folder import before_jobs
+from quadrat.pipeline.wiring import FOLDER, Wiring
+
+WIRING = Wiring(workflow, config)
+tracked = WIRING.tracked
+shards = WIRING.shards
+
+# Jobs run in the environment that Quadrat is installed in. Its place is kept out of their
+# commands, so that a project can move without running again.
+ENVIRONMENT = sys.prefix
+os.environ.update(QUADRAT_PYTHON=sys.executable)
+
+
+wildcard_constraints:
+    analysis="[^/]+",
+    shard=r"\d+",
+
+
+def call(function, options=""):
+    """The command that calls a function of the stage whose settings are the rule's first input."""
+    return (
+        f'exec "$QUADRAT_PYTHON" -P -m quadrat.stages {function} {{input:q}} '
+        f"--threads {{threads}} {options} >{{log:q}} 2>&1"
+    )
+
+
+RUN = call("run")
+RUN_SHARD = call("run_shard", "--shard {wildcards.shard}")
+DRAW = call("draw")
+
+
+def stored(*names):
+    """What a stage keeps for later ones."""
+    return [f"{FOLDER}/work/{name}" for name in names]
+
+
+def written(stage, *names):
+    """A stage's files for the user, and its findings in words."""
+    return [f"{FOLDER}/{stage}/{name}" for name in (*names, "summary.json")]
+
+
+def figures(stage, *stems):
+    return [
+        f"{FOLDER}/{stage}/{stem}.{kind}" for stem in stems for kind in ("svg", "pdf")
+    ]
+
+
+def log_of(job):
+    return f"{FOLDER}/logs/{job}.log"
+
+
+def threads_for(stage):
+    return lambda wildcards: WIRING.demand(stage, wildcards).threads
+
+
+def memory_for(stage):
+    return lambda wildcards, attempt: WIRING.demand(stage, wildcards).megabytes(attempt)
+
+
+def minutes_for(stage):
+    return lambda wildcards, threads, attempt: WIRING.demand(stage, wildcards).minutes(
+        threads, attempt
+    )
+
+
+def fitted_model(wildcards):
+    """The fit and its tables, which of the correlations only the copula's rest on."""
+    if WIRING.analysis(wildcards).correlation.measure != "copula":
+        return []
+    return [*rules.fit.input.tables, *rules.fit.output]
+
+
+def outputs_of(stages):
+    """The files of these stages. `fit` and `test` draw their figures only for the report."""
+    names = [*stages]
+    if "report" in stages:
+        names += [f"{stage}_figures" for stage in ("fit", "test") if stage in stages]
+    if {"network", "joint"} <= set(stages):
+        names[names.index("network")] = "network_with_joint"
+    return [str(file) for name in names for file in getattr(rules, name).output]
+
+
+def in_every_analysis(files_of):
+    return lambda wildcards: [
+        file.replace("{analysis}", WIRING.folders[name])
+        for name in WIRING.current()
+        for file in files_of(WIRING.plan.stages(name))
+    ]
+
+
+def reported(wildcards):
+    """All that the report rests on. The site table is not among it, for an unused column changes no result."""
+    files = outputs_of(WIRING.stages(wildcards))
+    unused = ("report.html", "survey/sites.csv", "survey/counts.csv")
+    return [file for file in files if not file.endswith(unused)]
+
+
+def having(stage):
+    """A constraint that matches the analyses with the stage."""
+    folders = (
+        re.escape(folder)
+        for folder, name in WIRING.names.items()
+        if stage in WIRING.plan.stages(name)
+    )
+    return "|".join(folders) or "(?!)"

@@ -1,0 +1,81 @@
+"""Pairwise and partial correlations, and the stability of the partial network."""
+
+
+rule correlation:
+    input:
+        settings=tracked("correlation", "correlation"),
+        tables=stored("counts.parquet", "sites_correlation.parquet"),
+        model=fitted_model,
+    output:
+        written("correlation", "pairs.csv", "matrix.csv"),
+        stored("correlation_pairs.parquet"),
+    log:
+        log_of("correlation"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("correlation")
+    resources:
+        mem_mb=memory_for("correlation"),
+        runtime=minutes_for("correlation"),
+    shell:
+        RUN
+
+
+rule partial:
+    input:
+        settings=tracked("partial", "partial"),
+        correlation=rules.correlation.output,
+    output:
+        written("partial", "pairs.csv", "matrix.csv"),
+        stored("partial_pairs.parquet"),
+    log:
+        log_of("partial"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("partial")
+    resources:
+        mem_mb=memory_for("partial"),
+        runtime=minutes_for("partial"),
+    shell:
+        RUN
+
+
+STABILITY_INPUTS = dict(
+    settings=tracked("stability", "correlation", "partial", "stability", "test.blocks"),
+    tables=stored("counts.parquet", "sites_stability.parquet"),
+)
+
+
+rule stability_shard:
+    input:
+        **STABILITY_INPUTS,
+    output:
+        stored("stability_shard_{shard}.npz"),
+    log:
+        log_of("stability_shard_{shard}"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("stability")
+    resources:
+        mem_mb=memory_for("stability"),
+        runtime=minutes_for("stability"),
+    shell:
+        RUN_SHARD
+
+
+rule stability:
+    input:
+        **STABILITY_INPUTS,
+        shards=shards("stability"),
+    output:
+        written("stability"),
+    log:
+        log_of("stability"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("stability")
+    resources:
+        mem_mb=memory_for("stability"),
+        runtime=minutes_for("stability"),
+    shell:
+        RUN

@@ -1,0 +1,37 @@
+"""The ordination, and the test of traits by environment."""
+
+
+rule ordination:
+    input:
+        settings=tracked("ordination", "model", "ordination"),
+        tables=stored("counts.parquet", "sites_ordination.parquet"),
+    output:
+        written("ordination", "sites.csv", "species.csv"),
+    log:
+        log_of("ordination"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("ordination")
+    resources:
+        mem_mb=memory_for("ordination"),
+        runtime=minutes_for("ordination"),
+    shell:
+        RUN
+
+
+rule fourth_corner:
+    input:
+        settings=tracked("fourth_corner", "model", "test.blocks", "fourth_corner"),
+        tables=stored("counts.parquet", "sites_test.parquet", "traits.parquet"),
+    output:
+        written("fourth_corner", "pairs.csv"),
+    log:
+        log_of("fourth_corner"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("fourth_corner")
+    resources:
+        mem_mb=memory_for("fourth_corner"),
+        runtime=minutes_for("fourth_corner"),
+    shell:
+        RUN

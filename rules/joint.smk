@@ -1,0 +1,43 @@
+"""The joint model. A shard is one chain or several."""
+
+
+JOINT_INPUTS = dict(
+    settings=tracked("joint", "joint"),
+    tables=stored("counts.parquet", "sites_joint.parquet"),
+)
+
+
+rule joint_shard:
+    input:
+        **JOINT_INPUTS,
+    output:
+        stored("joint_shard_{shard}.npz"),
+    log:
+        log_of("joint_shard_{shard}"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("joint")
+    resources:
+        mem_mb=memory_for("joint"),
+        runtime=minutes_for("joint"),
+    shell:
+        RUN_SHARD
+
+
+rule joint:
+    input:
+        **JOINT_INPUTS,
+        shards=shards("joint"),
+    output:
+        written("joint", "pairs.csv", "matrix.csv"),
+        stored("joint_pairs.parquet"),
+    log:
+        log_of("joint"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("joint")
+    resources:
+        mem_mb=memory_for("joint"),
+        runtime=minutes_for("joint"),
+    shell:
+        RUN

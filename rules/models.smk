@@ -1,0 +1,38 @@
+"""A model for each species, and whether its assumptions hold."""
+
+
+rule fit:
+    input:
+        settings=tracked("fit", "model"),
+        tables=stored("counts.parquet", "sites_model.parquet"),
+    output:
+        written("fit", "species.csv", "coefficients.csv"),
+    log:
+        log_of("fit"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("fit")
+    resources:
+        mem_mb=memory_for("fit"),
+        runtime=minutes_for("fit"),
+    shell:
+        RUN
+
+
+rule diagnostics:
+    input:
+        settings=tracked("diagnostics", "model"),
+        tables=rules.fit.input.tables,
+        model=rules.fit.output,
+    output:
+        written("diagnostics", "families.csv", "residuals.csv"),
+    log:
+        log_of("diagnostics"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("diagnostics")
+    resources:
+        mem_mb=memory_for("diagnostics"),
+        runtime=minutes_for("diagnostics"),
+    shell:
+        RUN

@@ -1,0 +1,34 @@
+"""The graphs, their nodes' measures and their comparison."""
+
+
+rule network:
+    input:
+        settings=tracked("network"),
+        tables=stored("counts.parquet", "traits.parquet"),
+        pairs=stored("correlation_pairs.parquet", "partial_pairs.parquet"),
+    output:
+        written("network", "nodes.csv", "comparison.csv", "correlation.graphml", "partial.graphml"),
+    log:
+        log_of("network"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("network")
+    resources:
+        mem_mb=memory_for("network"),
+        runtime=minutes_for("network"),
+    shell:
+        RUN
+
+
+use rule network as network_with_joint with:
+    input:
+        **rules.network.input,
+        joint=stored("joint_pairs.parquet"),
+    output:
+        *rules.network.output,
+        f"{FOLDER}/network/joint.graphml",
+    wildcard_constraints:
+        analysis=having("joint"),
+
+
+ruleorder: network_with_joint > network

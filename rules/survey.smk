@@ -1,0 +1,61 @@
+"""From the user's tables to clean ones, and each stage's settings to a file."""
+
+
+rule settings:
+    """Freeze a stage's settings in a file named by their digest, in place of the one before."""
+    localrule: True
+    output:
+        f"{FOLDER}/work/settings/{{stage}}/{{digest,[0-9a-f]+}}.json",
+    log:
+        f"{FOLDER}/work/settings/{{stage}}/{{digest}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        record=lambda wildcards: WIRING.record(wildcards.stage, wildcards.analysis),
+    shell:
+        """
+        file={output:q}
+        rm -f "${{file%/*}}"/????????????????.*
+        printf '%s\\n' {params.record:q} 2>{log:q} >"$file.new"
+        mv "$file.new" "$file"
+        """
+
+
+rule survey:
+    localrule: True
+    input:
+        settings=tracked("survey", "survey", "sites", "traits", "model.formula", "model.offset", "model.trials", "test.blocks", "test.series", "test.pairwise", "test.permutations", "correlation.formula", "joint.formula", "ordination.formula", "ordination.colour", "fourth_corner.traits"),
+        tables=WIRING.made_tables,
+    output:
+        written("survey", "counts.csv", "sites.csv", "notes.csv"),
+        stored("counts.parquet", "traits.parquet", "permutations.parquet"),
+        stored(*(f"sites_{user}.parquet" for user in ("model", "test", "correlation", "stability", "joint", "ordination"))),
+    log:
+        log_of("survey"),
+    conda:
+        ENVIRONMENT
+    params:
+        # A function of `input` is not tracked, so the project can move.
+        folder=lambda wildcards, input: str(WIRING.plan.folder),
+    shell:
+        call("run", "--tables {params.folder:q}")
+
+
+rule provenance:
+    localrule: True
+    input:
+        settings=tracked("provenance"),
+        tables=WIRING.made_tables,
+    output:
+        f"{FOLDER}/provenance.json",
+    log:
+        log_of("provenance"),
+    conda:
+        ENVIRONMENT
+    params:
+        record=WIRING.provenance,
+    shell:
+        """
+        printf '%s\\n' {params.record:q} 2>{log:q} >{output:q}.new
+        mv {output:q}.new {output:q}
+        """

@@ -1,0 +1,83 @@
+"""The community test, and its error rate and power on surveys like the user's."""
+
+
+TEST_INPUTS = dict(
+    settings=tracked("test", "model", "test"),
+    tables=stored("counts.parquet", "sites_test.parquet", "permutations.parquet"),
+)
+
+
+rule test_shard:
+    input:
+        **TEST_INPUTS,
+    output:
+        stored("test_shard_{shard}.npz"),
+    log:
+        log_of("test_shard_{shard}"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("test")
+    resources:
+        mem_mb=memory_for("test"),
+        runtime=minutes_for("test"),
+    shell:
+        RUN_SHARD
+
+
+rule test:
+    input:
+        **TEST_INPUTS,
+        shards=shards("test"),
+    output:
+        written("test", "terms.csv", "species.csv"),
+    log:
+        log_of("test"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("test")
+    resources:
+        mem_mb=memory_for("test"),
+        runtime=minutes_for("test"),
+    shell:
+        RUN
+
+
+CALIBRATION_INPUTS = dict(
+    settings=tracked("calibration", "model", "test", "calibration"),
+    tables=stored("counts.parquet", "sites_test.parquet", "permutations.parquet"),
+)
+
+
+rule calibration_shard:
+    input:
+        **CALIBRATION_INPUTS,
+    output:
+        stored("calibration_shard_{shard}.npz"),
+    log:
+        log_of("calibration_shard_{shard}"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("calibration")
+    resources:
+        mem_mb=memory_for("calibration"),
+        runtime=minutes_for("calibration"),
+    shell:
+        RUN_SHARD
+
+
+rule calibration:
+    input:
+        **CALIBRATION_INPUTS,
+        shards=shards("calibration"),
+    output:
+        written("calibration", "rates.csv"),
+    log:
+        log_of("calibration"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for("calibration")
+    resources:
+        mem_mb=memory_for("calibration"),
+        runtime=minutes_for("calibration"),
+    shell:
+        RUN
