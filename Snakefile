@@ -1,7 +1,6 @@
-"""Quadrat: community tests and association networks from raw survey tables.
-
-`quadrat run` launches this workflow. It also runs under plain `snakemake`, and as a module of another workflow.
-"""
+# Quadrat: community tests and association networks from raw survey tables.
+#
+# `quadrat run` launches this workflow. It also runs under plain `snakemake`, and as a module of another workflow.
 
 if "analyses" not in config and "launch" not in config:
 

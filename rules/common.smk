@@ -1,8 +1,9 @@
-"""What the rules share. Nothing here writes a file, because each job on a cluster reads it again."""
+# What the rules share. Nothing here writes a file, because each job on a cluster reads it again.
 
 import os
 import re
 import sys
+from pathlib import Path
 
 from quadrat.pipeline.folder import before_jobs
 from quadrat.pipeline.wiring import FOLDER, Wiring
@@ -11,10 +12,15 @@ WIRING = Wiring(workflow, config)
 tracked = WIRING.tracked
 shards = WIRING.shards
 
-# Jobs run in the environment that Quadrat is installed in. Its place is kept out of their
-# commands, so that a project can move without running again.
-ENVIRONMENT = sys.prefix
+# Jobs run in the environment that Quadrat is installed in. Its place is kept out of
+# their commands, so that a project can move without running again.
 os.environ.update(QUADRAT_PYTHON=sys.executable)
+
+
+def environment(wildcards):
+    """That environment, for Snakemake to activate when it is conda's and `--sdm conda` is given."""
+    asked = "conda" in map(str, workflow.deployment_settings.deployment_method)
+    return sys.prefix if asked and Path(sys.prefix, "conda-meta").is_dir() else None
 
 
 wildcard_constraints:
@@ -46,9 +52,7 @@ def written(stage, *names):
 
 
 def figures(stage, *stems):
-    return [
-        f"{FOLDER}/{stage}/{stem}.{kind}" for stem in stems for kind in ("svg", "pdf")
-    ]
+    return [f"{FOLDER}/{stage}/{stem}.{kind}" for stem in stems for kind in ("svg", "pdf")]
 
 
 def log_of(job):
@@ -64,9 +68,7 @@ def memory_for(stage):
 
 
 def minutes_for(stage):
-    return lambda wildcards, threads, attempt: WIRING.demand(stage, wildcards).minutes(
-        threads, attempt
-    )
+    return lambda wildcards, threads, attempt: WIRING.demand(stage, wildcards).minutes(threads, attempt)
 
 
 def fitted_model(wildcards):
@@ -103,9 +105,5 @@ def reported(wildcards):
 
 def having(stage):
     """A constraint that matches the analyses with the stage."""
-    folders = (
-        re.escape(folder)
-        for folder, name in WIRING.names.items()
-        if stage in WIRING.plan.stages(name)
-    )
+    folders = (re.escape(folder) for folder, name in WIRING.names.items() if stage in WIRING.plan.stages(name))
     return "|".join(folders) or "(?!)"

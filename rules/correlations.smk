@@ -1,4 +1,4 @@
-"""Pairwise and partial correlations, and the stability of the partial network."""
+# Pairwise and partial correlations, and the stability of the partial network.
 
 
 rule correlation:
@@ -12,7 +12,7 @@ rule correlation:
     log:
         log_of("correlation"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("correlation")
     resources:
         mem_mb=memory_for("correlation"),
@@ -31,7 +31,7 @@ rule partial:
     log:
         log_of("partial"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("partial")
     resources:
         mem_mb=memory_for("partial"),
@@ -54,7 +54,7 @@ rule stability_shard:
     log:
         log_of("stability_shard_{shard}"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("stability")
     resources:
         mem_mb=memory_for("stability"),
@@ -72,7 +72,7 @@ rule stability:
     log:
         log_of("stability"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("stability")
     resources:
         mem_mb=memory_for("stability"),

@@ -1,4 +1,4 @@
-"""The ordination, and the test of traits by environment."""
+# The ordination, and the test of traits by environment.
 
 
 rule ordination:
@@ -10,7 +10,7 @@ rule ordination:
     log:
         log_of("ordination"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("ordination")
     resources:
         mem_mb=memory_for("ordination"),
@@ -28,7 +28,7 @@ rule fourth_corner:
     log:
         log_of("fourth_corner"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("fourth_corner")
     resources:
         mem_mb=memory_for("fourth_corner"),

@@ -1,4 +1,4 @@
-"""The joint model. A shard is one chain or several."""
+# The joint model. A shard is one chain or several.
 
 
 JOINT_INPUTS = dict(
@@ -15,7 +15,7 @@ rule joint_shard:
     log:
         log_of("joint_shard_{shard}"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("joint")
     resources:
         mem_mb=memory_for("joint"),
@@ -34,7 +34,7 @@ rule joint:
     log:
         log_of("joint"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("joint")
     resources:
         mem_mb=memory_for("joint"),

@@ -1,4 +1,4 @@
-"""A model for each species, and whether its assumptions hold."""
+# A model for each species, and whether its assumptions hold.
 
 
 rule fit:
@@ -10,7 +10,7 @@ rule fit:
     log:
         log_of("fit"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("fit")
     resources:
         mem_mb=memory_for("fit"),
@@ -29,10 +29,25 @@ rule diagnostics:
     log:
         log_of("diagnostics"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("diagnostics")
     resources:
         mem_mb=memory_for("diagnostics"),
         runtime=minutes_for("diagnostics"),
     shell:
         RUN
+
+
+rule fit_figures:
+    input:
+        **rules.fit.input,
+        results=rules.fit.output,
+    output:
+        figures("fit", "coefficients"),
+    log:
+        log_of("fit_figures"),
+    localrule: True
+    conda:
+        environment
+    shell:
+        DRAW

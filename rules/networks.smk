@@ -1,4 +1,4 @@
-"""The graphs, their nodes' measures and their comparison."""
+# The graphs, their nodes' measures and their comparison.
 
 
 rule network:
@@ -11,7 +11,7 @@ rule network:
     log:
         log_of("network"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("network")
     resources:
         mem_mb=memory_for("network"),

@@ -1,8 +1,7 @@
-"""A page for each analysis, and one that links them."""
+# A page for each analysis, and one that links them.
 
 
 rule report:
-    localrule: True
     input:
         settings=tracked("report"),
         results=reported,
@@ -10,14 +9,14 @@ rule report:
         report(f"{FOLDER}/report.html", category="Reports", labels={"analysis": "{analysis}"}),
     log:
         log_of("report"),
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment
     shell:
         RUN
 
 
 rule index:
-    localrule: True
     input:
         settings=WIRING.index_settings,
         reports=in_every_analysis(lambda stages: rules.report.output),
@@ -25,7 +24,8 @@ rule index:
         "<results>/index.html",
     log:
         "<results>/.quadrat/logs/index.log",
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment
     shell:
         RUN

@@ -1,15 +1,15 @@
-"""From the user's tables to clean ones, and each stage's settings to a file."""
+# From the user's tables to clean ones, and each stage's settings to a file.
 
 
 rule settings:
-    """Freeze a stage's settings in a file named by their digest, in place of the one before."""
-    localrule: True
     output:
         f"{FOLDER}/work/settings/{{stage}}/{{digest,[0-9a-f]+}}.json",
     log:
         f"{FOLDER}/work/settings/{{stage}}/{{digest}}.log",
+    """Freeze a stage's settings in a file named by their digest, in place of the one before."""
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment
     params:
         record=lambda wildcards: WIRING.record(wildcards.stage, wildcards.analysis),
     shell:
@@ -22,18 +22,37 @@ rule settings:
 
 
 rule survey:
-    localrule: True
     input:
-        settings=tracked("survey", "survey", "sites", "traits", "model.formula", "model.offset", "model.trials", "test.blocks", "test.series", "test.pairwise", "test.permutations", "correlation.formula", "joint.formula", "ordination.formula", "ordination.colour", "fourth_corner.traits"),
+        settings=tracked(
+            "survey",
+            "survey",
+            "sites",
+            "traits",
+            "model.formula",
+            "model.offset",
+            "model.trials",
+            "test.blocks",
+            "test.series",
+            "test.pairwise",
+            "test.permutations",
+            "correlation.formula",
+            "joint.formula",
+            "ordination.formula",
+            "ordination.colour",
+            "fourth_corner.traits",
+        ),
         tables=WIRING.made_tables,
     output:
         written("survey", "counts.csv", "sites.csv", "notes.csv"),
         stored("counts.parquet", "traits.parquet", "permutations.parquet"),
-        stored(*(f"sites_{user}.parquet" for user in ("model", "test", "correlation", "stability", "joint", "ordination"))),
+        stored(
+            *(f"sites_{user}.parquet" for user in ("model", "test", "correlation", "stability", "joint", "ordination"))
+        ),
     log:
         log_of("survey"),
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment
     params:
         # A function of `input` is not tracked, so the project can move.
         folder=lambda wildcards, input: str(WIRING.plan.folder),
@@ -42,7 +61,6 @@ rule survey:
 
 
 rule provenance:
-    localrule: True
     input:
         settings=tracked("provenance"),
         tables=WIRING.made_tables,
@@ -50,8 +68,9 @@ rule provenance:
         f"{FOLDER}/provenance.json",
     log:
         log_of("provenance"),
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment
     params:
         record=WIRING.provenance,
     shell:

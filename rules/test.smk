@@ -1,4 +1,4 @@
-"""The community test, and its error rate and power on surveys like the user's."""
+# The community test, and its error rate and power on surveys like the user's.
 
 
 TEST_INPUTS = dict(
@@ -15,7 +15,7 @@ rule test_shard:
     log:
         log_of("test_shard_{shard}"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("test")
     resources:
         mem_mb=memory_for("test"),
@@ -33,7 +33,7 @@ rule test:
     log:
         log_of("test"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("test")
     resources:
         mem_mb=memory_for("test"),
@@ -56,7 +56,7 @@ rule calibration_shard:
     log:
         log_of("calibration_shard_{shard}"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("calibration")
     resources:
         mem_mb=memory_for("calibration"),
@@ -74,10 +74,25 @@ rule calibration:
     log:
         log_of("calibration"),
     conda:
-        ENVIRONMENT
+        environment
     threads: threads_for("calibration")
     resources:
         mem_mb=memory_for("calibration"),
         runtime=minutes_for("calibration"),
     shell:
         RUN
+
+
+rule test_figures:
+    input:
+        **rules.test.input,
+        results=rules.test.output,
+    output:
+        figures("test", "species"),
+    log:
+        log_of("test_figures"),
+    localrule: True
+    conda:
+        environment
+    shell:
+        DRAW

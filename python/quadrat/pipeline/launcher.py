@@ -72,8 +72,6 @@ class Launcher:
         arguments.report = arguments.report and Path(arguments.report).absolute()
         self.inspecting = any(value and INSPECTIONS.fullmatch(key) for key, value in vars(arguments).items())
         self.inspecting &= not arguments.report_after_run
-        if not (self.inspecting or arguments.verbose or arguments.printshellcmds):
-            arguments.quiet = cli.parse_quietness(["all"])
 
     def _snakemake(self, plan: Plan) -> bool:
         from snakemake import cli
@@ -95,7 +93,7 @@ class Launcher:
 
         failed = tuple(sorted({name for name, _ in outcome.failures}))
         self.arguments.targets = targets
-        with Watcher() as watcher:
+        with Watcher(self.arguments.verbose or self.arguments.printshellcmds) as watcher:
             succeeded = self._snakemake(replace(outcome.plan, failed=failed))
         if watcher.interrupted:
             raise KeyboardInterrupt

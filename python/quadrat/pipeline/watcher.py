@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import snakemake.workflow
+from snakemake.logging import logger
 from snakemake.shell import shell
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -44,11 +45,11 @@ def _wiring() -> Wiring:
     return wiring
 
 
-class Watcher(logging.Handler):
+class Watcher:
     """Shows the plan, each job's start and its progress, and keeps the failures."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, verbose: bool) -> None:
+        self.verbose = verbose
         self.failures: dict[tuple[str, str], str] = {}
         """The cause, by analysis and job."""
         self.errors: list[str] = []
@@ -58,14 +59,14 @@ class Watcher(logging.Handler):
         self._over = threading.Event()
 
     def __enter__(self) -> "Watcher":
-        logging.getLogger("snakemake").addHandler(self)
+        logger.addFilter(self)
         threading.Thread(target=self._show_progress, daemon=True).start()
         self._listen()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
-        logging.getLogger("snakemake").removeHandler(self)
+        logger.removeFilter(self)
 
     def _listen(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -97,7 +98,8 @@ class Watcher(logging.Handler):
             if not _wiring().workflow.dryrun:
                 print(f"{name}: {label}{', again' if again else ''} ...", flush=True)
 
-    def emit(self, record: logging.LogRecord) -> None:
+    def filter(self, record: logging.LogRecord) -> bool:
+        """Take note of a record, and say whether Snakemake may print it."""
         event = vars(record)
         match event.get("event"):
             case LogEvent.RUN_INFO if not self._running and not self.worked:
@@ -113,3 +115,4 @@ class Watcher(logging.Handler):
                     self.failures[job.analysis, job.label] = job.problem()
             case _ if record.levelno >= logging.ERROR:
                 self.errors.append(record.getMessage())
+        return self.verbose
