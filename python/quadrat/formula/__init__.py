@@ -1,0 +1,1 @@
+"""Model formulas: their syntax, and the design matrices that they describe."""

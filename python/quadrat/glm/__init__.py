@@ -1,0 +1,1 @@
+"""Per-species generalised linear models, and all that rests on them."""
