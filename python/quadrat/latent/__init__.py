@@ -1,0 +1,1 @@
+"""Pairwise and partial correlations of the latent normal variables behind a survey."""

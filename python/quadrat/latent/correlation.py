@@ -1,0 +1,137 @@
+"""Pairwise correlations: tetrachoric, polychoric and copula, with or without covariates."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from quadrat.arrays import Integers
+from quadrat.errors import listing
+from quadrat.latent.observations import Measure, observe
+from quadrat.latent.pairs import Estimates, check_rate, describe_selected, matrix_table, pair_table
+from quadrat.multiplicity import q_values
+from quadrat.results import Result, Summary
+from quadrat.runtime import Task
+
+if TYPE_CHECKING:
+    from quadrat.figures.style import Picture
+    from quadrat.glm.model import Model
+
+BENJAMINI = (
+    "Benjamini Y, Hochberg Y (1995) Controlling the false discovery rate: a practical and powerful approach to "
+    "multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
+)
+OLSSON = (
+    "Olsson U (1979) Maximum likelihood estimation of the polychoric correlation coefficient. "
+    "Psychometrika 44, 443-460."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Correlations(Result):
+    """The latent correlation of each pair of species."""
+
+    matrix: pd.DataFrame
+    pairs: pd.DataFrame
+    """`source, target, estimate, lower, upper, p_value, q_value, selected`, and the `sites` with both observed."""
+    estimates: Estimates
+    occupied: Integers
+    measure: Measure
+    formula: str
+    margins: str
+    false_discovery_rate: float
+
+    shown = ("pairs",)
+
+    @classmethod
+    def tabulate(
+        cls,
+        species: pd.Index,
+        estimates: Estimates,
+        occupied: Integers,
+        measure: Measure,
+        formula: str,
+        margins: str,
+        false_discovery_rate: float,
+    ) -> Self:
+        q_value = q_values(estimates.columns["p_value"])
+        pairs = pair_table(
+            species,
+            **{name: column.copy() for name, column in estimates.columns.items()},
+            q_value=q_value,
+            selected=q_value <= false_discovery_rate,
+            sites=estimates.overlap.astype(np.int64),
+        )
+        matrix = matrix_table(species, estimates.estimate)
+        return cls(matrix, pairs, estimates, occupied, measure, formula, margins, false_discovery_rate)
+
+    def summary(self) -> Summary:
+        rule = f"at a false discovery rate of {self.false_discovery_rate:g}"
+        controlled = f", controlling for {self.formula.lstrip('~ ')}" if self.formula.lstrip("~ ") != "1" else ""
+        findings = describe_selected(self.pairs, f"{self.measure} correlation", rule + controlled)
+        if self.measure == "tetrachoric" and not self.margins:
+            how = (
+                "Any value above zero was a presence. An empty cell of a pair's table with expected count E was given "
+                "E / (1 + 2E), keeping the margins. Intervals are by profile likelihood and p-values by Fisher's "
+                "exact test."
+            )
+        else:
+            how = "Intervals and p-values are from the likelihood ratio."
+            if self.margins:
+                how = f"The margins were held at each species' {self.margins} model, {self.formula}. {how}"
+        methods = (
+            f"The {self.measure} correlation of each pair of species was estimated by maximum likelihood (Olsson 1979) "
+            f"from the sites at which both were observed. {how} Pairs were selected {rule} "
+            "(Benjamini and Hochberg 1995)."
+        )
+        return Summary(findings, self._cautions(), methods, [BENJAMINI, OLSSON])
+
+    def _cautions(self) -> list[str]:
+        cautions = []
+        constant = self.matrix.columns[self.estimates.information == 0]
+        if len(constant):
+            cause = "are present everywhere or nowhere" if self.measure == "tetrachoric" else "do not vary"
+            cause += ", or are predicted perfectly by the covariates" if self.formula.lstrip("~ ") != "1" else ""
+            remedy = self.measure == "tetrachoric" and self.occupied[self.estimates.information == 0].any()
+            cautions.append(
+                f"Species that {cause} have no {self.measure} correlation: {listing(constant)}."
+                + (" The copula measure uses abundances instead." if remedy else "")
+            )
+        varying = len(self.matrix) - len(constant)
+        if unknown := varying * (varying - 1) // 2 - self.pairs["estimate"].count():
+            cautions.append(
+                f"There is no estimate for {unknown:,} of the pairs, because too few sites have both species "
+                "observed for each to vary."
+            )
+        return cautions
+
+    def plot(self) -> "Picture":
+        """The strongest pairs with their intervals, beside the distribution of all estimates."""
+        from quadrat.figures.correlations import estimates
+
+        return estimates(self.pairs, f"{self.measure.capitalize()} correlation")
+
+
+def correlate(
+    counts: pd.DataFrame,
+    sites: pd.DataFrame | None = None,
+    *,
+    measure: Measure = "tetrachoric",
+    formula: str = "~ 1",
+    false_discovery_rate: float = 0.05,
+    model: "Model | None" = None,
+    threads: int | None = None,
+) -> Correlations:
+    """Estimate and test the correlation of the latent normal variables behind each pair of species.
+
+    `tetrachoric` takes any value above zero as a presence, and `polychoric` each distinct value as an ordered class;
+    the covariates in `formula` shift their thresholds. `copula` takes the values as they are, under the model that
+    `fit` chooses for `formula`, or under `model`, a result of `fit` on the same table with any family or offset.
+    """
+    check_rate(false_discovery_rate)
+    data = observe(counts, sites, measure, formula, model, threads)
+    estimates = data.intervals.estimate(Task("Correlations", threads))
+    return Correlations.tabulate(
+        counts.columns, estimates, data.occupied, measure, data.formula, data.margins, false_discovery_rate
+    )

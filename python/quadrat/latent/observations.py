@@ -1,0 +1,217 @@
+"""A survey as intervals of latent normal variables, in the most compact form that the measure allows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from quadrat import _core
+from quadrat.arrays import Flags, Floats, Integers
+from quadrat.errors import QuadratError
+from quadrat.inputs import check_counts, count_values, refuse_cells
+from quadrat.latent.pairs import Estimates, check_choice
+from quadrat.runtime import Task
+
+if TYPE_CHECKING:
+    from quadrat.glm.model import Model
+
+Measure = Literal["tetrachoric", "polychoric", "copula"]
+MOST_SPECIES = 5_000
+MOST_CLASSES = 100
+MOST_FITTED_CELLS = 50_000_000
+_SLAB = 1 << 20
+"""Cells that are unpacked at a time."""
+
+
+@dataclass(frozen=True)
+class Presences:
+    """A row of bits for each species."""
+
+    present: NDArray[np.uint64]
+    observed: NDArray[np.uint64] | None
+    sites: int
+
+    def estimate(self, task: Task) -> Estimates:
+        return Estimates(*_core.latent.tetrachoric(self.present, self.observed, self.sites, task), self.sites)
+
+    def take(self, rows: Integers) -> Self:
+        def taken(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+            parts = np.array_split(bits.view(np.uint8), 1 + len(bits) * self.sites // _SLAB)
+            return np.vstack([_packed(np.unpackbits(part, axis=1).view(bool)[:, rows]) for part in parts])
+
+        observed = None if self.observed is None else taken(self.observed)
+        return replace(self, present=taken(self.present), observed=observed, sites=len(rows))
+
+    def occupied(self) -> Integers:
+        return np.asarray(np.bitwise_count(self.present).sum(axis=1), dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A row for each species of its classes, numbered in order from zero, with -1 for a missing cell."""
+
+    codes: NDArray[np.int8]
+
+    def estimate(self, task: Task) -> Estimates:
+        return Estimates(*_core.latent.polychoric(self.codes, task), self.codes.shape[1])
+
+    def take(self, rows: Integers) -> Self:
+        return replace(self, codes=self.codes.take(rows, axis=1))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A row for each species of the intervals that its model gives, and of whether it is above its least value."""
+
+    lower: Floats
+    upper: Floats
+    raised: Flags
+    coefficients: int
+
+    def estimate(self, task: Task) -> Estimates:
+        # A species that never varies has intervals all the same, but they tell only of its model.
+        observed = ~np.isnan(self.lower)
+        raised = self.raised.sum(axis=1)
+        varies = (raised > 0) & (raised < observed.sum(axis=1))
+        lower = self.lower if varies.all() else np.where(varies[:, None], self.lower, np.nan)
+        return Estimates(*_core.latent.fitted(lower, self.upper, self.coefficients, task), self.lower.shape[1])
+
+    def take(self, rows: Integers) -> Self:
+        lower, upper, raised = self.lower.take(rows, 1), self.upper.take(rows, 1), self.raised.take(rows, 1)
+        return replace(self, lower=lower, upper=upper, raised=raised)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The latent intervals of a survey, and what a summary says of how they were made."""
+
+    intervals: Presences | Classes | Fitted
+    occupied: Integers
+    """For each species, the number of sites with a value above zero."""
+    formula: str
+    margins: str = ""
+    """The kind of model that gave the intervals, if one did."""
+
+
+def observe(
+    counts: pd.DataFrame,
+    sites: pd.DataFrame | None,
+    measure: Measure,
+    formula: str,
+    model: "Model | None",
+    threads: int | None,
+) -> Observations:
+    """Check the arguments that `correlate` documents, and turn the survey into latent intervals."""
+    check_counts(counts)
+    check_choice("measure", measure, ("tetrachoric", "polychoric", "copula"))
+    if counts.shape[1] > MOST_SPECIES:
+        raise QuadratError(
+            f"The survey has {counts.shape[1]:,} species, and correlations are limited to {MOST_SPECIES:,} "
+            f"({MOST_SPECIES * (MOST_SPECIES - 1) // 2:,} pairs). Leave out the rarest with survey.min_sites."
+        )
+    controlled = _has_terms(formula)
+    if model is not None and (measure != "copula" or controlled):
+        raise QuadratError("A model supplies the margins and covariates of measure='copula'. Give it no formula.")
+    presences = _presences(counts)
+    occupied = presences.occupied()
+    if measure == "tetrachoric" and not controlled:
+        return Observations(presences, occupied, "~ 1")
+    if measure == "polychoric" and not controlled:
+        classes = _classes(counts)
+        # Two classes make 2 x 2 tables, which have an exact test.
+        if classes.codes.max() <= 1:
+            return Observations(_presences(pd.DataFrame(_with_gaps(classes.codes.T))), occupied, "~ 1")
+        return Observations(classes, occupied, "~ 1")
+
+    if counts.size > MOST_FITTED_CELLS:
+        raise QuadratError(
+            f"The survey has {counts.size:,} cells, and copula or controlled correlations are limited to "
+            f"{MOST_FITTED_CELLS:,}. Use fewer species, or the tetrachoric without a formula."
+        )
+    from quadrat.glm.model import fit
+
+    values = count_values(counts)
+    if measure == "copula":
+        model = model or fit(counts, sites, formula=formula, threads=threads)
+    else:
+        if measure == "tetrachoric":
+            values = np.sign(np.maximum(values, 0))
+        else:
+            values = _with_gaps(_classes(counts).codes.T).astype(float)
+        table = pd.DataFrame(values, index=counts.index, columns=counts.columns, copy=False)
+        binary = not (values > 1).any()
+        family: Literal["binomial", "ordinal"] = "binomial" if binary else "ordinal"
+        model = fit(table, sites, formula=formula, family=family, link="probit", threads=threads)
+    lower, upper = (np.ascontiguousarray(ends.T) for ends in model.intervals())
+    if lower.T.shape != counts.shape:
+        raise QuadratError("The model was fitted to another table than counts.")
+    raised = np.ascontiguousarray((values > np.fmin.reduce(values, axis=0)).T)
+    intervals = Fitted(lower, upper, raised, len(model.design.columns))
+    margins = model.family.replace("_", " ") if measure == "copula" else f"{family} probit"
+    return Observations(intervals, occupied, model.formula, margins)
+
+
+def _has_terms(formula: str) -> bool:
+    if formula == "~ 1":
+        return False
+    from quadrat.formula.syntax import parse_formula
+
+    return bool(parse_formula(formula).terms)
+
+
+def _with_gaps(codes: NDArray[np.int8]) -> NDArray[np.float32]:
+    return np.where(codes < 0, np.float32(np.nan), codes)
+
+
+def _packed(flags: Flags) -> NDArray[np.uint64]:
+    """Each row as whole words of bits."""
+    words = np.zeros((len(flags), -(-flags.shape[1] // 64)), np.uint64)
+    words.view(np.uint8)[:, : -(-flags.shape[1] // 8)] = np.packbits(np.ascontiguousarray(flags), axis=1)
+    return words
+
+
+def _numbers(table: pd.DataFrame | pd.Series) -> NDArray[Any]:
+    """The values in their own type, or as floats where pandas has its own kind of missing value."""
+    values = table.to_numpy()
+    return values if values.dtype.kind != "O" else table.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _slabs(counts: pd.DataFrame) -> Iterator[tuple[tuple[slice, slice], NDArray[Any]]]:
+    """The table in parts of species by sites that follow its layout in memory, each with its place among the words."""
+    if counts.size > _SLAB and _numbers(counts.iloc[:, 0]).flags.contiguous:
+        for number, (_, column) in enumerate(counts.items()):
+            yield np.s_[number : number + 1, :], _numbers(column)[None]
+    else:
+        words = _SLAB // (64 * counts.shape[1]) + 1
+        for word in range(0, -(-len(counts) // 64), words):
+            part = counts if len(counts) <= 64 * words else counts.iloc[64 * word : 64 * (word + words)]
+            yield np.s_[:, word : word + words], _numbers(part).T
+
+
+def _presences(counts: pd.DataFrame) -> Presences:
+    present = np.zeros((counts.shape[1], -(-len(counts) // 64)), np.uint64)
+    missing = np.zeros_like(present)
+    for place, values in _slabs(counts):
+        present[place] = _packed(values > 0)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            if np.isinf(values).any():
+                refuse_cells(counts, counts.isin([-np.inf, np.inf]).to_numpy(bool), "values must be finite.")
+            missing[place] = _packed(np.isnan(values))
+    observed = ~missing & _packed(np.ones((1, len(counts)), bool)) if missing.any() else None
+    return Presences(present, observed, len(counts))
+
+
+def _classes(counts: pd.DataFrame) -> Classes:
+    codes = np.empty(counts.shape[::-1], np.int8)
+    for row, (name, column) in zip(codes, counts.items(), strict=True):
+        numbers, classes = pd.factorize(_numbers(column), sort=True)
+        if len(classes) > MOST_CLASSES:
+            raise QuadratError(
+                f"Species '{name}' has {len(classes):,} different values, and polychoric correlations are for at most "
+                f"{MOST_CLASSES} ordered classes. For counts or measurements, set measure to copula."
+            )
+        row[:] = numbers
+    return Classes(codes)

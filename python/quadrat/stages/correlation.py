@@ -1,0 +1,23 @@
+"""The correlation of each pair of species.
+
+Settings: correlation.
+Loads: work/counts.parquet, work/sites_correlation.parquet; for the copula, also the fit stage's model.
+Writes: correlation/{pairs.csv, matrix.csv, summary.json, estimates.svg, estimates.pdf},
+work/{correlation_pairs.parquet, correlation_species.parquet, correlation.npz}.
+"""
+
+from quadrat.latent.correlation import correlate
+from quadrat.latent.stored import measure_arguments, store_correlations, write_results
+from quadrat.stages.job import Job
+
+
+def run(job: Job) -> None:
+    result = correlate(
+        job.load("counts"),
+        job.load("sites_correlation"),
+        **measure_arguments(job),
+        false_discovery_rate=job.settings["correlation"]["false_discovery_rate"],
+        threads=job.threads,
+    )
+    store_correlations(job, result)
+    write_results(job, "correlation", result)

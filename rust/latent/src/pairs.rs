@@ -1,0 +1,61 @@
+//! What is estimated for each pair of species, and the order in which pairs are listed.
+
+use quadrat_base::{Control, Result};
+use rayon::prelude::*;
+
+/// How far the log-likelihood falls at the ends of a 95% interval: half the chi-square quantile.
+pub(crate) const INTERVAL_DROP: f64 = 1.920_729_410_347_062;
+
+/// The latent correlation of two species.
+#[derive(Clone, Copy, Debug)]
+pub struct Pair {
+    pub estimate: f64,
+    pub lower: f64,
+    pub upper: f64,
+    pub p_value: f64,
+    /// The squared estimate over the likelihood-ratio statistic.
+    pub variance: f64,
+    /// The correlation of the two species' expected latent values, taking those of missing cells as zero.
+    pub score_correlation: f64,
+    /// Sites at which both were observed.
+    pub sites: f64,
+}
+
+impl Pair {
+    /// A pair about whose correlation the data say nothing.
+    pub(crate) const UNKNOWN: Self = Self {
+        estimate: f64::NAN,
+        lower: f64::NAN,
+        upper: f64::NAN,
+        p_value: f64::NAN,
+        variance: f64::NAN,
+        score_correlation: 0.0,
+        sites: 0.0,
+    };
+}
+
+/// Every pair, in the order (0, 1), (0, 2), ..., (1, 2), ...
+pub struct Pairwise {
+    pub pairs: Vec<Pair>,
+    /// For each species, the sum of squares of its expected latent values; zero if it has no correlations.
+    pub information: Vec<f64>,
+}
+
+/// r^2 / G^2, or its limit where both vanish. `information` is that of the pair under independence.
+pub(crate) fn variance(estimate: f64, statistic: f64, information: f64) -> f64 {
+    if statistic > 1e-6 && estimate != 0.0 { estimate * estimate / statistic } else { information.recip() }
+}
+
+/// Calls `fill(j, row)` in parallel, where `row[i]` is the pair of species `j` and `j + 1 + i`.
+pub(crate) fn by_rows(
+    species: usize,
+    control: &Control,
+    fill: impl Fn(usize, &mut [Pair]) -> Result<()> + Sync,
+) -> Result<Vec<Pair>> {
+    let mut pairs = vec![Pair::UNKNOWN; species * species.saturating_sub(1) / 2];
+    control.expect(pairs.len());
+    let mut rest = pairs.as_mut_slice();
+    let rows = (1..species).rev().map_while(|length| rest.split_off_mut(..length));
+    rows.enumerate().par_bridge().try_for_each(|(first, row)| fill(first, row))?;
+    Ok(pairs)
+}

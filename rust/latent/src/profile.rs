@@ -1,0 +1,91 @@
+//! The estimate and interval of one correlation, from its log-likelihood in z = atanh(correlation).
+
+use crate::bivariate::LONGEST_STEP;
+use crate::likelihood::Value;
+
+/// Searches stop here, at a correlation of 0.99999.
+const EDGE: f64 = 6.1;
+
+/// The peak of a log-likelihood that is zero at z = 0.
+pub struct Profile<F> {
+    at: F,
+    /// The log-likelihood at correlations of -1 and 1.
+    extremes: [f64; 2],
+    z: f64,
+    peak: Value,
+}
+
+impl<F: FnMut(f64) -> Value> Profile<F> {
+    pub fn new(mut at: F, extremes: [f64; 2]) -> Self {
+        let mut last = (0.0, Value::default());
+        let z = root([-EDGE, EDGE], 0.0, |z| {
+            last = (z, at(z));
+            // Stop on a plateau, where the data have nothing more to say.
+            let flat = last.1.slope.abs() < 1e-7 && last.1.curvature.abs() < 1e-3;
+            if flat { (0.0, -1.0) } else { (last.1.slope, last.1.curvature) }
+        });
+        let (step, mut peak) = (z - last.0, last.1);
+        peak.level = (peak.level + step * (peak.slope + 0.5 * step * peak.curvature)).max(0.0);
+        Self { at, extremes, z, peak }
+    }
+
+    /// The largest log-likelihood.
+    pub fn height(&self) -> f64 {
+        self.peak.level
+    }
+
+    /// The maximum-likelihood estimate, unless a correlation of -1 or 1 is within `drop` of it.
+    ///
+    /// The peak is then arbitrary, as for a table with an empty cell, and the estimate is drawn towards zero until
+    /// the log-likelihood is D / (1 + 2D) below its height D. For a small cell that is the tetrachoric's own rule.
+    /// The second number is the height that the peak would have if the data had pointed to the estimate.
+    pub fn estimate(&mut self, drop: f64) -> (f64, f64) {
+        let height = self.height();
+        if self.extremes[usize::from(self.z > 0.0)] < height - drop {
+            return (self.z.tanh(), height);
+        }
+        let filling = height / (1.0 + 2.0 * height);
+        let (target, side) = (height - filling, self.z.signum());
+        let distance = root([0.0, self.z.abs()], 0.0, |distance| {
+            let value = (self.at)(side * distance);
+            (target - value.level, -side * value.slope)
+        });
+        (if height > 1e-9 { (side * distance).tanh() } else { 0.0 }, target - filling * (2.0 * height).ln_1p())
+    }
+
+    /// The correlation below (`side` -1) or above (1) the peak at which the log-likelihood has fallen by `drop`.
+    pub fn end(&mut self, side: f64, drop: f64) -> f64 {
+        let (height, room) = (self.height(), EDGE - side * self.z);
+        if self.extremes[usize::from(side > 0.0)] >= height - drop {
+            return side;
+        }
+        // The root of the fall is nearly linear in z. From a plateau, start near zero instead.
+        let wald = (2.0 * drop / (-self.peak.curvature).max(1e-9)).sqrt();
+        let start = if wald < 1.0 { wald } else { (-side * self.z).max(LONGEST_STEP) };
+        let distance = root([0.0, room], start.min(room), |distance| {
+            let value = (self.at)(self.z + side * distance);
+            let fall = (height - value.level).max(1e-12).sqrt();
+            (drop.sqrt() - fall, side * value.slope / (2.0 * fall))
+        });
+        if distance > room - 1e-3 { side } else { (self.z + side * distance).tanh() }
+    }
+}
+
+/// Where a function, given with its slope, falls through zero: Newton's method inside a shrinking bracket.
+fn root([mut low, mut high]: [f64; 2], mut x: f64, mut function: impl FnMut(f64) -> (f64, f64)) -> f64 {
+    for _ in 0..100 {
+        let (value, slope) = function(x);
+        if value > 0.0 {
+            low = x
+        } else {
+            high = x
+        }
+        let step = if slope < 0.0 { -value / slope } else { LONGEST_STEP.copysign(value) };
+        let next = x + step.clamp(-LONGEST_STEP, LONGEST_STEP);
+        if step.abs() < 1e-4 || high - low < 1e-7 {
+            return next.clamp(low, high);
+        }
+        x = if low < next && next < high { next } else { low.midpoint(high) };
+    }
+    x
+}

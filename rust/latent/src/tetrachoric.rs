@@ -1,0 +1,165 @@
+//! The tetrachoric correlation and its profile-likelihood interval, for eight 2 x 2 tables at a time.
+//!
+//! The model has as many parameters as the table, so the estimate is the correlation that reproduces the table.
+//! Likewise each end of the interval is the correlation of the table at which the likelihood has fallen far enough.
+
+use std::f64::consts::FRAC_1_PI;
+
+use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, SimdMask, WIDTH};
+
+use crate::bivariate::{Corner, EIGHT_POINTS, LONGEST_STEP};
+use crate::pairs::INTERVAL_DROP;
+
+/// Sites at which two species were both observed, and how many of them hold the first, the second and both.
+#[derive(Clone, Copy, Debug)]
+pub struct Table {
+    pub sites: usize,
+    pub first: usize,
+    pub second: usize,
+    pub both: usize,
+}
+
+impl Table {
+    /// Stands in for a lane that has no table.
+    pub const INDEPENDENT: Self = Self { sites: 400, first: 200, second: 200, both: 100 };
+
+    /// Whether each species is present at some of the sites and absent from some.
+    pub fn varies(&self) -> bool {
+        (1..self.sites).contains(&self.first) && (1..self.sites).contains(&self.second)
+    }
+}
+
+/// Eight tables. A species is present where its latent value is below its threshold.
+pub struct Tables<S: Simd> {
+    sites: Lanes<S>,
+    first: Lanes<S>,
+    second: Lanes<S>,
+    both: Lanes<S>,
+    thresholds: [Lanes<S>; 2],
+}
+
+impl<S: Simd> Tables<S> {
+    #[inline(always)]
+    pub fn new(simd: S, tables: &[Table; WIDTH], thresholds: [[f64; WIDTH]; 2]) -> Self {
+        Self {
+            sites: Lanes::load_array(simd, tables.map(|table| table.sites as f64)),
+            first: Lanes::load_array(simd, tables.map(|table| table.first as f64)),
+            second: Lanes::load_array(simd, tables.map(|table| table.second as f64)),
+            both: Lanes::load_array(simd, tables.map(|table| table.both as f64)),
+            thresholds: [Lanes::load_array(simd, thresholds[0]), Lanes::load_array(simd, thresholds[1])],
+        }
+    }
+
+    /// Both, neither, only the first and only the second, when this many sites hold both.
+    #[inline(always)]
+    fn cells(&self, both: Lanes<S>) -> [Lanes<S>; 4] {
+        [both, self.sites - self.first - self.second + both, self.first - both, self.second - both]
+    }
+
+    #[inline(always)]
+    fn expected(&self) -> Lanes<S> {
+        self.first * self.second / self.sites
+    }
+
+    /// The maximum-likelihood estimate, and the likelihood-ratio statistic G^2 of the same table against independence.
+    ///
+    /// An empty cell is first given E / (1 + 2E) for its expected count E.
+    #[inline(always)]
+    pub fn estimate(&self) -> [Lanes<S>; 2] {
+        let [both, neither, first, second] = self.cells(self.both);
+        let excess = self.both - self.expected();
+        let filling = excess / (excess.abs() * 2.0 + 1.0);
+        let empty = both.min(neither).min(first.min(second)).simd_eq(0.0);
+        let both = empty.select(self.both - filling, self.both);
+        let mut half = Lanes::splat(both.simd, 0.0);
+        for (observed, expected) in self.cells(both).into_iter().zip(self.cells(self.expected())) {
+            half += observed * lanes::ln_1p((observed - expected) / expected);
+        }
+        [self.correlation(both), half * 2.0]
+    }
+
+    /// The ends of the 95% interval, from the table as it was observed.
+    #[inline(always)]
+    pub fn interval(&self) -> [Lanes<S>; 2] {
+        let [both, neither, first, second] = self.cells(self.both);
+        let fewer = shift([both, neither], [first, second]);
+        let more = shift([first, second], [both, neither]);
+        [self.correlation(self.both - fewer), self.correlation(self.both + more)]
+    }
+
+    /// The correlation under which this many sites are expected to hold both species.
+    #[inline(always)]
+    fn correlation(&self, both: Lanes<S>) -> Lanes<S> {
+        // Reflect the axes so that the corner is the cell that empties as the correlation goes on to -1 or 1.
+        let [h, k] = self.thresholds;
+        let (cells, expected) = (self.cells(both), self.cells(self.expected()));
+        let positive = both.simd_gt(expected[0]);
+        let target = positive.select(cells[2].min(cells[3]), cells[0].min(cells[1]));
+        let start = positive.select(expected[2].min(expected[3]), expected[0].min(expected[1]));
+        let corner = Corner::new(h, positive.select(-k, k), -lanes::ln(self.sites));
+        let empty = target.simd_le(0.0);
+        let square = descend(corner, start, empty.select(start, target));
+        let size = empty.select(Lanes::splat(both.simd, 1.0), (-square + 1.0) / (square + 1.0));
+        positive.select(size, -size) + 0.0
+    }
+}
+
+/// The e^(2z) at which a corner that holds `count` at z = 0 holds `target`, by Halley's method on its logarithm.
+#[inline(always)]
+fn descend<S: Simd>(corner: Corner<S>, mut count: Lanes<S>, target: Lanes<S>) -> Lanes<S> {
+    let mut u = Lanes::splat(count.simd, 1.0);
+    let mut moving = target.simd_gt(0.0);
+    for _ in 0..100 {
+        let square = u * u;
+        let (inverse, share) = (square.recip(), (square + 1.0).recip());
+        let held = count.max(target * 1e-6);
+        let slope = corner.kernel(square, inverse) * u * share * FRAC_1_PI / held;
+        let bend = corner.growth(square, inverse) + (-square + 1.0) * share - slope;
+        let newton = lanes::ln(target / held) / slope;
+        let step = (newton / (newton * bend * 0.5 + 1.0).clamp(0.5, 2.0)).clamp(-LONGEST_STEP, LONGEST_STEP);
+        let width = moving.select(u * lanes::exp_m1(step), Lanes::splat(u.simd, 0.0));
+        let from = u;
+        u += width;
+        moving &= step.abs().simd_gt(1e-4);
+        if !moving.any_true() {
+            break;
+        }
+        let mut integral = Lanes::splat(u.simd, 0.0);
+        for (node, weight) in EIGHT_POINTS {
+            let at = width.mul_add(node, from);
+            let square = at * at;
+            let shared = square.mul_add(square, square).recip();
+            integral += corner.kernel(square, shared.mul_add(square, shared)) * (shared * square * weight);
+        }
+        count += integral * width * FRAC_1_PI;
+    }
+    u * u
+}
+
+/// How many sites can move from two cells to the other two before the likelihood has fallen to the interval's end.
+#[inline(always)]
+fn shift<S: Simd>(losing: [Lanes<S>; 2], gaining: [Lanes<S>; 2]) -> Lanes<S> {
+    // Newton's method in t, where the smaller losing cell keeps the share e^-t, starting from Wald's interval.
+    let least = losing[0].min(losing[1]);
+    let (small, large) = (least.max(1.0), losing[0].max(losing[1]).max(1.0));
+    let inverses = [large.recip(), gaining[0].max(1.0).recip(), gaining[1].max(1.0).recip()];
+    let information = small.recip() + inverses[0] + inverses[1] + inverses[2];
+    let mut t = (information.recip() * (2.0 * INTERVAL_DROP)).sqrt() / small;
+    let mut moving = least.simd_gt(0.0);
+    for _ in 0..50 {
+        let moved = -small * lanes::exp_m1(-t);
+        let mut fall = small * t - large * lanes::ln_1p(-moved * inverses[0]);
+        let mut rate = large / (large - moved);
+        for (cell, inverse) in gaining.into_iter().zip([inverses[1], inverses[2]]) {
+            fall -= cell * lanes::ln_1p(moved * inverse);
+            rate -= cell / (cell + moved);
+        }
+        let step = (fall - INTERVAL_DROP) / rate.mul_add(small - moved, small);
+        t = moving.select((t - step).max(t * 0.1), t);
+        moving &= step.abs().simd_gt(t * 1e-4);
+        if !moving.any_true() {
+            break;
+        }
+    }
+    -least * lanes::exp_m1(-t)
+}
