@@ -16,12 +16,40 @@ def estimates(pairs: pd.DataFrame, label: str, path: pd.DataFrame | None = None)
     pairs = pairs.dropna(subset="estimate")
     walked = path is not None and len(path) > 0
     grid = figure.add_gridspec(2 if walked else 1, 2, width_ratios=(1.15, 1))
-    ranked = np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"]))
-    forest(figure.add_subplot(grid[:, 0]), pairs.iloc[ranked[:MOST_PAIRS]], label)
+    forest(figure.add_subplot(grid[:, 0]), _strongest(pairs), label)
     _distribution(figure.add_subplot(grid[0, 1]), pairs, label)
     if path is not None and walked:
         _path(figure.add_subplot(grid[1, 1]), path)
     return figure
+
+
+@styled
+def stability(edges: pd.DataFrame, dropping: pd.DataFrame, agreement: float, units: str) -> Picture:
+    """The strongest edges in the bootstrap, and each centrality's agreement with the whole survey's."""
+    figure = Picture(figsize=(PAGE_WIDTH, 4.6))
+    edges = edges.dropna(subset="estimate")
+    grid = figure.add_gridspec(2, 2, width_ratios=(1.15, 1))
+    forest(figure.add_subplot(grid[:, 0]), _strongest(edges), "Partial correlation (bootstrap)")
+
+    axes = figure.add_subplot(grid[0, 1])
+    shares = edges.loc[edges["selected"], "selected_share"]
+    axes.stairs(*np.histogram(100 * shares, np.linspace(0, 100, 21)), fill=True, color=POSITIVE)
+    axes.locator_params(axis="y", integer=True)
+    axes.set(xlabel="Resamples that select it (%)", ylabel="Edges", xlim=(0, 100), title="The network's edges")
+
+    axes = figure.add_subplot(grid[1, 1])
+    for measure, rows in dropping.groupby("measure", sort=False):
+        (line,) = axes.plot(100 * rows["dropped"], rows["mean"], linewidth=1, label=str(measure).replace("_", " "))
+        axes.fill_between(100 * rows["dropped"], rows["lower"], rows["upper"], color=line.get_color(), alpha=0.12, lw=0)
+    axes.axhline(agreement, color=INK, linewidth=0.5, linestyle=":")
+    axes.legend(loc="lower left", fontsize=7)
+    axes.set(xlabel=f"{units.capitalize()} dropped (%)", ylabel="Correlation with the whole", title="Centralities")
+    axes.set(xlim=(0, 78), ylim=(-0.5, 1.02))
+    return figure
+
+
+def _strongest(pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"]))[:MOST_PAIRS]]
 
 
 def forest(axes: Axes, pairs: pd.DataFrame, label: str) -> None:

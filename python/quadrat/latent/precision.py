@@ -133,7 +133,8 @@ def edges(estimates: Estimates, settings: Settings, task: Task) -> Edges:
 
 def _partial(precision: Floats) -> Floats:
     scale = np.sqrt(precision.diagonal())
-    return np.subtract(0.0, precision / np.outer(scale, scale))
+    partial: Floats = 0.0 - precision / np.outer(scale, scale)
+    return partial
 
 
 def _penalised(problem: _Problem, task: Task) -> tuple[Floats, Floats, float]:
