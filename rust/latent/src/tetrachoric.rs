@@ -6,6 +6,7 @@
 use std::f64::consts::FRAC_1_PI;
 
 use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, SimdMask, WIDTH};
+use quadrat_base::normal::cdf_lanes;
 
 use crate::bivariate::{Corner, EIGHT_POINTS, LONGEST_STEP};
 use crate::pairs::INTERVAL_DROP;
@@ -82,9 +83,38 @@ impl<S: Simd> Tables<S> {
     #[inline(always)]
     pub fn interval(&self) -> [Lanes<S>; 2] {
         let [both, neither, first, second] = self.cells(self.both);
-        let fewer = shift([both, neither], [first, second]);
-        let more = shift([first, second], [both, neither]);
-        [self.correlation(self.both - fewer), self.correlation(self.both + more)]
+        let mut ends = [self.both; 2];
+        let sides = [(-1.0, [both, neither], [first, second]), (1.0, [first, second], [both, neither])];
+        for (end, (side, losing, gaining)) in ends.iter_mut().zip(sides) {
+            // Freeing the thresholds wins back a few percent of the fall, so the end lies that much further out.
+            let drop = Lanes::splat(both.simd, INTERVAL_DROP);
+            let near = self.both + shift(losing, gaining, drop) * side;
+            let regained = self.regained(near, self.correlation(near));
+            *end = self.correlation(self.both + shift(losing, gaining, drop * drop / (drop - regained)) * side);
+        }
+        ends
+    }
+
+    /// What the log-likelihood gains by a Newton step in the two margins, from a fitted table and its correlation.
+    #[inline(always)]
+    fn regained(&self, both: Lanes<S>, correlation: Lanes<S>) -> Lanes<S> {
+        // The share of a species' new sites that hold the other species too.
+        let [h, k] = self.thresholds;
+        let scale = (-correlation * correlation + 1.0).max(1e-30).sqrt().recip();
+        let (a, b) = (cdf_lanes((k - correlation * h) * scale), cdf_lanes((h - correlation * k) * scale));
+        let changes = [(a, b), (a - 1.0, b - 1.0), (-a + 1.0, -b), (-a, -b + 1.0)];
+        let zero = Lanes::splat(both.simd, 0.0);
+        let ([mut g, mut f], [mut gg, mut gf, mut ff]) = ([zero; 2], [zero; 3]);
+        for ((observed, fitted), (a, b)) in self.cells(self.both).into_iter().zip(self.cells(both)).zip(changes) {
+            let inverse = fitted.max(1e-9).recip();
+            let (ratio, weight) = (observed * inverse, observed * inverse * inverse);
+            (g, f) = (g + ratio * a, f + ratio * b);
+            (gg, gf, ff) = (gg + weight * a * a, gf + weight * a * b, ff + weight * b * b);
+        }
+        // Two empty cells leave one direction flat, and the gradient has no part in it.
+        let (gg, ff) = (gg * (1.0 + 1e-6), ff * (1.0 + 1e-6));
+        let gain = (g * g * ff - g * f * gf * 2.0 + f * f * gg) / (gg * ff - gf * gf) * 0.5;
+        correlation.abs().simd_lt(1.0).select(gain.clamp(0.0, 0.25 * INTERVAL_DROP), zero)
     }
 
     /// The correlation under which this many sites are expected to hold both species.
@@ -136,15 +166,15 @@ fn descend<S: Simd>(corner: Corner<S>, mut count: Lanes<S>, target: Lanes<S>) ->
     u * u
 }
 
-/// How many sites can move from two cells to the other two before the likelihood has fallen to the interval's end.
+/// How many sites can move from two cells to the other two before the log-likelihood has fallen by `drop`.
 #[inline(always)]
-fn shift<S: Simd>(losing: [Lanes<S>; 2], gaining: [Lanes<S>; 2]) -> Lanes<S> {
+fn shift<S: Simd>(losing: [Lanes<S>; 2], gaining: [Lanes<S>; 2], drop: Lanes<S>) -> Lanes<S> {
     // Newton's method in t, where the smaller losing cell keeps the share e^-t, starting from Wald's interval.
     let least = losing[0].min(losing[1]);
     let (small, large) = (least.max(1.0), losing[0].max(losing[1]).max(1.0));
     let inverses = [large.recip(), gaining[0].max(1.0).recip(), gaining[1].max(1.0).recip()];
     let information = small.recip() + inverses[0] + inverses[1] + inverses[2];
-    let mut t = (information.recip() * (2.0 * INTERVAL_DROP)).sqrt() / small;
+    let mut t = (drop * 2.0 / information).sqrt() / small;
     let mut moving = least.simd_gt(0.0);
     for _ in 0..50 {
         let moved = -small * lanes::exp_m1(-t);
@@ -154,7 +184,7 @@ fn shift<S: Simd>(losing: [Lanes<S>; 2], gaining: [Lanes<S>; 2]) -> Lanes<S> {
             fall -= cell * lanes::ln_1p(moved * inverse);
             rate -= cell / (cell + moved);
         }
-        let step = (fall - INTERVAL_DROP) / rate.mul_add(small - moved, small);
+        let step = (fall - drop) / rate.mul_add(small - moved, small);
         t = moving.select((t - step).max(t * 0.1), t);
         moving &= step.abs().simd_gt(t * 1e-4);
         if !moving.any_true() {
