@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import print_table, run_r
-from scipy import special, stats
-
 import quadrat
+from harness import print_table, run_r
 from quadrat.arrays import Flags, Floats
+from scipy import special, stats
 
 Random = np.random.Generator
 

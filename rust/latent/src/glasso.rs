@@ -7,6 +7,9 @@ use rayon::prelude::*;
 use crate::lasso::Lasso;
 use crate::square::{Square, dot};
 
+/// The least eigenvalue that a fitted covariance starts from. Nearer to singular, its inverse would be noise.
+const MARGIN: f64 = 0.02;
+
 fn square(values: &[f64]) -> Square {
     let size = values.len().isqrt();
     Square::from_fn(size, |i, j| values[i * size + j])
@@ -41,9 +44,7 @@ impl Kernel for Weighted<'_> {
         let shifted = |matrix: &Square, by: f64| {
             Square::from_fn(matrix.size, |i, j| if i == j { target[i][i] + by } else { matrix[i][j] })
         };
-        // The margin keeps the smallest eigenvalue above a quarter of the least ridge on a correlation matrix.
-        let margin = (0..target.size).map(|i| 0.25 * (target[i][i] - 1.0)).fold(0.025, f64::min).max(1e-4);
-        let definite = |matrix: &Square, ridge: f64| shifted(matrix, ridge - margin).ln_determinant(simd).is_some();
+        let definite = |matrix: &Square, ridge: f64| shifted(matrix, ridge - MARGIN).ln_determinant(simd).is_some();
 
         // Start from the target shrunk by its penalties, with whatever ridge makes that definite.
         let start =
@@ -51,7 +52,7 @@ impl Kernel for Weighted<'_> {
         let mut ridge = 0.0;
         while !definite(&start, ridge) {
             control.check()?;
-            ridge = if ridge < target.size as f64 { (2.0 * ridge).max(4.0 * margin) } else { return Err(unsettled()) };
+            ridge = if ridge < target.size as f64 { (2.0 * ridge).max(4.0 * MARGIN) } else { return Err(unsettled()) };
         }
         // Each solution is better conditioned than its start, which lets more of the ridge go.
         let mut lasso = Lasso::new(shifted(&start, ridge));
@@ -158,6 +159,6 @@ mod tests {
         let target = [1.0, 0.9, 0.9, 0.9, 1.0, -0.9, 0.9, -0.9, 1.0];
         let (precision, ridge) = weighted(&target, &[0.01; 9], &Control::default()).unwrap();
         // The smallest eigenvalue within the penalties is 1 - 2 * 0.89.
-        assert!((0.78..0.9).contains(&ridge) && precision[0] > 0.0, "{ridge}");
+        assert!((0.8..0.95).contains(&ridge) && precision[0] > 0.0, "{ridge}");
     }
 }

@@ -5,12 +5,15 @@
 //! definite and within the penalties, and then remains so. The target itself need not be definite.
 
 use quadrat_base::lanes::Simd;
+use quadrat_base::random::stream;
 use quadrat_base::{Control, Result};
+use rand::seq::SliceRandom;
 
 use crate::square::{Square, add_scaled, dot};
 
 const MOST_SWEEPS: usize = 500;
 const MOST_PASSES: usize = 1000;
+const ORDERS: usize = 16;
 
 #[derive(Clone)]
 pub struct Lasso {
@@ -34,14 +37,16 @@ impl Lasso {
     ) -> Result<bool> {
         let size = target.size;
         let inverses: Vec<f64> = (0..size).map(|j| self.covariance[j][j].recip()).collect();
+        let orders = orders(size);
         let mut fitted = vec![0.0; target.stride];
         // Early sweeps need not solve their regressions more exactly than the covariance is known.
         let mut accuracy = 1e-3f64.max(tolerance);
-        for _ in 0..MOST_SWEEPS {
+        for sweep in 0..MOST_SWEEPS {
             let mut largest = 0f64;
-            for j in 0..size {
+            for &j in &orders[sweep % ORDERS] {
                 control.check()?;
-                let row = Regression { species: j, target: &target[j], penalties: &penalties[j], inverses: &inverses };
+                let (target, penalties) = (&target[j], &penalties[j]);
+                let row = Regression { species: j, target, penalties, inverses: &inverses, orders: &orders, sweep };
                 largest = largest.max(simd.vectorize(
                     #[inline(always)]
                     || self.update(simd, &row, accuracy, &mut fitted),
@@ -68,7 +73,7 @@ impl Lasso {
         }
         for pass in 0..MOST_PASSES {
             let mut largest = 0f64;
-            for k in 0..size {
+            for &k in &row.orders[(row.sweep + pass) % ORDERS] {
                 let residual = row.target[k] - fitted[k];
                 if (slopes[k] == 0.0 && residual.abs() <= row.penalties[k]) || k == j {
                     continue;
@@ -113,4 +118,17 @@ struct Regression<'a> {
     target: &'a [f64],
     penalties: &'a [f64],
     inverses: &'a [f64],
+    orders: &'a [Vec<usize>],
+    sweep: usize,
+}
+
+/// Fixed shuffles of the species. Descent in one order crawls when all species share a factor.
+fn orders(size: usize) -> Vec<Vec<usize>> {
+    let mut random = stream(0, 0, 0);
+    let shuffled = |_| {
+        let mut order: Vec<usize> = (0..size).collect();
+        order.shuffle(&mut random);
+        order
+    };
+    (0..ORDERS).map(shuffled).collect()
 }
