@@ -23,7 +23,7 @@ rule all:
     input:
         in_every_analysis(outputs_of),
         in_every_analysis(lambda stages: rules.provenance.output),
-        [] if WIRING.plan.requested else rules.index.output,
+        rules.index.output if WIRING.plan.reporting else [],
 
 
 rule tables:

@@ -99,7 +99,7 @@ def in_every_analysis(files_of):
 def reported(wildcards):
     """All that the report rests on. The site table is not among it, for an unused column changes no result."""
     files = outputs_of(WIRING.stages(wildcards))
-    unused = ("report.html", "survey/sites.csv", "survey/counts.csv")
+    unused = ("report.html", "survey/sites.csv")
     return [file for file in files if not file.endswith(unused)]
 
 

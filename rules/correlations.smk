@@ -8,7 +8,8 @@ rule correlation:
         model=fitted_model,
     output:
         written("correlation", "pairs.csv", "matrix.csv"),
-        stored("correlation_pairs.parquet"),
+        figures("correlation", "estimates"),
+        stored("correlation_pairs.parquet", "correlation_species.parquet", "correlation.npz"),
     log:
         log_of("correlation"),
     conda:
@@ -24,9 +25,10 @@ rule correlation:
 rule partial:
     input:
         settings=tracked("partial", "partial"),
-        correlation=rules.correlation.output,
+        correlation=stored("correlation_species.parquet", "correlation.npz"),
     output:
-        written("partial", "pairs.csv", "matrix.csv"),
+        written("partial", "pairs.csv", "matrix.csv", "path.csv"),
+        figures("partial", "estimates"),
         stored("partial_pairs.parquet"),
     log:
         log_of("partial"),
@@ -41,7 +43,8 @@ rule partial:
 
 
 STABILITY_INPUTS = dict(
-    settings=tracked("stability", "correlation", "partial", "stability", "test.blocks"),
+    settings=tracked("stability", "correlation", "partial", "stability", "test.blocks", "seed"),
+    model=fitted_model,
     tables=stored("counts.parquet", "sites_stability.parquet"),
 )
 
@@ -68,7 +71,8 @@ rule stability:
         **STABILITY_INPUTS,
         shards=shards("stability"),
     output:
-        written("stability"),
+        written("stability", "edges.csv", "centrality.csv", "dropping.csv"),
+        figures("stability", "stability"),
     log:
         log_of("stability"),
     conda:

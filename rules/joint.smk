@@ -2,7 +2,7 @@
 
 
 JOINT_INPUTS = dict(
-    settings=tracked("joint", "joint"),
+    settings=tracked("joint", "joint", "seed"),
     tables=stored("counts.parquet", "sites_joint.parquet"),
 )
 
@@ -29,7 +29,10 @@ rule joint:
         **JOINT_INPUTS,
         shards=shards("joint"),
     output:
-        written("joint", "pairs.csv", "matrix.csv"),
+        written(
+            "joint", "pairs.csv", "matrix.csv", "partial.csv", "environmental.csv", "coefficients.csv", "chains.csv"
+        ),
+        figures("joint", "correlations", "convergence"),
         stored("joint_pairs.parquet"),
     log:
         log_of("joint"),

@@ -7,7 +7,8 @@ rule network:
         tables=stored("counts.parquet", "traits.parquet"),
         pairs=stored("correlation_pairs.parquet", "partial_pairs.parquet"),
     output:
-        written("network", "nodes.csv", "comparison.csv", "correlation.graphml", "partial.graphml"),
+        written("network", "nodes.csv", "graphs.csv", "comparison.csv", "correlation.graphml", "partial.graphml"),
+        figures("network", "networks", "heat_maps", "agreement"),
     log:
         log_of("network"),
     conda:

@@ -3,7 +3,7 @@
 
 rule report:
     input:
-        settings=tracked("report"),
+        settings=tracked("report", "seed"),
         results=reported,
     output:
         report(f"{FOLDER}/report.html", category="Reports", labels={"analysis": "{analysis}"}),

@@ -1,6 +1,5 @@
 import numpy as np
 from numpy.typing import NDArray
-
 from quadrat.arrays import Floats
 from quadrat.runtime import Task
 

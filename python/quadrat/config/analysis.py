@@ -76,6 +76,13 @@ class Config(Section):
     analyses: Annotated[dict[str, Analysis], Field(min_length=1)]
     """The analyses by name. Each gets a folder of that name under the results."""
 
+    @field_validator("analyses", mode="before")
+    @classmethod
+    def _named(cls, analyses: Any) -> Any:
+        if isinstance(analyses, list) or (isinstance(analyses, dict) and isinstance(analyses.get("survey"), str)):
+            raise ValueError("give each analysis a name, such as `mites:`, and indent 'survey' and the rest under it.")
+        return analyses
+
     @field_validator("analyses")
     @classmethod
     def _folder_names(cls, analyses: dict[str, Analysis]) -> dict[str, Analysis]:

@@ -10,6 +10,7 @@ from quadrat.config.analysis import Analysis, Config
 from quadrat.config.document import Document, Place, read_document
 from quadrat.config.section import Section
 from quadrat.errors import QuadratError, suggestion
+from quadrat.formula.syntax import parse_expression, parse_formula
 
 MOST_PROBLEMS = 8
 _EXPECTED = {
@@ -81,13 +82,24 @@ def _cause(error: ErrorDetails, place: Place) -> str:
     return f"{given!r:.60} will not do: it{error['msg'].removeprefix('Input')}."
 
 
+def _check_formulas(config: Config, document: Document) -> None:
+    for name, analysis in config.analyses.items():
+        for title, section in analysis:
+            for key, parse in (("formula", parse_formula), ("offset", parse_expression)):
+                try:
+                    if (text := getattr(section, key, None)) is not None:
+                        parse(text)
+                except QuadratError as error:
+                    raise QuadratError(f"{document.where(('analyses', name, title, key))}: {error}") from None
+
+
 def validated(document: Document) -> Config:
     if not isinstance(document.content, dict):
         raise QuadratError(
             f"{document.path} is not a config: it has no `analyses:` section. Write one with `quadrat init SURVEY`."
         )
     try:
-        return Config.model_validate(document.content)
+        config = Config.model_validate(document.content)
     except ValidationError as failure:
         problems: dict[Place, str] = {}
         errors = failure.errors()
@@ -101,6 +113,8 @@ def validated(document: Document) -> Config:
             where = document.where(place) + (f" ({keys})" if keys else "")
             problems.setdefault(place, f"{where}: {_cause(error, place)}")
         raise QuadratError("\n".join(list(problems.values())[:MOST_PROBLEMS])) from None
+    _check_formulas(config, document)
+    return config
 
 
 def load_config(path: Path) -> Config:

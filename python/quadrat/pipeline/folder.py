@@ -37,7 +37,7 @@ def prepare(results: Path, folders: dict[str, str]) -> None:
             (results / name).mkdir(exist_ok=True)
             if not link.exists():
                 link.symlink_to(name, target_is_directory=True)
-    for folder in (*folders, "."):
+    for folder in (*folders, STATE):
         for draft in (results / folder / "work").glob(f"*{DRAFT}"):
             draft.unlink(missing_ok=True)
 

@@ -120,6 +120,6 @@ class Launcher:
                 self._pass(outcome, {"tables"})
             known = len(outcome.failures)
             self._pass(outcome, targets)
-            if len(outcome.failures) > known and not plan.requested and not forced:
+            if len(outcome.failures) > known and plan.reporting and not forced:
                 self._pass(outcome, targets)  # Only the index is left, which names the failures.
         return outcome

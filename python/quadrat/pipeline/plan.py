@@ -10,6 +10,7 @@ from typing import Any
 
 from quadrat.config.analysis import ON_REQUEST, Analysis, Config
 from quadrat.errors import QuadratError
+from quadrat.formula.syntax import parse_formula
 from quadrat.pipeline.provenance import checksum, software
 from quadrat.stages import STAGES
 
@@ -33,7 +34,7 @@ def alias(name: str) -> str:
 
 
 def has_terms(formula: str) -> bool:
-    return formula.replace(" ", "") not in ("~1", "1")
+    return bool(parse_formula(formula).terms)
 
 
 def configured_stages(analysis: Analysis) -> set[str]:
@@ -75,6 +76,10 @@ class Plan:
     checksums: dict[str, str] = field(default_factory=dict)
     """Of the input files, by path, as far as they have been needed."""
 
+    @property
+    def reporting(self) -> bool:
+        return not self.requested or "report" in self.requested
+
     def stages(self, name: str) -> list[str]:
         analysis = self.config.analyses[name]
         wanted = set(self.requested or ["report"]) - (set() if analysis.traits else {"fourth_corner"})
@@ -114,7 +119,7 @@ class Plan:
 
     def record(self, settings: dict[str, Any], **more: Any) -> str:
         """Everything but its input files that a job's results depend on."""
-        return as_json({"settings": settings, "seed": self.config.seed, "software": software(), **more})
+        return as_json({"settings": settings, "software": software(), **more})
 
     def frozen(self) -> str:
         """The plan as a config for Snakemake, so that a job on a cluster never sees a later edit."""

@@ -32,7 +32,7 @@ def _differences(old: Any, new: Any, place: tuple[str, ...] = ()) -> Iterator[st
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     if old["software"] != new["software"]:
         return ["the software changed"]
-    if old["seed"] != new["seed"]:
+    if old.get("seed") != new.get("seed"):
         return ["the seed changed"]
     if "config" in new["settings"]:
         return []

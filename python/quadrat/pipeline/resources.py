@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quadrat.config.analysis import Analysis
+from quadrat.formula.syntax import parse_formula
 
 BASE_MEGABYTES = 500
 BASE_MINUTES = 10
@@ -53,10 +54,10 @@ class Demand:
 def demand(stage: str, analysis: Analysis, size: Size) -> Demand:
     """What one job of the stage needs; for a stage in shards, one shard."""
     cells, pairs = size.sites * size.species, size.species**2 / 2
-    terms = 1 + sum(map(analysis.model.formula.count, "+**"))
+    terms = 1 + len(parse_formula(analysis.model.formula).terms)
     fit = 3e-7 * cells * terms
     calibration, joint = analysis.calibration, analysis.joint
-    plain = analysis.correlation.measure == "tetrachoric" and analysis.correlation.formula == "~ 1"
+    plain = analysis.correlation.measure == "tetrachoric" and not parse_formula(analysis.correlation.formula).terms
     correlation = pairs * (1e-4 + size.sites * (1e-10 if plain else 1e-6))
     inversion = 2e-7 * size.species**3
     settings = (1 + len(calibration.effects)) * (1 + len(calibration.sites))

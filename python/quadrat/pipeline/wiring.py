@@ -20,6 +20,7 @@ Workflow = Any
 Wildcards = Any
 """Snakemake's own types, which it does not annotate."""
 FOLDER = "<results>/{analysis}"
+NETWORKS = ("correlation", "partial", "joint")
 
 
 def _plan(workflow: Workflow, config: dict[str, Any]) -> Plan:
@@ -82,8 +83,10 @@ class Wiring:
         return {path: self.plan.checksum(name, key) for key, path in files if key not in made}
 
     def _provenance(self, name: str, checksums: dict[str, str]) -> str:
-        stages = self.plan.stages(name)
-        return self.plan.record(self.plan.resolved(name), analysis=name, stages=stages, sha256=checksums)
+        plan = self.plan
+        return plan.record(
+            plan.resolved(name), analysis=name, seed=plan.config.seed, stages=plan.stages(name), sha256=checksums
+        )
 
     def provenance(self, wildcards: Wildcards, input: list[str]) -> str:
         """The content of provenance.json. Snakemake asks again once the tables that rules make are there."""
@@ -94,26 +97,26 @@ class Wiring:
         """The content of a stage's settings file."""
         plan = self.plan
         if stage == "index":
-            return plan.record({"analyses": sorted(self.folders), "failed": sorted(plan.failed)})
+            stages = {name: None if name in plan.failed else plan.stages(name) for name in self.folders}
+            return plan.record({"analyses": stages})
         name = self.names[folder]
         if stage == "provenance":
             return self._provenance(name, self._checksums(name))
-        settings = plan.sections(name, self._tracked[stage])
+        keys = self._tracked[stage]
+        settings = plan.sections(name, [key for key in keys if key != "seed"])
         if stage == "survey":
             return plan.record(settings, tables=self._checksums(name))
         if stage == "network":
-            settings["stages"] = [other for other in plan.stages(name) if other in ("correlation", "partial", "joint")]
-        if stage == "correlation" and settings["correlation"]["measure"] == "copula":
-            settings |= plan.sections(name, ["model"])
+            settings["networks"] = [other for other in plan.stages(name) if other in NETWORKS]
         if stage == "report":
             settings = {"name": name, "stages": plan.stages(name), "config": plan.resolved(name)}
-        return plan.record(settings)
+        return plan.record(settings, **{"seed": plan.config.seed} if "seed" in keys else {})
 
     def settings_file(self, stage: str, folder: str) -> str:
         return f"<results>/{folder}/work/settings/{stage}/{digest(self.record(stage, folder))}.json"
 
     def tracked(self, stage: str, *keys: str) -> Callable[[Wildcards], str]:
-        """Declare the sections, or the `section.key`s, that a stage is given, and so runs again for."""
+        """Declare the sections, `section.key`s and `seed` that a stage is given, and so runs again for."""
         self._tracked.setdefault(stage, keys)
         return lambda wildcards: self.settings_file(stage, self.folders[self.name(wildcards)])
 

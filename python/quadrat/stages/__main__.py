@@ -52,7 +52,7 @@ def _perform(arguments: argparse.Namespace) -> None:
 
     if arguments.tables:
         os.chdir(arguments.tables)
-    job = Job(inputs[0].parents[3], record["settings"], record["seed"], threads, arguments.shard, dates)
+    job = Job(inputs[0].parents[3], record["settings"], record.get("seed", 0), threads, arguments.shard, dates)
     getattr(stage, arguments.function)(job)
 
 

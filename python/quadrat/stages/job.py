@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # A spreadsheet takes these as the start of a formula. A leading apostrophe keeps the cell as text.
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
+_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
+_NAMES = ("site", "species", "source", "target", "term", "trait", "item", "level", "contrast")
 
 
 def _as_text(value: object) -> object:
@@ -71,6 +73,19 @@ class Job:
         with self._writing(name) as file:
             table.rename(columns=_as_text).to_csv(file, index=False, lineterminator="\n")
 
+    def read_table(self, name: str) -> pd.DataFrame:
+        """A table as it was before `write_table`: names such as `007`, `NA` and `=1` are text again."""
+        table = pd.read_csv(
+            self.folder / name,
+            dtype=dict.fromkeys(_NAMES, str),
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+        )
+        for column in table.select_dtypes("str"):
+            table[column] = table[column].str.replace(_GUARD, "", regex=True)
+        return table.rename(columns=lambda column: _GUARD.sub("", column))
+
     def write_figure(self, stem: str, figure: "Figure") -> None:
         """Write `stem.svg` and `stem.pdf`."""
         from quadrat.figures.style import rendered
@@ -80,6 +95,9 @@ class Job:
 
     def write_summary(self, stage: str, summary: Summary) -> None:
         self.write_bytes(f"{stage}/summary.json", json.dumps(asdict(summary), indent=1, ensure_ascii=False).encode())
+
+    def read_summary(self, stage: str) -> Summary:
+        return Summary(**json.loads((self.folder / stage / "summary.json").read_bytes()))
 
     def store(self, name: str, table: pd.DataFrame) -> None:
         """Keep a table for later stages, with its index, types and `attrs`."""

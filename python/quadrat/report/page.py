@@ -1,0 +1,76 @@
+"""Fills the templates. Every value is escaped, so that a name is never markup."""
+
+from base64 import b64encode
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from quadrat.report.networks import SIDE, Drawing
+from quadrat.report.tables import Table
+from quadrat.report.wording import Chapter
+from quadrat.results import Summary
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: str
+    file: str
+    svg: bytes
+
+    @property
+    def address(self) -> str:
+        return f"data:image/svg+xml;base64,{b64encode(self.svg).decode()}"
+
+
+@dataclass(frozen=True)
+class Part:
+    """What the page shows of one stage."""
+
+    stage: str
+    chapter: Chapter
+    summary: Summary
+    figures: list[Figure]
+    tables: list[Table]
+    drawings: list[Drawing] = field(default_factory=list)
+
+
+def _render(template: str, **values: Any) -> bytes:
+    environment = Environment(
+        loader=PackageLoader("quadrat.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(**values).encode()
+
+
+def _given(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if value not in (None, [], {})}
+
+
+def report_page(
+    name: str, parts: list[Part], config: dict[str, Any], seed: int, software: dict[str, str], checksum: str
+) -> bytes:
+    settings = {"seed": seed, "analyses": {name: {title: _given(section) for title, section in config.items()}}}
+    return _render(
+        "report.html",
+        title=name,
+        parts=parts,
+        side=SIDE,
+        methods=list(dict.fromkeys(part.summary.methods for part in parts if part.summary.methods)),
+        references=sorted(
+            {work for part in parts for work in part.summary.references}, key=lambda w: (w.casefold(), w)
+        ),
+        settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None),
+        seed=seed,
+        software=software,
+        checksum=checksum,
+    )
+
+
+def index_page(findings: dict[str, list[str] | None]) -> bytes:
+    """Links to the reports. An analysis that failed has no findings, and no link to a report that may be old."""
+    return _render("index.html", title="Analyses", findings=findings)

@@ -1,0 +1,63 @@
+"""Result tables as the page shows them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+MOST_ROWS = 3000
+MOST_COLUMNS = 16
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    file: str
+    columns: list[str]
+    numeric: list[bool]
+    rows: list[tuple[str, ...]]
+    total: int
+    """The rows in the file, of which the page may hold only the first."""
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all the whole ones."""
+    if math.isnan(value):
+        return ""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if 100 <= abs(value) < 1e9 or (value == round(value) and abs(value) < 100):
+        return f"{value + 0.0:.0f}"
+    return f"{value:#.3g}" if 1e-4 <= abs(value) < 100 else f"{value:.2e}"
+
+
+def _cells(column: "pd.Series[float]") -> list[str]:
+    if column.dtype.kind == "b":
+        return ["yes" if value else "no" for value in column]
+    if column.dtype.kind in "iuf":
+        return [number(value) for value in column.to_numpy(dtype=float, na_value=np.nan).tolist()]
+    return column.astype(object).fillna("").map(str).tolist()
+
+
+def strongest_first(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The selected pairs and then the others, each by the size of the estimate."""
+    return pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"].to_numpy(dtype=bool)))]
+
+
+def shown(table: pd.DataFrame, caption: str, file: str) -> Table:
+    """Format a table, with what most needs reading at the top."""
+    if {"selected", "estimate"} <= set(table):
+        table = strongest_first(table)
+    elif {"p_value", "statistic", "species"} <= set(table):
+        table = table.sort_values(["p_value", "statistic"], ascending=[True, False], kind="stable")
+    kept = table.iloc[:MOST_ROWS, :MOST_COLUMNS]
+    columns = [column for _, column in kept.items()]
+    return Table(
+        caption,
+        file,
+        [str(name).replace("_", " ") for name in kept],
+        [column.dtype.kind in "iuf" for column in columns],
+        list(zip(*map(_cells, columns), strict=True)),
+        len(table),
+    )

@@ -1,0 +1,86 @@
+"""What the report says about each stage, whatever its results, and which of its files it shows."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Chapter:
+    label: str
+    title: str
+    guide: str
+    """How to read the stage's results."""
+    limit: str = ""
+    """What they do not show."""
+    tables: dict[str, str] = field(default_factory=dict)
+    """Captions by the file's stem. The first table comes before the figures."""
+    figures: dict[str, str] = field(default_factory=dict)
+
+
+CHAPTERS = {
+    "survey": Chapter(
+        "Data",
+        "How the data were read",
+        "Check these figures against your own records: every result below rests on them.",
+        tables={"notes": "Everything that was interpreted, merged or left out."},
+    ),
+    "correlation": Chapter(
+        "Pairs",
+        "Pairwise correlations",
+        "The correlation of two species' underlying tendencies to occur, from -1 to 1. A pair is selected when its "
+        "q-value is small enough to hold the false discovery rate.",
+        "Species that go together need not interact. They may share a habitat, or both depend on a third species.",
+        tables={"pairs": "Pairs of species with 95% intervals: the selected first, then by strength."},
+        figures={"estimates": "The pairwise correlations."},
+    ),
+    "partial": Chapter(
+        "Direct pairs",
+        "Partial correlations",
+        "The correlation that is left between two species once all the others are held fixed.",
+        "A missing edge is not evidence of independence. Partial correlations need many sites, and rare species "
+        "seldom get an edge.",
+        tables={"pairs": "Pairs of species: the selected first, then by strength."},
+        figures={"estimates": "The partial correlations."},
+    ),
+    "stability": Chapter(
+        "Stability",
+        "Stability of the partial network",
+        "How far the edges, and the order of the species by centrality, would change with other sites.",
+        tables={
+            "centrality": "The stability of each measure of centrality.",
+            "edges": "Each edge over the bootstrap resamples.",
+        },
+        figures={"stability": "Edges over the resamples, and centralities as sites are dropped."},
+    ),
+    "joint": Chapter(
+        "Joint model",
+        "The joint model",
+        "One Bayesian model of all the species' presences. Residual correlations are what its covariates leave; "
+        "environmental correlations are what they explain. Only a converged estimate is ever selected.",
+        "A residual correlation may come from a covariate that the joint model was not given.",
+        tables={
+            "pairs": "Residual correlations with 95% credible intervals: the selected first, then by strength.",
+            "coefficients": "The species' responses to the covariates.",
+            "chains": "The chains.",
+        },
+        figures={
+            "correlations": "Environmental and residual correlations.",
+            "convergence": "Whether the chains agree, and how many effective draws they hold.",
+        },
+    ),
+    "network": Chapter(
+        "Networks",
+        "The networks side by side",
+        "An edge joins two species whose association was selected. One that appears in the pairwise network alone "
+        "may be indirect, or too weak for the others to find.",
+        "Distances in a drawing of a network mean nothing, and a central species is not thereby a keystone.",
+        tables={
+            "graphs": "Each network as a whole.",
+            "comparison": "How far the networks agree.",
+            "nodes": "Each species in each network.",
+        },
+        figures={
+            "heat_maps": "The estimates for all pairs, with similar species placed together.",
+            "agreement": "One network's estimates against another's.",
+        },
+    ),
+}

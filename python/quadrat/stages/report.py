@@ -1,0 +1,50 @@
+"""Compose one page from the other stages' summaries, tables and figures.
+
+Settings: `name`, `stages` (those that ran) and `config` (the resolved settings).
+Loads: the job's inputs. Any other file in the folder may be from an earlier run, and is never shown.
+Writes: report.html.
+"""
+
+import pandas as pd
+
+from quadrat.pipeline.provenance import checksum, software
+from quadrat.report.networks import Drawing, drawing
+from quadrat.report.page import Figure, Part, report_page
+from quadrat.report.tables import shown
+from quadrat.report.wording import CHAPTERS
+from quadrat.stages.job import Job
+
+
+def _table(job: Job, stage: str, stem: str) -> pd.DataFrame:
+    if stem == "pairs" and job.folder / f"work/{stage}_pairs.parquet" in job.inputs:
+        return job.load(f"{stage}_pairs")
+    return job.read_table(f"{stage}/{stem}.csv")
+
+
+def _drawings(job: Job) -> list[Drawing]:
+    networks = job.read_table("network/nodes.csv").groupby("network", sort=False)
+    return [drawing(CHAPTERS[str(stage)].title, nodes, job.load(f"{stage}_pairs")) for stage, nodes in networks]
+
+
+def _part(job: Job, stage: str) -> Part:
+    chapter = CHAPTERS[stage]
+    tables = [
+        shown(table, caption, f"{stage}/{stem}.csv")
+        for stem, caption in chapter.tables.items()
+        if len(table := _table(job, stage, stem))
+    ]
+    figures = [
+        Figure(caption, file, (job.folder / file).read_bytes())
+        for stem, caption in chapter.figures.items()
+        if (file := f"{stage}/{stem}.svg")
+    ]
+    return Part(stage, chapter, job.read_summary(stage), figures, tables, _drawings(job) if stage == "network" else [])
+
+
+def run(job: Job) -> None:
+    settings = job.settings
+    parts = [_part(job, stage) for stage in settings["stages"] if stage != "report"]
+    counts = checksum(job.folder / "survey/counts.csv")
+    job.write_bytes(
+        "report.html", report_page(settings["name"], parts, settings["config"], job.seed, software(), counts)
+    )

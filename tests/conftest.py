@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture
+def mites():
+    """The example's counts and sites."""
+    return tuple(pd.read_csv(ROOT / "config" / name, index_col="core") for name in ("mites.csv", "cores.csv"))
