@@ -1,10 +1,30 @@
-"""Checks on the labelled tables that the library takes."""
+"""Checks on the labelled tables and the keywords that the library takes."""
+
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from quadrat.arrays import Flags, Floats
 from quadrat.errors import QuadratError, listing
+
+if TYPE_CHECKING:
+    from quadrat.config.section import Section
+
+S = TypeVar("S", bound="Section")
+
+
+def checked(section: type[S], **keywords: object) -> S:
+    """A function's keywords, validated as the config's section of the same names is."""
+    from pydantic import ValidationError
+
+    try:
+        return section.model_validate(keywords)
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        name, given = str(first["loc"][0]) if first["loc"] else "A setting", first["input"]
+        shown = repr(given) if isinstance(given, str | int | float) else f"a {type(given).__name__}"
+        raise QuadratError(f"{name} cannot be {shown}. {first['msg'].replace('Input', 'It')}.") from None
 
 
 def check_counts(counts: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""Control of the false discovery rate."""
+"""Adjustments for many tests."""
 
 import numpy as np
 
@@ -12,4 +12,12 @@ def q_values(p_values: Floats) -> Floats:
     adjusted = np.full(len(p_values), np.nan)
     ranks = np.arange(len(tested), 0, -1)
     adjusted[descending] = np.minimum.accumulate(p_values[descending] * (len(tested) / ranks))
+    return adjusted
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's (1979) adjusted p-values, which hold the family-wise error under any dependence."""
+    ascending = np.argsort(p_values, kind="stable")[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[ascending] = np.maximum.accumulate(p_values[ascending] * np.arange(len(ascending), 0, -1)).clip(max=1)
     return adjusted

@@ -1,0 +1,43 @@
+"""Tables of cells are species by sites, in row order. A key is a seed and a purpose."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quadrat.arrays import Floats, Integers
+from quadrat.glm.core import Cells, Copula, Exchange, Study, Survey, Test
+from quadrat.runtime import Task
+
+def fit(
+    task: Task,
+    survey: Survey,
+    design: Floats,
+    *,
+    held: Floats | None = None,
+    combinations: Floats | None = None,
+    derivatives: bool = False,
+) -> list[Floats]:
+    """By species: coefficients, shapes, facts, estimates and derivatives. `quadrat.glm.core.Fits` names them."""
+
+def intervals(task: Task, cells: Cells, values: Floats) -> tuple[Floats, Floats]:
+    """The ends of each cell's latent interval."""
+
+def moments(task: Task, cells: Cells) -> tuple[Floats, Floats]:
+    """Each cell's mean and variance."""
+
+def zeros_and_information(task: Task, cells: Cells) -> tuple[Floats, Floats]:
+    """Each cell's chance of the value zero or less, and its expected information about the linear predictor."""
+
+def residuals(task: Task, lower: Floats, upper: Floats, jitter: Floats) -> Floats: ...
+def test(
+    task: Task, survey: Survey, test: Test, key: tuple[int, int], resamples: tuple[int, int]
+) -> tuple[list[float], int, Integers]:
+    """The species' statistics; the resamples that reach their sum; and by species, raw, step-down and failed counts."""
+
+def permutations(
+    task: Task, exchange: Exchange, key: tuple[int, int], resamples: tuple[int, int]
+) -> NDArray[np.uint32]:
+    """Resamples by units: where each unit takes its values from."""
+
+def simulate(task: Task, cells: Cells, copula: Copula, key: tuple[int, int], number: int) -> Floats: ...
+def calibrate(task: Task, study: Study, key: tuple[int, int], surveys: tuple[int, int]) -> Floats:
+    """By survey: the p-value, the failed fits, the species that vary, and each shortcut's sum."""

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -69,3 +70,18 @@ def shortened(name: object, most: int = 28) -> str:
     """A name cut to fit a label, keeping both ends."""
     text = " ".join(str(name).split())
     return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
+
+
+def panels(count: int, columns: int, height: float) -> tuple[Picture, list[Axes]]:
+    """A page-wide figure with `count` panels, each row `height` inches tall."""
+    columns = max(min(columns, count), 1)
+    rows = max(-(-count // columns), 1)
+    figure = Picture(figsize=(PAGE_WIDTH if count > 1 else 0.65 * PAGE_WIDTH, rows * height))
+    return figure, [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
+
+
+def notice(text: str) -> Picture:
+    """Stands in for a figure that has nothing to show."""
+    figure = Picture(figsize=(PAGE_WIDTH, 0.5))
+    figure.text(0.5, 0.5, text, ha="center", va="center", color=INK)
+    return figure

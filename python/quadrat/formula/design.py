@@ -59,7 +59,7 @@ def build_design(formula: str, sites: pd.DataFrame) -> Design:
             )
     if parsed.terms and kept.sum() >= len(sites):
         raise QuadratError(
-            f"The formula '{formula}' needs {kept.sum()} coefficients per species, but there are only {len(sites)} sites. "
+            f"The formula '{formula}' needs {kept.sum()} coefficients, but there are only {len(sites)} sites. "
             "Use fewer terms, and check that no column of numbers was read as categories."
         )
     columns = [name for name, keep in zip(["Intercept", *names], kept, strict=True) if keep]

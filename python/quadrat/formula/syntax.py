@@ -49,6 +49,10 @@ class Term:
     def key(self) -> frozenset[Expression]:
         return frozenset(self.variables)
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.variables for name in columns_of(part)))
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -58,7 +62,7 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """The columns named, in order of appearance."""
-        return list(dict.fromkeys(name for term in self.terms for part in term.variables for name in columns_of(part)))
+        return list(dict.fromkeys(name for term in self.terms for name in term.columns))
 
 
 def columns_of(expression: Expression) -> list[str]:

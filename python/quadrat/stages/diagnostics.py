@@ -1,0 +1,20 @@
+"""Whether the model's assumptions hold.
+
+Settings: none.
+Loads: work/counts.parquet, work/sites_model.parquet, work/model.npz.
+Writes: diagnostics/{families, residuals, envelope, zeros, worst_species, worst_sites}.csv,
+diagnostics/summary.json, and the figures diagnostics/{residuals, covariates}.
+"""
+
+from quadrat.glm.diagnostics import diagnose
+from quadrat.glm.stored import load_model
+from quadrat.stages.job import Job
+
+
+def run(job: Job) -> None:
+    result = diagnose(load_model(job), seed=job.seed)
+    for name in ("families", "residuals", "envelope", "zeros", "worst_species", "worst_sites"):
+        job.write_table(f"diagnostics/{name}.csv", getattr(result, name))
+    job.write_figure("diagnostics/residuals", result.plot())
+    job.write_figure("diagnostics/covariates", result.plot_covariates())
+    job.write_summary("diagnostics", result.summary())

@@ -1,0 +1,47 @@
+"""The community test.
+
+Settings: model, test.
+Loads: work/counts.parquet, work/sites_test.parquet, work/permutations.parquet, and any shards.
+Writes: test/{terms, species, pairwise, pairwise_species}.csv, test/summary.json, work/test_{terms, species}.parquet.
+`draw` loads those two, and writes the figure test/species.
+"""
+
+from quadrat.config.glm import TestSettings
+from quadrat.glm.clustering import refuse_clustered
+from quadrat.glm.community import assemble, merge, plan_all
+from quadrat.glm.model import Model
+from quadrat.glm.plan import Plan
+from quadrat.glm.stored import given_permutations, load_shards, specified_model, store_shard
+from quadrat.stages.job import Job
+
+
+def _planned(job: Job) -> tuple[Model, TestSettings, list[Plan]]:
+    model, settings = specified_model(job, "sites_test"), TestSettings(**job.settings["test"])
+    if settings.blocks is None and settings.permutations is None:
+        refuse_clustered(model, job.seed)
+    return model, settings, plan_all(model, settings, given_permutations(job), job.threads)
+
+
+def run_shard(job: Job) -> None:
+    model, settings, plans = _planned(job)
+    store_shard(job, "test", [plan.count(model, job.seed, job.threads, job.shard, settings.shards) for plan in plans])
+
+
+def run(job: Job) -> None:
+    model, settings, plans = _planned(job)
+    if settings.shards == 1:
+        counts = [plan.count(model, job.seed, job.threads) for plan in plans]
+    else:
+        counts = [merge(shards) for shards in load_shards(job, "test", settings.shards)]
+    result = assemble(model, settings, plans, counts, job.threads)
+    for name in ("terms", "species", "pairwise", "pairwise_species"):
+        job.write_table(f"test/{name}.csv", getattr(result, name))
+    job.store("test_terms", result.terms)
+    job.store("test_species", result.species)
+    job.write_summary("test", result.summary())
+
+
+def draw(job: Job) -> None:
+    from quadrat.figures.effects import contribution_plot
+
+    job.write_figure("test/species", contribution_plot(job.load("test_terms"), job.load("test_species")))

@@ -1,7 +1,0 @@
-//! `quadrat._core.glm`.
-
-use pyo3::prelude::*;
-
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
-}

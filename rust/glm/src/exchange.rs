@@ -1,0 +1,99 @@
+//! What may move under the null hypothesis, apart from any statistic.
+
+use quadrat_base::random::{Stream, stream};
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+/// How units move inside their stratum.
+#[derive(Clone)]
+pub enum Moves {
+    Shuffle,
+    /// Cyclic shifts, in the order of the units' numbers.
+    Shift,
+    /// One given permutation of all units after another.
+    Listed(Vec<u32>),
+}
+
+/// Sites form units, which move whole; units form strata, which they never leave.
+#[derive(Clone)]
+pub struct Exchange {
+    /// Each site's unit.
+    pub unit: Vec<usize>,
+    /// Each unit's sites.
+    pub members: Vec<Vec<usize>>,
+    /// Each stratum's units.
+    pub strata: Vec<Vec<usize>>,
+    moves: Moves,
+}
+
+/// Names the random numbers of one term's resamples.
+#[derive(Clone, Copy)]
+pub struct Key {
+    pub seed: u64,
+    pub term: u64,
+}
+
+impl Key {
+    pub fn stream(self, number: usize) -> Stream {
+        stream(self.seed, self.term, number as u64)
+    }
+
+    /// An unrelated key for each part of the work, such as a species or a simulated survey.
+    pub fn part(self, part: usize) -> Self {
+        Self { term: stream(self.seed, !self.term, part as u64).random(), ..self }
+    }
+}
+
+fn grouped(labels: &[usize]) -> Vec<Vec<usize>> {
+    let mut groups = vec![Vec::new(); labels.iter().max().map_or(0, |most| most + 1)];
+    labels.iter().enumerate().for_each(|(item, &label)| groups[label].push(item));
+    groups
+}
+
+impl Exchange {
+    /// Takes each site's unit and each unit's stratum, both numbered from zero without gaps.
+    pub fn new(unit: Vec<usize>, stratum: &[usize], moves: Moves) -> Self {
+        Self { members: grouped(&unit), strata: grouped(stratum), unit, moves }
+    }
+
+    /// For each unit, the unit whose values it takes in resample `number`.
+    pub fn permutation(&self, key: Key, number: usize) -> Vec<u32> {
+        let units = self.members.len();
+        if let Moves::Listed(table) = &self.moves {
+            return table[number % (table.len() / units) * units..][..units].to_vec();
+        }
+        let (mut random, mut source, mut moved) = (key.stream(number), vec![0; units], Vec::new());
+        for stratum in &self.strata {
+            moved.clone_from(stratum);
+            match self.moves {
+                Moves::Shift => moved.rotate_left(random.random_range(0..stratum.len())),
+                _ => moved.shuffle(&mut random),
+            }
+            stratum.iter().zip(&moved).for_each(|(&unit, &from)| source[unit] = from as u32);
+        }
+        source
+    }
+
+    /// For each site, the site whose residuals it takes. Shuffled units are drawn with replacement.
+    ///
+    /// A unit takes another's sites in order, starting again if it has more.
+    pub fn bootstrap(&self, key: Key, number: usize) -> Vec<u32> {
+        let mut donor = vec![0; self.members.len()];
+        if let Moves::Shuffle = self.moves {
+            let mut random = key.stream(number);
+            for stratum in &self.strata {
+                stratum.iter().for_each(|&unit| donor[unit] = stratum[random.random_range(0..stratum.len())] as u32);
+            }
+        } else {
+            donor = self.permutation(key, number);
+        }
+        let mut source = vec![0; self.unit.len()];
+        for (sites, &donor) in self.members.iter().zip(&donor) {
+            sites
+                .iter()
+                .zip(self.members[donor as usize].iter().cycle())
+                .for_each(|(&site, &from)| source[site] = from as u32);
+        }
+        source
+    }
+}

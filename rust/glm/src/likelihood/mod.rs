@@ -1,0 +1,196 @@
+//! One species' log-likelihood and its derivatives, for eight fits at a time.
+//!
+//! Terms that depend on no parameter are left out; `fit` adds them once.
+
+mod binomial;
+mod negative_binomial;
+mod ordinal;
+mod power;
+
+use std::ops::Range;
+
+use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, WIDTH};
+
+use crate::family::{Family, Observations, Shape};
+use negative_binomial::Counts;
+
+/// Sites are taken this many at a time, so that their derivatives stay in the first cache.
+pub const CHUNK: usize = 64;
+
+/// The derivatives of a run of sites, by their linear predictors and by the free shape parameters.
+#[derive(Clone)]
+pub struct Terms<S: Simd> {
+    pub value: Lanes<S>,
+    pub score: Vec<Lanes<S>>,
+    /// Minus the second derivative.
+    pub weight: Vec<Lanes<S>>,
+    /// Minus the mixed derivative: a run of `score.len()` for each shape parameter.
+    pub cross: Vec<Lanes<S>>,
+    pub shape_score: Vec<Lanes<S>>,
+    /// Each shape parameter's information with the one before it, and with itself.
+    pub shape_weight: Vec<[Lanes<S>; 2]>,
+}
+
+impl<S: Simd> Terms<S> {
+    pub fn new(simd: S, sites: usize, shapes: usize) -> Self {
+        let zero = Lanes::splat(simd, 0.0);
+        Self {
+            value: zero,
+            score: vec![zero; sites],
+            weight: vec![zero; sites],
+            cross: vec![zero; sites * shapes],
+            shape_score: vec![zero; shapes],
+            shape_weight: vec![[zero; 2]; shapes],
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Likelihood<S: Simd> {
+    pub simd: S,
+    pub family: Family,
+    pub y: Vec<Lanes<S>>,
+    pub offset: Vec<Lanes<S>>,
+    /// Empty unless the family is binomial and some site has more than one trial.
+    trials: Vec<f64>,
+    /// Weigh by the expected information, as score tests and standard errors do, instead of the observed.
+    expected: bool,
+    /// How many shape parameters follow the coefficients in a point.
+    pub shapes: usize,
+    /// The held dispersion; in the ordinal family, the first threshold, which the intercept stands in for.
+    pub held: Lanes<S>,
+    pub power: Lanes<S>,
+    /// The dispersion at which a negative binomial's variance is about twice its mean.
+    unit: f64,
+    counts: Counts<S>,
+    /// For each lane, the ordinal classes that it has.
+    classes: Vec<Vec<usize>>,
+}
+
+impl<S: Simd> Likelihood<S> {
+    /// The likelihood of these sites' observations, the same in every lane.
+    pub fn new(simd: S, family: Family, data: Observations, sites: &[usize]) -> Self {
+        let splat = |values: &[f64]| sites.iter().map(|&site| Lanes::splat(simd, values[site])).collect();
+        let moment = |power| sites.iter().map(|&site| data.y[site].powi(power)).sum::<f64>();
+        let several = matches!(family, Family::Binomial(_)) && sites.iter().any(|&site| data.trials[site] != 1.0);
+        let mut likelihood = Self {
+            simd,
+            family,
+            y: splat(data.y),
+            offset: splat(data.offset),
+            trials: if several { sites.iter().map(|&site| data.trials[site]).collect() } else { Vec::new() },
+            expected: false,
+            shapes: match family {
+                Family::NegativeBinomial { moments } => usize::from(!moments),
+                Family::Ordinal { classes, .. } => classes.saturating_sub(2),
+                _ => 0,
+            },
+            held: Lanes::splat(simd, 1.0),
+            power: Lanes::splat(simd, 1.5),
+            unit: (moment(1) + 1.0) / (moment(2) + 1.0),
+            counts: Counts::default(),
+            classes: Vec::new(),
+        };
+        likelihood.summarise(true);
+        likelihood
+    }
+
+    /// Call after writing to `y`. With `alike`, all lanes hold the same values.
+    pub fn summarise(&mut self, alike: bool) {
+        match self.family {
+            Family::NegativeBinomial { .. } => self.counts = Counts::new(self.simd, &self.y, alike),
+            Family::Ordinal { classes, .. } => self.classes = ordinal::close_gaps(&mut self.y, classes),
+            _ => {}
+        }
+    }
+
+    /// The same counts under the Poisson limit.
+    pub fn poisson(&self) -> Self {
+        Self { family: Family::Poisson, shapes: 0, ..self.clone() }
+    }
+
+    /// Whether the last parameter is a dispersion: bounded below by zero, and not concave.
+    pub fn frees_dispersion(&self) -> bool {
+        self.shapes == 1 && matches!(self.family, Family::NegativeBinomial { .. })
+    }
+
+    /// Holds what is held of `shape`, and returns the point that these coefficients and its other parameters make.
+    pub fn start(&mut self, coefficients: &[f64], shape: &Shape) -> Vec<Lanes<S>> {
+        let simd = self.simd;
+        let mut point: Vec<_> = coefficients.iter().map(|&value| Lanes::splat(simd, value)).collect();
+        (self.held, self.power) = (Lanes::splat(simd, shape.dispersion), Lanes::splat(simd, shape.power));
+        if self.frees_dispersion() {
+            point.push(Lanes::splat(simd, (shape.dispersion / self.unit).ln_1p()));
+        } else if matches!(self.family, Family::Ordinal { .. }) {
+            let threshold = |k: usize| {
+                Lanes::from_fn(simd, |lane| {
+                    self.classes[lane].get(k..k + 2).map_or(0.0, |pair| shape.thresholds[pair[0]])
+                })
+            };
+            point.extend((1..=self.shapes).map(threshold));
+            self.held = threshold(0);
+        }
+        point
+    }
+
+    /// The shape that one lane of a point stands for.
+    pub fn shape(&self, point: &[Lanes<S>], lane: usize) -> Shape {
+        let free = &point[point.len() - self.shapes..];
+        let mut shape = Shape { dispersion: self.held[lane], power: self.power[lane], thresholds: Vec::new() };
+        if self.frees_dispersion() {
+            shape.dispersion = if free[0][lane] < 1e-8 { 0.0 } else { self.unit * free[0][lane].exp_m1() };
+        } else if let Family::Ordinal { classes, .. } = self.family {
+            let seen = &self.classes[lane];
+            let threshold = |class: usize| match seen.partition_point(|&other| other <= class) {
+                0 => f64::NEG_INFINITY,
+                below if below == seen.len() => f64::INFINITY,
+                1 => self.held[lane],
+                below => free[below - 2][lane],
+            };
+            shape.thresholds = (0..classes - 1).map(threshold).collect();
+        }
+        shape
+    }
+
+    /// Turns to the expected information at `point`, which is returned without its dispersion. That is orthogonal
+    /// to the coefficients, so score statistics and standard errors hold it.
+    pub fn hold_for_score(&mut self, point: &[Lanes<S>]) -> Vec<Lanes<S>> {
+        let mut point = point.to_vec();
+        if self.frees_dispersion() {
+            self.held = Lanes::from_fn(self.simd, |lane| self.shape(&point, lane).dispersion);
+            self.shapes = 0;
+            point.pop();
+        }
+        self.expected = true;
+        point
+    }
+
+    /// Fills `terms` for a run of at most `CHUNK` sites.
+    #[inline(always)]
+    pub fn terms(&self, sites: Range<usize>, eta: &[Lanes<S>], shape: &[Lanes<S>], terms: &mut Terms<S>) {
+        let (simd, y) = (self.simd, &self.y[sites.clone()]);
+        match self.family {
+            Family::NegativeBinomial { .. } => {
+                // The free parameter is ln(1 + dispersion / unit): linear at the Poisson limit, logarithmic far from it.
+                let free = shape.first().copied();
+                let dispersion = if let Some(free) = free { lanes::exp_m1(free) * self.unit } else { self.held };
+                let counts = (sites.start == 0).then_some(&self.counts);
+                negative_binomial::terms(simd, y, eta, (dispersion, self.unit), counts, self.expected, terms);
+            }
+            Family::Binomial(link) => binomial::terms(simd, link, y, self.trials.get(sites), eta, self.expected, terms),
+            Family::Ordinal { link, .. } => {
+                let top = Lanes::from_fn(simd, |lane| self.classes[lane].len() as f64 - 1.0);
+                ordinal::terms(simd, link, y, eta, (self.held, shape, top), terms);
+            }
+            family => power::terms(simd, family, y, eta, (self.held, self.power), self.expected, terms),
+        }
+    }
+
+    /// The log-likelihood up to a constant, and the best dispersion as a multiple of the held one.
+    ///
+    /// Gamma and Gaussian coefficients do not depend on the dispersion, so it is maximised out afterwards.
+    pub fn profiled(&self, value: Lanes<S>) -> ([f64; WIDTH], [f64; WIDTH]) {
+        let each = std::array::from_fn(|lane| power::profiled(self.family, value[lane], self.held[lane], self.y.len()));
+        (each.map(|pair| pair.0), each.map(|pair| pair.1))
+    }
+}

@@ -1,0 +1,72 @@
+//! The families whose variance is a power of the mean: Gaussian, Poisson, Tweedie and gamma.
+
+use fearless_simd_macros::simd;
+use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat};
+
+use super::Terms;
+use crate::family::Family;
+use crate::special::{lgamma, log_minus_digamma};
+
+/// The gamma and Gaussian values are minus half the deviance over the dispersion.
+#[simd]
+pub fn terms<S: Simd>(
+    simd: S,
+    family: Family,
+    y: &[Lanes<S>],
+    eta: &[Lanes<S>],
+    (dispersion, power): (Lanes<S>, Lanes<S>),
+    expected: bool,
+    terms: &mut Terms<S>,
+) {
+    let (mut value, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
+    let precision = if family == Family::Poisson { one } else { dispersion.recip() };
+    let (falling, rising) = (power - 1.0, -power + 2.0);
+    let (per_falling, per_rising) = (falling.recip(), rising.recip());
+    for ((&y, &eta), (score, weight)) in y.iter().zip(eta).zip(terms.score.iter_mut().zip(&mut terms.weight)) {
+        let [own, slope, curvature] = match family {
+            Family::Poisson => {
+                let mean = lanes::exp(eta);
+                [y.mul_sub(eta, mean), y - mean, mean]
+            }
+            Family::Tweedie => {
+                let (seen, due) = (y * lanes::exp(-falling * eta), lanes::exp(rising * eta));
+                let curvature = if expected { due } else { falling * seen + rising * due };
+                [-(seen * per_falling + due * per_rising), seen - due, curvature]
+            }
+            Family::Gamma => {
+                let log_ratio = lanes::ln(y) - eta;
+                let surplus = lanes::exp_m1(log_ratio);
+                [log_ratio - surplus, surplus, if expected { one } else { surplus + 1.0 }]
+            }
+            _ => [(y - eta) * (y - eta) * -0.5, y - eta, one],
+        };
+        value += own;
+        (*score, *weight) = (slope * precision, curvature * precision);
+    }
+    terms.value = value * precision;
+}
+
+/// See `Likelihood::profiled`. The gamma's omitted constant is minus the sum of ln y.
+pub fn profiled(family: Family, value: f64, dispersion: f64, sites: usize) -> (f64, f64) {
+    let n = sites as f64;
+    // An exact fit has no finite maximum. The floor keeps its statistic large, finite and the same each time.
+    let ratio = (-2.0 * value / n).max(1e-10);
+    match family {
+        Family::Gaussian => (-n / 2.0 * ((std::f64::consts::TAU * ratio * dispersion).ln() + 1.0), ratio),
+        Family::Gamma => {
+            // Solves ln(shape) - digamma(shape) = gap, from Minka's (2002) approximation.
+            let gap = ratio * dispersion / 2.0;
+            let start = (3.0 - gap + ((gap - 3.0).powi(2) + 24.0 * gap).sqrt()) / (12.0 * gap);
+            let shape = (0..2).fold(start, |shape, _| {
+                let (here, slope) = log_minus_digamma(shape);
+                1.0 / (1.0 / shape + (here - gap) / (shape * shape * slope))
+            });
+            let stirling = match shape > 1e4 {
+                true => 0.5 * (shape / std::f64::consts::TAU).ln() - 1.0 / (12.0 * shape),
+                false => shape * shape.ln() - shape - lgamma(shape),
+            };
+            (n * (stirling - shape * gap), 1.0 / (shape * dispersion))
+        }
+        _ => (value, 1.0),
+    }
+}
