@@ -1,12 +1,12 @@
 # From the user's tables to clean ones, and each stage's settings to a file.
 
 
+# Freeze a stage's settings in a file named by their digest, in place of the one before.
 rule settings:
     output:
         f"{FOLDER}/work/settings/{{stage}}/{{digest,[0-9a-f]+}}.json",
     log:
         f"{FOLDER}/work/settings/{{stage}}/{{digest}}.log",
-    """Freeze a stage's settings in a file named by their digest, in place of the one before."""
     localrule: True
     conda:
         environment

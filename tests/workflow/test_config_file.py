@@ -3,6 +3,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from projects import ROOT
+
 from quadrat import QuadratError
 from quadrat.config.analysis import Analysis, Config
 from quadrat.config.load import load_config

@@ -43,7 +43,7 @@ def _homes(key: str) -> list[str]:
 
 def _unknown(place: Place) -> str:
     key = str(place[-1])
-    section = Config if len(place) == 1 else Analysis
+    section: type[Section] = Config if len(place) == 1 else Analysis
     if len(place) > 3:
         section = section_class(Analysis.model_fields[str(place[2])].annotation) or Analysis
     if homes := _homes(key):

@@ -30,7 +30,7 @@ CHAPTERS = {
         "q-value is small enough to hold the false discovery rate.",
         "Species that go together need not interact. They may share a habitat, or both depend on a third species.",
         tables={"pairs": "Pairs of species with 95% intervals: the selected first, then by strength."},
-        figures={"estimates": "The pairwise correlations."},
+        figures={"estimates": "The strongest pairs with their intervals, and the estimates of all pairs."},
     ),
     "partial": Chapter(
         "Direct pairs",
@@ -39,7 +39,7 @@ CHAPTERS = {
         "A missing edge is not evidence of independence. Partial correlations need many sites, and rare species "
         "seldom get an edge.",
         tables={"pairs": "Pairs of species: the selected first, then by strength."},
-        figures={"estimates": "The partial correlations."},
+        figures={"estimates": "The strongest partial correlations, and the estimates of all pairs."},
     ),
     "stability": Chapter(
         "Stability",

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # A spreadsheet takes these as the start of a formula. A leading apostrophe keeps the cell as text.
-_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
-_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
 _NAMES = ("site", "species", "source", "target", "term", "trait", "item", "level", "contrast")
 
 
 def _as_text(value: object) -> object:
-    return _FORMULA.sub("'", value) if isinstance(value, str) else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class Job:
         """Write a CSV table for the user, in which no name can become a spreadsheet formula."""
         table = table.reset_index() if index else table.copy(deep=False)
         for position, dtype in enumerate(table.dtypes):
-            if dtype.kind == "O":
-                table.isetitem(position, table.iloc[:, position].map(_as_text))
+            if dtype.kind == "O" and any(_as_text(value) is not value for value in table.iloc[:, position].unique()):
+                table.isetitem(position, table.iloc[:, position].map(_as_text).array)
         with self._writing(name) as file:
             table.rename(columns=_as_text).to_csv(file, index=False, lineterminator="\n")
 
@@ -82,7 +82,7 @@ class Job:
             na_values=[""],
             low_memory=False,
         )
-        for column in table.select_dtypes("str"):
+        for column in table.columns[table.dtypes == "str"]:
             table[column] = table[column].str.replace(_GUARD, "", regex=True)
         return table.rename(columns=lambda column: _GUARD.sub("", column))
 

@@ -34,9 +34,8 @@ def _part(job: Job, stage: str) -> Part:
         if len(table := _table(job, stage, stem))
     ]
     figures = [
-        Figure(caption, file, (job.folder / file).read_bytes())
+        Figure(caption, f"{stage}/{stem}.svg", (job.folder / stage / f"{stem}.svg").read_bytes())
         for stem, caption in chapter.figures.items()
-        if (file := f"{stage}/{stem}.svg")
     ]
     return Part(stage, chapter, job.read_summary(stage), figures, tables, _drawings(job) if stage == "network" else [])
 
