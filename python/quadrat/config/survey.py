@@ -32,6 +32,14 @@ class TableSettings(Section):
     """The number of the line or row that holds the column names, or `none`; found unless given."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where numbers such as `1,234` leave it open."""
+    encoding: str | None = None
+    """For text that is not UTF-8, UTF-16 or Windows-1252, such as `cp1250` or `shift_jis`."""
+    match_case: bool | None = None
+    """`true` keeps apart the names and levels that differ only in letter case."""
+    codes: dict[Name, Annotated[float, Field(allow_inf_nan=False)] | Literal["missing"]] = Field(default_factory=dict)
+    """What entries stand for among this section's values or covariates, such as `{tr: 0.1, -999: missing}`."""
+    totals: Names | None = None
+    """The labels of the rows and columns that are totals, or `[]` for none; found unless given."""
 
     @model_validator(mode="before")
     @classmethod
@@ -52,15 +60,15 @@ class SurveySettings(TableSettings):
     species: Names | None = None
     """Wide: the species' columns, as a list or a range `"First:Last"`; the others are covariates.
     Otherwise: the column or columns of names."""
+    covariates: Names | None = None
+    """The rows (transposed) or columns (wide) of numbers that are not species, or `[]` for none."""
     count: Name | None = None
     """Long: the column of values; without it, or with `none`, rows are counted."""
     blank: Literal["zero", "missing"] | None = None
     """What an empty cell means, where the file leaves that open."""
-    codes: dict[Name, float | Literal["missing"]] = Field(default_factory=dict)
-    """What other entries stand for, such as `{tr: 0.1, -999: missing}`."""
-    repeated: Literal["sum", "max", "once"] | None = None
-    """For several values of one species at one site: add them, take the largest, or add them after
-    counting identical records once."""
+    repeated: Literal["sum", "max", "once", "separate"] | None = None
+    """For several values of one species at one site: add them, take the largest, add them after counting
+    identical records once, or keep the rows or columns separate."""
     synonyms: Name | None = None
     """A table of two columns: each name as recorded, and the name to use."""
     keep_species: Names | None = None
@@ -69,8 +77,8 @@ class SurveySettings(TableSettings):
     """Leave these species out."""
     min_sites: Annotated[int, Field(ge=0)] = 0
     """Leave out species that occupy fewer sites than this."""
-    presence: bool = False
-    """Turn every value above zero into 1."""
+    presence: bool | None = None
+    """Turn every value above zero into 1. A list of people and diagnoses is taken so unless this is `false`."""
 
 
 class CovariateSettings(TableSettings):
@@ -78,12 +86,10 @@ class CovariateSettings(TableSettings):
 
     factors: Names = Field(default_factory=list)
     """Columns to take as categories although they hold numbers."""
-    numbers: Names = Field(default_factory=list)
-    """Columns to take as numbers although they hold some text, which becomes missing."""
     reference: dict[Name, Name] = Field(default_factory=dict)
     """The reference level of a factor, such as `{treatment: control}`; otherwise the first in order."""
-    unmatched: Literal["drop"] | None = None
-    """`drop` leaves out the sites (for traits: the species) that have no row in this table."""
+    unmatched: Literal["drop", "keep"] | None = None
+    """For sites (or species) with no row in this table: leave them out, or keep them with missing values."""
 
 
 class SitesSettings(CovariateSettings):

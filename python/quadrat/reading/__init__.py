@@ -1,0 +1,6 @@
+"""From files as people keep them to a table of sites by species.
+
+A file becomes a grid of cells (`files`), in which the table is found (`header`). Its layout is settled (`layout`)
+and undone (`wide`, `long`), the other tables are joined (`join`), and subsets are taken (`species`, `sites`).
+Every step either notes what it did or asks a question that one setting answers (`notes`).
+"""

@@ -1,0 +1,79 @@
+"""The two answers to anything that a file leaves open: a note of the obvious reading, or a question."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quadrat.errors import QuadratError, listing
+
+Answers = dict[str, dict[str, Any]]
+_PLAIN = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|/|\.\./)[\w./-]*", re.IGNORECASE)
+
+
+def as_yaml(value: Any) -> str:
+    """A value as one line of a config."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_yaml, value)) + "]"
+    return value if isinstance(value, str) and _PLAIN.fullmatch(value) else json.dumps(value, ensure_ascii=False)
+
+
+class Question(QuadratError):
+    """Something that only the user can settle.
+
+    `answers` maps what each answer means to its settings. The likeliest is first, and `quadrat init` proposes it.
+    """
+
+    def __init__(self, cause: str, section: str, answers: Answers) -> None:
+        self.cause, self.section, self.answers = cause, section, answers
+        choices = [
+            " and ".join(f"`{key}: {as_yaml(value)}`" for key, value in settings.items()) + f" {meaning}"
+            for meaning, settings in answers.items()
+        ]
+        super().__init__(f"{cause} Under `{section}`, add {', or '.join(choices)}.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Question, (self.cause, self.section, self.answers)
+
+
+@dataclass(frozen=True)
+class Note:
+    source: str
+    action: str
+    """`interpreted`, `merged` or `left out`."""
+    text: str
+    items: list[str]
+    caution: bool
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.source}: {self.text}{': ' + listing(self.items) if self.items else ''}."
+
+
+@dataclass
+class Notes:
+    """Everything that was interpreted, merged or left out."""
+
+    entries: list[Note] = field(default_factory=list)
+
+    def add(
+        self, source: str, action: str, text: str, items: Iterable[object] | None = None, caution: bool = False
+    ) -> None:
+        """Note one decision. When it is about `items` and there are none, there is nothing to note."""
+        named = [] if items is None else [str(item) for item in items]
+        if items is None or named:
+            self.entries.append(Note(source, action, text, named, caution))
+
+    def table(self) -> pd.DataFrame:
+        rows = [(note.source, note.action, item, note.text) for note in self.entries for item in note.items or [""]]
+        return pd.DataFrame(rows, columns=["file", "action", "item", "note"])
+
+
+def counted(number: int | np.integer, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('s') else 's'}"

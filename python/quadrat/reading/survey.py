@@ -1,0 +1,160 @@
+"""Read a survey: the steps in order, and their result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
+from quadrat.errors import QuadratError, suggestion
+from quadrat.reading import sites as site_steps
+from quadrat.reading import species as species_steps
+from quadrat.reading.covariates import Covariates, with_references
+from quadrat.reading.grid import taken
+from quadrat.reading.header import read_table
+from quadrat.reading.layout import Found, choose_layout
+from quadrat.reading.long import read_long
+from quadrat.reading.notes import Notes, counted
+from quadrat.reading.table import Table
+from quadrat.reading.wide import read_transposed, read_wide
+from quadrat.results import Result, Summary
+
+Source = str | PathLike[str] | Mapping[str, Any]
+S = TypeVar("S", bound=TableSettings)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Survey(Result):
+    """The tables as the rest of the library takes them."""
+
+    counts: pd.DataFrame
+    """Sites by species; NaN is missing. `attrs["kind"]` is `classes` where cover codes became ordered classes."""
+    totals: pd.Series
+    """Each site's total, before species were left out or values turned into presences."""
+    covariates: Covariates
+    species_traits: Covariates
+    record: Notes
+    layout: str
+    source: str
+    """The table or tables of the covariates, as messages name them."""
+
+    shown: ClassVar[tuple[str, ...]] = ("notes",)
+
+    @property
+    def sites(self) -> pd.DataFrame:
+        """The covariates, with the index of `counts`. A factor's first category is its reference level."""
+        return self.covariates.table
+
+    @property
+    def traits(self) -> pd.DataFrame:
+        """Indexed by species."""
+        return self.species_traits.table
+
+    @property
+    def notes(self) -> pd.DataFrame:
+        """Everything that was interpreted, merged or left out, and why."""
+        return self.record.table()
+
+    def summary(self) -> Summary:
+        values = self.counts.to_numpy()
+        missing = int(np.isnan(values).sum()) if values.dtype.kind == "f" else 0
+        total = np.nansum(values, dtype=float) if missing else values.sum(dtype=float)
+        size = f"{counted(len(values), 'site')} and {counted(values.shape[1], 'species')}"
+        amount = f"a total of {total:,.2f}".removesuffix(".00")
+        if self.counts.attrs.get("kind") == "classes":
+            amount = f"{counted(np.count_nonzero(values) - missing, 'presence')} in cover classes"
+        gaps = f", and {counted(missing, 'missing value')}" if missing else ""
+        notes = self.record.entries
+        return Summary(
+            findings=[f"{size}, with {amount}{gaps}.", *(note.sentence for note in notes if not note.caution)],
+            cautions=[note.sentence for note in notes if note.caution],
+            methods=f"The survey comprised {size}.",
+        )
+
+
+def read_survey(path: Source, sites: Source | None = None, traits: Source | None = None, **settings: Any) -> Survey:
+    """Read a survey table, and join its sites' covariates and its species' traits.
+
+    The keywords are those of the config's `survey`. `sites` and `traits` are each a path, or a dict with the keys
+    of their section. Whatever the files leave open raises a `QuadratError` that names the setting to add.
+
+        survey = read_survey("records.csv", sites="plots.csv", site=["plot", "year"], min_sites=3)
+        quadrat.fit(survey.counts, survey.sites, formula="~ grazing")
+    """
+    return read(
+        _validated(SurveySettings, {**(path if isinstance(path, Mapping) else {"path": path}), **settings}, "survey"),
+        _validated(SitesSettings, sites or {}, "sites"),
+        None if traits is None else _validated(TraitsSettings, traits, "traits"),
+    )
+
+
+def _validated(model: type[S], given: Source, section: str) -> S:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = str(next(iter(fault["loc"]), "path"))
+        if fault["type"] == "extra_forbidden":
+            raise QuadratError(f"`{section}` has no setting '{key}'. {suggestion(key, model.model_fields)}") from None
+        raise QuadratError(f"`{section}.{key}`: {fault['msg']}.") from None
+
+
+def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings | None) -> Survey:
+    notes = Notes()
+    site_table = read_table(sites.path, sites, "sites", notes) if sites.path else None
+    found, layout = _undone(settings, site_table, notes)
+    source = found.covariates.source
+    both = source if site_table is None else site_table.source
+    found = species_steps.with_synonyms(found, settings, notes)
+    values, covariates = site_steps.with_covariates(found, site_table, sites, layout == "long")
+
+    sums = np.nansum(values, axis=1, dtype=float) if values.dtype.kind == "f" else values.sum(axis=1, dtype=np.int64)
+    totals = pd.Series(sums, covariates.table.index, name="total")
+    rows = site_steps.subset(covariates, totals, sites, both, notes)
+    values, totals = taken(values, rows, 0), totals.iloc[rows]
+    covariates = with_references(replace(covariates, table=covariates.table.iloc[rows]), sites, "sites", both)
+
+    columns = species_steps.subset(values, found.species, settings, source, notes)
+    species = pd.Index(found.species, dtype=str)[columns]
+    species_traits = Covariates(pd.DataFrame(index=species.rename("species")), {})
+    if traits is not None:
+        kept, species_traits = species_steps.with_traits(species.tolist(), traits, notes)
+        columns, species = columns[kept], species[kept]
+    values = taken(values, columns, 1)
+    if settings.presence:
+        values = np.sign(np.maximum(values, 0))
+        notes.add(source, "interpreted", "values above zero became 1, by `presence: true`")
+    for table, doubts in (
+        (both, covariates.doubts),
+        (traits and traits.path.rpartition("/")[2], species_traits.doubts),
+    ):
+        for name, doubt in doubts.items():
+            cause = str(doubt).removeprefix(f"{table}, ").removesuffix(".")
+            notes.add(str(table), "left out", f"column '{name}' cannot be used yet ({cause})", caution=True)
+
+    counts = pd.DataFrame(values, index=covariates.table.index, columns=species, copy=False)
+    if found.scale == "classes" and not settings.presence:
+        counts.attrs["kind"] = "classes"
+    return Survey(counts, totals, covariates, species_traits, notes, layout, both)
+
+
+def _undone(settings: SurveySettings, site_table: Table | None, notes: Notes) -> tuple[Found, str]:
+    table = read_table(settings.path, settings, "survey", notes)
+    layout = choose_layout(table, settings, site_table)
+    for key, layouts in (("count", ["long"]), ("covariates", ["wide", "transposed"])):
+        if getattr(settings, key) is not None and layout not in layouts:
+            raise QuadratError(
+                f"`survey.{key}` is for {' and '.join(layouts)} tables, but this one is {layout}. Remove it."
+            )
+    if layout == "long":
+        found = read_long(table, settings)
+    else:
+        found = (read_wide if layout == "wide" else read_transposed)(table, settings, site_table)
+    # Let go of the file's cells, which take more memory than the values.
+    kept = found.covariates
+    light = replace(kept, cells=kept.cells.copy(), grid=replace(kept.grid, cells=kept.grid.cells[:0].copy()))
+    return replace(found, covariates=light), layout
