@@ -1,0 +1,124 @@
+//! Runs one chain until it has enough effective draws, keeping a bounded number of them.
+
+use fearless_simd_macros::simd;
+use quadrat_base::lanes::{Kernel, Simd, dispatch};
+use quadrat_base::{Control, Result, random};
+use rayon::prelude::*;
+
+use crate::Survey;
+use crate::convergence::effective_size;
+use crate::sampler::Sampler;
+
+const PURPOSE: u64 = u64::from_le_bytes(*b"\0\0\0joint");
+/// A chain's first fifth is warm-up, however long it grows.
+const WARM_UP: usize = 5;
+/// The first draws tune the step sizes.
+const TUNING: usize = 100;
+/// The bytes that a chain's kept draws may take, unless that leaves fewer than `FEWEST_KEPT`.
+const MEMORY: usize = 384 << 20;
+const FEWEST_KEPT: usize = 256;
+/// Progress is counted in these parts of a chain.
+const PARTS: usize = 10_000;
+
+/// When a chain stops.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub seed: u64,
+    pub effective_draws: usize,
+    pub max_draws: usize,
+}
+
+pub struct Chain {
+    /// For each parameter of `Sampler::draw`, its kept draws.
+    pub traces: Vec<f32>,
+    pub kept: usize,
+    /// The draws made, warm-up included.
+    pub length: usize,
+}
+
+/// The chains with these numbers. Each depends only on the survey, the plan and its number.
+pub fn run_chains(survey: &Survey, plan: Plan, numbers: &[u64], control: &Control) -> Result<Vec<Chain>> {
+    control.expect(numbers.len() * PARTS);
+    numbers.par_iter().with_max_len(1).map(|&number| dispatch(Run { survey, plan, number, control })).collect()
+}
+
+struct Run<'a> {
+    survey: &'a Survey<'a>,
+    plan: Plan,
+    number: u64,
+    control: &'a Control,
+}
+
+impl Kernel for Run<'_> {
+    type Output = Result<Chain>;
+    fn run<S: Simd>(self, simd: S) -> Result<Chain> {
+        run_chain(simd, self)
+    }
+}
+
+#[simd]
+fn run_chain<S: Simd>(simd: S, run: Run) -> Result<Chain> {
+    let Run { survey, plan, number, control } = run;
+    let mut sampler = Sampler::new(simd, survey, random::stream(plan.seed, PURPOSE, number));
+    let parameters = survey.species * (survey.species - 1 + survey.covariates);
+    let capacity = (MEMORY / (4 * parameters)).max(FEWEST_KEPT).min(8 * plan.effective_draws);
+    // Thinned draws cannot show more effective draws than they number.
+    let wanted = plan.effective_draws.min(capacity / 3) as f64;
+    let mut kept = Kept { draws: Vec::new(), stride: 1, capacity };
+    let tuning = TUNING.min(plan.max_draws / WARM_UP);
+    let mut next_check = 2 * tuning;
+    let (mut length, mut expected, mut reported) = (0, plan.max_draws, 0);
+    loop {
+        sampler.advance(length < tuning, control)?;
+        length += 1;
+        if length > tuning && length % kept.stride == 0 {
+            kept.push(length, sampler.draw());
+        }
+        // The parts that are left are spread over the draws that are expected to be left.
+        let parts = (PARTS - reported) / (expected + 1 - length);
+        reported += parts;
+        control.advance(parts)?;
+        if length == next_check {
+            let least = kept.least_effective_size();
+            if least >= wanted || length == plan.max_draws {
+                control.advance(PARTS - reported)?;
+                return Ok(kept.into_chain(length));
+            }
+            expected = ((length as f64 * (wanted / least).max(1.2)) as usize).min(plan.max_draws);
+            next_check = expected.min(2 * length);
+        }
+    }
+}
+
+/// Evenly spaced draws from after the warm-up, each with its place in the chain.
+struct Kept {
+    draws: Vec<(usize, Vec<f32>)>,
+    stride: usize,
+    capacity: usize,
+}
+
+impl Kept {
+    fn push(&mut self, place: usize, draw: Vec<f32>) {
+        self.draws.push((place, draw));
+        if self.draws[0].0 <= place / WARM_UP {
+            self.draws.remove(0);
+        }
+        if self.draws.len() > self.capacity {
+            self.stride *= 2;
+            self.draws.retain(|(place, _)| place % self.stride == 0);
+        }
+    }
+
+    fn traces(&self) -> impl Iterator<Item = impl Iterator<Item = f32>> {
+        (0..self.draws[0].1.len()).map(|parameter| self.draws.iter().map(move |(_, draw)| draw[parameter]))
+    }
+
+    fn least_effective_size(&self) -> f64 {
+        let sizes = self.traces().map(|trace| effective_size(&trace.map(f64::from).collect::<Vec<_>>(), 1));
+        sizes.fold(f64::INFINITY, f64::min)
+    }
+
+    fn into_chain(self, length: usize) -> Chain {
+        Chain { traces: self.traces().flatten().collect(), kept: self.draws.len(), length }
+    }
+}

@@ -1,0 +1,64 @@
+//! The normal prior that the species' coefficients of one covariate share, with its unknown mean and spread.
+
+use quadrat_base::lanes::Simd;
+use quadrat_base::random::Stream;
+
+use crate::linear::{Matrix, Vector};
+use crate::variates::{accept, chi_squared, normal};
+
+/// The mean is normal and the spread half-normal, with these standard deviations.
+const MEAN_SCALE: f64 = 2.5;
+const SPREAD_SCALE: f64 = 1.0;
+
+#[derive(Clone, Copy)]
+pub struct Hierarchy {
+    pub mean: f64,
+    pub spread: f64,
+}
+
+impl Hierarchy {
+    #[inline(always)]
+    pub fn ln_density(&self, coefficient: f64) -> f64 {
+        -0.5 * ((coefficient - self.mean) / self.spread).powi(2)
+    }
+
+    /// Draws the mean and spread given the coefficients.
+    pub fn draw<S: Simd>(&mut self, coefficients: &Vector<S>, species: usize, stream: &mut Stream) {
+        let values = (0..species).map(|j| coefficients[j]);
+        let variance = (species as f64 / self.spread.powi(2) + MEAN_SCALE.powi(-2)).recip();
+        self.mean = variance * values.clone().sum::<f64>() / self.spread.powi(2) + variance.sqrt() * normal(stream);
+        // The proposal is the posterior under a flat prior.
+        let proposal = values.map(|value| (value - self.mean).powi(2)).sum::<f64>() / chi_squared(species - 1, stream);
+        if accept((self.spread.powi(2) - proposal) / (2.0 * SPREAD_SCALE * SPREAD_SCALE), stream) {
+            self.spread = proposal.sqrt();
+        }
+    }
+
+    /// Draws them again with the coefficients' standard scores held, which frees a chain whose spread is near zero
+    /// (Yu and Meng 2011). The likelihood is normal around `estimates`, with precision `weight * precision`.
+    #[inline(always)]
+    pub fn interweave<S: Simd>(
+        &mut self,
+        simd: S,
+        coefficients: &mut Vector<S>,
+        (estimates, weight, precision): (&Vector<S>, f64, &Matrix<S>),
+        stream: &mut Stream,
+    ) {
+        let species = precision.len();
+        let ones = Vector::from_fn(simd, species, |_| 1.0);
+        let scores = Vector::from_fn(simd, species, |j| (coefficients[j] - self.mean) / self.spread);
+        let (mut by_ones, mut by_scores) = (ones.clone(), scores.clone());
+        by_ones.set_product(precision, &ones);
+        by_scores.set_product(precision, &scores);
+        // A regression on two columns, with the spread allowed either sign.
+        let first = weight * by_ones.dot(&ones) + MEAN_SCALE.powi(-2);
+        let cross = weight * by_ones.dot(&scores);
+        let second = weight * by_scores.dot(&scores) + SPREAD_SCALE.powi(-2) - cross * cross / first;
+        let (on_ones, on_scores) = (weight * by_ones.dot(estimates), weight * by_scores.dot(estimates));
+        let spread = (on_scores - cross / first * on_ones) / second + normal(stream) / second.sqrt();
+        let mean = (on_ones - cross * spread) / first + normal(stream) / first.sqrt();
+        coefficients.set(mean, &ones);
+        coefficients.add(spread, &scores);
+        *self = Self { mean, spread: spread.abs() };
+    }
+}
