@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import quadrat
 from harness import print_table, run_r
-from quadrat.arrays import Flags, Floats
 from scipy import special, stats
+
+import quadrat
+from quadrat.arrays import Flags, Floats
 
 Random = np.random.Generator
 

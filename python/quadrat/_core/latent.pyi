@@ -1,5 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
+
 from quadrat.arrays import Floats
 from quadrat.runtime import Task
 

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from quadrat.arrays import Integers
+from quadrat.config.latent import CorrelationSettings, Measure
 from quadrat.errors import listing
-from quadrat.latent.observations import Measure, observe
-from quadrat.latent.pairs import Estimates, check_rate, describe_selected, matrix_table, pair_table
+from quadrat.inputs import checked
+from quadrat.latent.observations import observe
+from quadrat.latent.pairs import Estimates, describe_selected, matrix_table, pair_table
 from quadrat.multiplicity import q_values
 from quadrat.results import Result, Summary
 from quadrat.runtime import Task
@@ -129,9 +131,9 @@ def correlate(
     the covariates in `formula` shift their thresholds. `copula` takes the values as they are, under the model that
     `fit` chooses for `formula`, or under `model`, a result of `fit` on the same table with any family or offset.
     """
-    check_rate(false_discovery_rate)
-    data = observe(counts, sites, measure, formula, model, threads)
+    settings = checked(CorrelationSettings, measure=measure, formula=formula, false_discovery_rate=false_discovery_rate)
+    data = observe(counts, sites, settings, model, threads)
     estimates = data.intervals.estimate(Task("Correlations", threads))
     return Correlations.tabulate(
-        counts.columns, estimates, data.occupied, measure, data.formula, data.margins, false_discovery_rate
+        counts.columns, estimates, data.occupied, measure, data.formula, data.margins, settings.false_discovery_rate
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 
 from quadrat import _core
 from quadrat.arrays import Flags, Floats, Integers
+from quadrat.config.glm import Family
+from quadrat.config.latent import CorrelationSettings
 from quadrat.errors import QuadratError
 from quadrat.inputs import check_counts, count_values, refuse_cells
-from quadrat.latent.pairs import Estimates, check_choice
+from quadrat.latent.pairs import Estimates
 from quadrat.runtime import Task
 
 if TYPE_CHECKING:
     from quadrat.glm.model import Model
 
-Measure = Literal["tetrachoric", "polychoric", "copula"]
 MOST_SPECIES = 5_000
 MOST_CLASSES = 100
 MOST_FITTED_CELLS = 50_000_000
@@ -99,14 +100,13 @@ class Observations:
 def observe(
     counts: pd.DataFrame,
     sites: pd.DataFrame | None,
-    measure: Measure,
-    formula: str,
+    settings: CorrelationSettings,
     model: "Model | None",
     threads: int | None,
 ) -> Observations:
-    """Check the arguments that `correlate` documents, and turn the survey into latent intervals."""
+    """Turn the survey into latent intervals. `correlate` documents the arguments."""
     check_counts(counts)
-    check_choice("measure", measure, ("tetrachoric", "polychoric", "copula"))
+    measure, formula = settings.measure, settings.formula
     if counts.shape[1] > MOST_SPECIES:
         raise QuadratError(
             f"The survey has {counts.shape[1]:,} species, and correlations are limited to {MOST_SPECIES:,} "
@@ -131,27 +131,36 @@ def observe(
             f"The survey has {counts.size:,} cells, and copula or controlled correlations are limited to "
             f"{MOST_FITTED_CELLS:,}. Use fewer species, or the tetrachoric without a formula."
         )
-    from quadrat.glm.model import fit
+    model = _margins(counts, sites, settings, model, threads)
+    lower, upper = (np.ascontiguousarray(ends.T) for ends in model.intervals(threads))
+    values = model.survey.values
+    intervals = Fitted(lower, upper, values > np.fmin.reduce(values, axis=1)[:, None], len(model.design.columns))
+    margins = model.family.replace("_", " ") + (f" {model.settings.link}" if model.settings.link else "")
+    offset = f" + offset({model.settings.offset})" if model.settings.offset else ""
+    return Observations(intervals, occupied, model.formula + offset, margins)
 
-    values = count_values(counts)
-    if measure == "copula":
-        model = model or fit(counts, sites, formula=formula, threads=threads)
-    else:
-        if measure == "tetrachoric":
-            values = np.sign(np.maximum(values, 0))
-        else:
-            values = _with_gaps(_classes(counts).codes.T).astype(float)
-        table = pd.DataFrame(values, index=counts.index, columns=counts.columns, copy=False)
-        binary = not (values > 1).any()
-        family: Literal["binomial", "ordinal"] = "binomial" if binary else "ordinal"
-        model = fit(table, sites, formula=formula, family=family, link="probit", threads=threads)
-    lower, upper = (np.ascontiguousarray(ends.T) for ends in model.intervals())
-    if lower.T.shape != counts.shape:
-        raise QuadratError("The model was fitted to another table than counts.")
-    raised = np.ascontiguousarray((values > np.fmin.reduce(values, axis=0)).T)
-    intervals = Fitted(lower, upper, raised, len(model.design.columns))
-    margins = model.family.replace("_", " ") if measure == "copula" else f"{family} probit"
-    return Observations(intervals, occupied, model.formula, margins)
+
+def _margins(
+    counts: pd.DataFrame,
+    sites: pd.DataFrame | None,
+    settings: CorrelationSettings,
+    model: "Model | None",
+    threads: int | None,
+) -> "Model":
+    """The per-species models: the user's own, that of `family: auto`, or a probit for presences or classes."""
+    from quadrat.glm.model import Model, fit
+
+    if model is not None:
+        if not isinstance(model, Model) or not model.counts.equals(counts):
+            raise QuadratError("model must be the result of quadrat.fit on these counts, and not on another table.")
+        return model
+    if settings.measure == "copula":
+        return fit(counts, sites, settings.formula, threads=threads)
+    presence = settings.measure == "tetrachoric"
+    values = np.sign(count_values(counts).clip(0)) if presence else _with_gaps(_classes(counts).codes.T)
+    table = pd.DataFrame(values, index=counts.index, columns=counts.columns, copy=False)
+    family: Family = "ordinal" if (values > 1).any() else "binomial"
+    return fit(table, sites, settings.formula, family, link="probit", threads=threads)
 
 
 def _has_terms(formula: str) -> bool:

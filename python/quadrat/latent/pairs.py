@@ -1,13 +1,11 @@
 """Values for every pair of species, in the order (0, 1), (0, 2), ..., (1, 2), ..., and their tables."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from quadrat.arrays import Flags, Floats
-from quadrat.errors import QuadratError, suggestion
 
 
 @dataclass(frozen=True)
@@ -87,13 +85,3 @@ def describe_selected(pairs: pd.DataFrame, kind: str, rule: str) -> list[str]:
                 f"({top['estimate']:.2f}{interval})."
             )
     return sentences
-
-
-def check_choice(key: str, value: object, choices: Iterable[str]) -> None:
-    if value not in (choices := list(choices)):
-        raise QuadratError(f"{key} cannot be '{value}'. {suggestion(value, choices)}")
-
-
-def check_rate(rate: float) -> None:
-    if not 0 < rate < 1:
-        raise QuadratError(f"false_discovery_rate must lie between 0 and 1, not {rate}.")

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from quadrat.config.latent import Method, PartialSettings
 from quadrat.errors import QuadratError
+from quadrat.inputs import checked
 from quadrat.latent.correlation import BENJAMINI, Correlations
 from quadrat.latent.pairs import describe_selected, matrix_table, pair_table
-from quadrat.latent.precision import PENALTY, Adjustments, Method, Settings, edges, serial_algebra
+from quadrat.latent.precision import PENALTY, Adjustments, check_size, edges, serial_algebra
 from quadrat.results import Result, Summary
 from quadrat.runtime import Task
 
@@ -40,7 +42,7 @@ class PartialCorrelations(Result):
     path: pd.DataFrame
     """`penalty, edges, ebic, chosen` at each step of `ebic_glasso`; otherwise empty."""
     pairwise: Correlations
-    settings: Settings
+    settings: PartialSettings
     adjustments: Adjustments
 
     shown = ("pairs",)
@@ -131,8 +133,9 @@ def partial_correlate(
             f"partial_correlate takes the result of correlate, which holds each pair's sampling error, "
             f"not a {type(pairwise).__name__}."
         )
-    species, settings = pairwise.matrix.columns, Settings(method, false_discovery_rate, gamma)
-    settings.check(len(species))
+    settings = checked(PartialSettings, method=method, false_discovery_rate=false_discovery_rate, gamma=gamma)
+    species = pairwise.matrix.columns
+    check_size(settings, len(species))
     with serial_algebra():
         found = edges(pairwise.estimates, settings, Task("Partial correlations", threads))
     path = pd.DataFrame(found.adjustments.path, columns=["penalty", "edges", "ebic"])

@@ -6,19 +6,19 @@ The partial correlation is -W[a, b] / sqrt(W[a, a] W[b, b]) for the precision ma
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+from threadpoolctl import ThreadpoolController
 
 from quadrat import _core
 from quadrat.arrays import Flags, Floats
+from quadrat.config.latent import PartialSettings
 from quadrat.errors import QuadratError
-from quadrat.latent.pairs import Estimates, above_diagonal, check_choice, check_rate, square
+from quadrat.latent.pairs import Estimates, above_diagonal, square
 from quadrat.multiplicity import q_values
 from quadrat.runtime import Task
 
-Method = Literal["auto", "full", "ebic_glasso"]
 MOST_PATH_SPECIES = 1_500
 PENALTY = 3.0
 """Of the default method, in standard errors of each pair."""
@@ -27,24 +27,12 @@ SINGULAR, REPAIRED = 0.01, 0.1
 _Z = 1.959963984540054
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The arguments that `partial_correlate` documents."""
-
-    method: Method
-    false_discovery_rate: float
-    gamma: float
-
-    def check(self, species: int) -> None:
-        check_choice("method", self.method, ("auto", "full", "ebic_glasso"))
-        check_rate(self.false_discovery_rate)
-        if not 0 <= self.gamma <= 1:
-            raise QuadratError(f"gamma must lie between 0 and 1, not {self.gamma}.")
-        if self.method == "ebic_glasso" and species > MOST_PATH_SPECIES:
-            raise QuadratError(
-                f"The survey has {species:,} species, and ebic_glasso is limited to {MOST_PATH_SPECIES:,}. "
-                "Use method auto, or leave out the rarest with survey.min_sites."
-            )
+def check_size(settings: PartialSettings, species: int) -> None:
+    if settings.method == "ebic_glasso" and species > MOST_PATH_SPECIES:
+        raise QuadratError(
+            f"The survey has {species:,} species, and ebic_glasso is limited to {MOST_PATH_SPECIES:,}. "
+            "Use method auto, or leave out the rarest with survey.min_sites."
+        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +94,7 @@ def serial_algebra() -> AbstractContextManager[object]:
     return limit
 
 
-def edges(estimates: Estimates, settings: Settings, task: Task) -> Edges:
+def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:
     """The partial network. Call it inside `serial_algebra`."""
     size = len(estimates.information)
     known = ~np.isnan(square(estimates.estimate, size, np.nan))

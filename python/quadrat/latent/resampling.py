@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.arrays import Flags, Floats, Integers
+from quadrat.config.latent import PartialSettings
 from quadrat.errors import QuadratError, listing, suggestion
 from quadrat.latent.observations import Observations
 from quadrat.latent.pairs import square
-from quadrat.latent.precision import Edges, Settings, edges, serial_algebra
+from quadrat.latent.precision import Edges, edges, serial_algebra
 from quadrat.networks.centrality import MEASURES, centralities
 from quadrat.runtime import Task
 
@@ -54,7 +55,7 @@ class Resampler:
     """Draws whole blocks, with the margins' models held at their fit to the whole survey."""
 
     def __init__(
-        self, data: Observations, blocks: Integers, settings: Settings, seed: int, threads: int | None
+        self, data: Observations, blocks: Integers, settings: PartialSettings, seed: int, threads: int | None
     ) -> None:
         self.data, self.blocks, self.settings, self.seed, self.threads = data, blocks, settings, seed, threads
         self.units = int(blocks.max()) + 1

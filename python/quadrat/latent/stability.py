@@ -1,18 +1,19 @@
 """How far a partial network depends on the sites that happened to be sampled."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.arrays import Floats
+from quadrat.config.latent import CorrelationSettings, Measure, Method, PartialSettings, StabilitySettings
 from quadrat.errors import QuadratError
-from quadrat.inputs import aligned, check_counts
-from quadrat.latent.observations import Measure, observe
+from quadrat.inputs import aligned, check_counts, checked
+from quadrat.latent.observations import observe
 from quadrat.latent.pairs import pair_table
-from quadrat.latent.precision import Method, Settings
+from quadrat.latent.precision import check_size
 from quadrat.latent.resampling import DROPPED, Resampler, Resamples, block_numbers
 from quadrat.networks.centrality import MEASURES
 from quadrat.results import Result, Summary
@@ -125,18 +126,19 @@ def _percentiles(estimates: NDArray[np.float32]) -> Floats:
 def prepare(
     counts: pd.DataFrame,
     sites: pd.DataFrame | None,
-    settings: Settings,
+    correlation: CorrelationSettings,
+    model: "Model | None",
+    partial: PartialSettings,
     blocks: str | list[str] | None,
     resamples: int,
     seed: int,
     threads: int | None,
-    **measure: Any,
 ) -> tuple[str | None, Resampler]:
     """Check the arguments of `stability`, and fit the whole survey. Returns the column of blocks too."""
     check_counts(counts)
-    settings.check(counts.shape[1])
-    if resamples < 2 * len(DROPPED) or seed < 0:
-        raise QuadratError(f"Stability needs at least {2 * len(DROPPED)} resamples, and a seed of 0 or more.")
+    check_size(partial, counts.shape[1])
+    if seed < 0:
+        raise QuadratError(f"seed must be 0 or more, not {seed}.")
     pairs = counts.shape[1] * (counts.shape[1] - 1) // 2
     if resamples * pairs > MOST_ESTIMATES:
         raise QuadratError(
@@ -144,7 +146,7 @@ def prepare(
             f"stability.resamples to at most {MOST_ESTIMATES // pairs:,}, or leave out rare species."
         )
     column, numbers = block_numbers(aligned(sites, counts.index), blocks)
-    return column, Resampler(observe(counts, sites, **measure, threads=threads), numbers, settings, seed, threads)
+    return column, Resampler(observe(counts, sites, correlation, model, threads), numbers, partial, seed, threads)
 
 
 def stability(
@@ -168,8 +170,8 @@ def stability(
     names a column of `sites` whose groups are drawn whole; of several, the first. A species that vanishes from a
     resample has no edges in it.
     """
-    settings = Settings(method, false_discovery_rate, gamma)
-    column, resampler = prepare(
-        counts, sites, settings, blocks, resamples, seed, threads, measure=measure, formula=formula, model=model
-    )
+    correlation = checked(CorrelationSettings, measure=measure, formula=formula)
+    partial = checked(PartialSettings, method=method, false_discovery_rate=false_discovery_rate, gamma=gamma)
+    resamples = checked(StabilitySettings, resamples=resamples).resamples
+    column, resampler = prepare(counts, sites, correlation, model, partial, blocks, resamples, seed, threads)
     return Stability.tabulate(counts.columns, column, resampler, resampler.run(range(resamples)))

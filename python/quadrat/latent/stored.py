@@ -1,33 +1,36 @@
 """How the workflow's stages hand pairwise correlations on, and write the tables that they share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from quadrat.config.latent import CorrelationSettings
 from quadrat.errors import QuadratError
 from quadrat.latent.correlation import Correlations
 from quadrat.latent.pairs import Estimates
 from quadrat.stages.job import Job
 
 if TYPE_CHECKING:
+    from quadrat.glm.model import Model
     from quadrat.latent.partial import PartialCorrelations
 
 
-def measure_arguments(job: Job) -> dict[str, Any]:
-    """The keywords that say which correlation the analysis uses."""
-    settings = job.settings["correlation"]
-    if settings["measure"] != "copula":
-        return {"measure": settings["measure"], "formula": settings["formula"], "model": None}
+def measure(job: Job) -> "tuple[CorrelationSettings, Model | None]":
+    """The analysis's correlation and, for the copula, the fit stage's model, which then holds the covariates."""
+    settings = CorrelationSettings(**job.settings["correlation"])
+    if settings.measure != "copula":
+        return settings, None
     from quadrat.formula.syntax import parse_formula
     from quadrat.glm.stored import load_model
 
     model = load_model(job)
-    if (terms := parse_formula(settings["formula"]).terms) and terms != parse_formula(model.formula).terms:
+    formula = model.formula
+    if (terms := parse_formula(settings.formula).terms) and set(terms) != set(parse_formula(formula).terms):
         raise QuadratError(
-            f"correlation.formula is '{settings['formula']}', but the copula controls for model.formula, "
-            f"'{model.formula}'. Put the covariates there, and remove correlation.formula."
+            f"correlation.formula is '{settings.formula}', but the copula controls for model.formula, "
+            f"'{formula}'. Put the covariates there, and remove correlation.formula."
         )
-    return {"measure": "copula", "formula": "~ 1", "model": model}
+    return settings.model_copy(update={"formula": "~ 1"}), model
 
 
 def write_results(job: Job, stage: str, result: "Correlations | PartialCorrelations") -> None:

@@ -7,17 +7,13 @@ work/{correlation_pairs.parquet, correlation_species.parquet, correlation.npz}.
 """
 
 from quadrat.latent.correlation import correlate
-from quadrat.latent.stored import measure_arguments, store_correlations, write_results
+from quadrat.latent.stored import measure, store_correlations, write_results
 from quadrat.stages.job import Job
 
 
 def run(job: Job) -> None:
-    result = correlate(
-        job.load("counts"),
-        job.load("sites_correlation"),
-        **measure_arguments(job),
-        false_discovery_rate=job.settings["correlation"]["false_discovery_rate"],
-        threads=job.threads,
-    )
+    settings, model = measure(job)
+    counts, sites = job.load("counts"), job.load("sites_correlation")
+    result = correlate(counts, sites, **settings.model_dump(), model=model, threads=job.threads)
     store_correlations(job, result)
     write_results(job, "correlation", result)

@@ -8,20 +8,18 @@ Writes: stability/{edges.csv, centrality.csv, dropping.csv, summary.json, stabil
 
 import pandas as pd
 
-from quadrat.latent.precision import Settings
+from quadrat.config.latent import PartialSettings
 from quadrat.latent.resampling import Resampler, Resamples
 from quadrat.latent.stability import Stability, prepare
-from quadrat.latent.stored import measure_arguments
+from quadrat.latent.stored import measure
 from quadrat.stages.job import Job
 
 
 def _prepared(job: Job) -> tuple[pd.Index, str | None, Resampler]:
     counts, sites = job.load("counts"), job.load("sites_stability")
-    settings, blocks = Settings(**job.settings["partial"]), job.settings["test"]["blocks"]
+    partial, blocks = PartialSettings(**job.settings["partial"]), job.settings["test"]["blocks"]
     resamples = job.settings["stability"]["resamples"]
-    column, resampler = prepare(
-        counts, sites, settings, blocks, resamples, job.seed, job.threads, **measure_arguments(job)
-    )
+    column, resampler = prepare(counts, sites, *measure(job), partial, blocks, resamples, job.seed, job.threads)
     return counts.columns, column, resampler
 
 
