@@ -1,6 +1,7 @@
 """Care of the results folder: one run at a time, and no harm to files that Quadrat did not write."""
 
 import fcntl
+import shutil
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -37,6 +38,8 @@ def prepare(results: Path, folders: dict[str, str]) -> None:
             (results / name).mkdir(exist_ok=True)
             if not link.exists():
                 link.symlink_to(name, target_is_directory=True)
+            elif not link.is_symlink():
+                raise QuadratError(f"{link} was a link to '{name}', and has been copied as a folder. Delete it.")
     for folder in (*folders, STATE):
         for draft in (results / folder / "work").glob(f"*{DRAFT}"):
             draft.unlink(missing_ok=True)
@@ -74,5 +77,11 @@ def before_jobs(wiring: Wiring) -> None:
     if not wiring.launched:
         _held.append(lock(wiring.results))
         prepare(wiring.results, wiring.folders)
+        # What `quadrat run` has on record about these results is about to be untrue.
+        shutil.rmtree(wiring.results / STATE / ".snakemake/metadata", ignore_errors=True)
         print(*explanation(wiring), sep="\n", file=sys.stderr)
+    if wiring.workflow.non_local_exec:
+        from quadrat.pipeline.cluster import secure_submission
+
+        secure_submission(wiring.workflow)
     refuse_to_overwrite(wiring)

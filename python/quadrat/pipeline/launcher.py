@@ -7,13 +7,14 @@ in a pass of their own, and an edit that changes nothing for a stage stops there
 import gc
 import os
 import re
+import uuid
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from quadrat.errors import QuadratError
 from quadrat.pipeline import folder
-from quadrat.pipeline.plan import STATE, Plan, alias, digest
+from quadrat.pipeline.plan import STATE, Plan, alias
 from quadrat.pipeline.provenance import WORKFLOW
 from quadrat.runtime import available_threads
 
@@ -68,7 +69,7 @@ class Launcher:
         if arguments.executor in (None, "local"):
             arguments.cores = arguments.cores or here
         else:
-            arguments.local_cores = min(arguments.local_cores, here)
+            arguments.local_cores = arguments.local_cores or here
         arguments.report = arguments.report and Path(arguments.report).absolute()
         self.inspecting = any(value and INSPECTIONS.fullmatch(key) for key, value in vars(arguments).items())
         self.inspecting &= not arguments.report_after_run
@@ -76,11 +77,11 @@ class Launcher:
     def _snakemake(self, plan: Plan) -> bool:
         from snakemake import cli
 
-        frozen = plan.frozen()
-        config = self.state / f"plan-{digest(frozen)}.json"
+        # A job that an earlier run left in a cluster's queue finds its plan gone, and does nothing.
         for earlier in self.state.glob("plan-*.json"):
             earlier.unlink()
-        config.write_text(frozen)
+        config = self.state / f"plan-{uuid.uuid4().hex}.json"
+        config.write_text(plan.frozen())
         self.arguments.configfile = [config]
         start = Path.cwd()
         try:

@@ -1,0 +1,51 @@
+"""Runs the code blocks of the README and the manual, each page in a folder that holds the example."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from projects import QUADRAT, ROOT, Project
+
+from quadrat.commands.example import copy_example
+from quadrat.config.document import Document, read_document
+from quadrat.config.load import validated
+
+BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w*)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def check_settings(text):
+    """A whole config, or the keys of one analysis."""
+    (path := Path("block.yaml")).write_text(text)
+    content = read_document(path).content
+    if "analyses" not in content:
+        content = {"analyses": {"a": {"survey": "mites.csv"} | content}}
+    validated(Document(path, content, {}))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text()
+    if not re.search(r"^quadrat init --example( *#.*)?$", text, re.MULTILINE):
+        copy_example("mites", Path("config.yaml"))
+    names = {}
+    for skipped, language, file, block in BLOCK.findall(text):
+        if skipped:
+            continue
+        if file:
+            Path(file).write_text(block)
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        elif language == "yaml":
+            check_settings(block)
+        elif language == "sh":
+            for line in re.findall(r"^quadrat (.*)", block, re.MULTILINE):
+                assert Project(tmp_path).run(*shlex.split(line, comments=True), command=QUADRAT).out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", page.read_text())):
+        assert (page.parent / target).exists(), target
