@@ -39,11 +39,15 @@ def call(function, options=""):
 RUN = call("run")
 RUN_SHARD = call("run_shard", "--shard {wildcards.shard}")
 DRAW = call("draw")
+RUN_UNDRAWN = f"rm -f {{params.stale:q}}; {RUN}"
 
 
 def stored(*names):
     """What a stage keeps for later ones."""
     return [f"{FOLDER}/work/{name}" for name in names]
+
+
+MODEL = stored("counts.parquet", "sites_model.parquet", "model.npz")
 
 
 def written(stage, *names):
@@ -73,9 +77,18 @@ def minutes_for(stage):
 
 def fitted_model(wildcards):
     """The fit and its tables, which of the correlations only the copula's rest on."""
-    if WIRING.analysis(wildcards).correlation.measure != "copula":
-        return []
-    return [*rules.fit.input.tables, *rules.fit.output]
+    return MODEL if WIRING.analysis(wildcards).correlation.measure == "copula" else []
+
+
+def stale_figures(drawing_rule):
+    """What that rule has drawn from the tables that a job is about to replace."""
+
+    def files(wildcards, input):
+        drawn = getattr(rules, drawing_rule)
+        log, *pictures = (file.replace("{analysis}", wildcards.analysis) for file in (*drawn.log, *drawn.output))
+        return pictures if Path(log).exists() else []
+
+    return files
 
 
 def outputs_of(stages):

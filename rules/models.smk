@@ -7,6 +7,7 @@ rule fit:
         tables=stored("counts.parquet", "sites_model.parquet"),
     output:
         written("fit", "species.csv", "coefficients.csv"),
+        stored("model.npz", "coefficients.parquet"),
     log:
         log_of("fit"),
     conda:
@@ -15,17 +16,27 @@ rule fit:
     resources:
         mem_mb=memory_for("fit"),
         runtime=minutes_for("fit"),
+    params:
+        stale=stale_figures("fit_figures"),
     shell:
-        RUN
+        RUN_UNDRAWN
 
 
 rule diagnostics:
     input:
-        settings=tracked("diagnostics", "model"),
-        tables=rules.fit.input.tables,
-        model=rules.fit.output,
+        settings=tracked("diagnostics", "seed"),
+        model=MODEL,
     output:
-        written("diagnostics", "families.csv", "residuals.csv"),
+        written(
+            "diagnostics",
+            "families.csv",
+            "residuals.csv",
+            "envelope.csv",
+            "zeros.csv",
+            "worst_species.csv",
+            "worst_sites.csv",
+        ),
+        figures("diagnostics", "residuals", "covariates"),
     log:
         log_of("diagnostics"),
     conda:
@@ -40,8 +51,8 @@ rule diagnostics:
 
 rule fit_figures:
     input:
-        **rules.fit.input,
-        results=rules.fit.output,
+        settings=tracked("fit"),
+        tables=stored("coefficients.parquet"),
     output:
         figures("fit", "coefficients"),
     log:

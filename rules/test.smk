@@ -2,7 +2,7 @@
 
 
 TEST_INPUTS = dict(
-    settings=tracked("test", "model", "test"),
+    settings=tracked("test", "model", "test", "seed"),
     tables=stored("counts.parquet", "sites_test.parquet", "permutations.parquet"),
 )
 
@@ -29,7 +29,8 @@ rule test:
         **TEST_INPUTS,
         shards=shards("test"),
     output:
-        written("test", "terms.csv", "species.csv"),
+        written("test", "terms.csv", "species.csv", "pairwise.csv", "pairwise_species.csv"),
+        stored("test_terms.parquet", "test_species.parquet"),
     log:
         log_of("test"),
     conda:
@@ -38,12 +39,20 @@ rule test:
     resources:
         mem_mb=memory_for("test"),
         runtime=minutes_for("test"),
+    params:
+        stale=stale_figures("test_figures"),
     shell:
-        RUN
+        RUN_UNDRAWN
 
 
 CALIBRATION_INPUTS = dict(
-    settings=tracked("calibration", "model", "test", "calibration"),
+    settings=tracked(
+        "calibration",
+        "model",
+        "calibration",
+        "seed",
+        *(f"test.{key}" for key in ("terms", "scheme", "statistic", "blocks", "series", "composition")),
+    ),
     tables=stored("counts.parquet", "sites_test.parquet", "permutations.parquet"),
 )
 
@@ -71,6 +80,7 @@ rule calibration:
         shards=shards("calibration"),
     output:
         written("calibration", "rates.csv"),
+        figures("calibration", "rates"),
     log:
         log_of("calibration"),
     conda:
@@ -85,8 +95,8 @@ rule calibration:
 
 rule test_figures:
     input:
-        **rules.test.input,
-        results=rules.test.output,
+        settings=tracked("test"),
+        tables=stored("test_terms.parquet", "test_species.parquet"),
     output:
         figures("test", "species"),
     log:

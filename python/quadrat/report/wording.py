@@ -23,6 +23,58 @@ CHAPTERS = {
         "Check these figures against your own records: every result below rests on them.",
         tables={"notes": "Everything that was interpreted, merged or left out."},
     ),
+    "fit": Chapter(
+        "Model",
+        "The model for each species",
+        "Each species has its own regression on the covariates. A coefficient is on the scale of the link: for "
+        "counts, 0.7 means about twice as many.",
+        tables={
+            "species": "Each species' fit. A status other than ok marks one to read with care.",
+            "coefficients": "Coefficients with 95% intervals, not adjusted for the number of species.",
+        },
+        figures={"coefficients": "The species' responses, with 95% intervals."},
+    ),
+    "diagnostics": Chapter(
+        "Assumptions",
+        "Whether the model's assumptions hold",
+        "When the model is right, its residuals are standard normal: they have a spread near 1, follow the line in "
+        "the quantile plot, and show no fan or curve against the fitted values or a covariate.",
+        tables={
+            "families": "The chosen family and its rivals. A lower AIC is a better fit.",
+            "zeros": "Zeros observed and expected.",
+            "worst_species": "The species that the model fits worst.",
+            "worst_sites": "The sites that the model fits worst.",
+        },
+        figures={
+            "residuals": "Dunn-Smyth residuals, and the species' variances against their means.",
+            "covariates": "Residuals against each covariate.",
+        },
+    ),
+    "test": Chapter(
+        "Tests",
+        "Does the community respond?",
+        "Each term's statistic is summed over the species, and compared with its values when the sites are "
+        "resampled. To name species, use the step-down p-value, which holds the chance of any false finding, or the "
+        "q-value, which holds their share.",
+        "A community test does not name species: a term can matter although no single species shows it, and one "
+        "species can carry a whole result. A large p-value is not evidence that a term has no effect.",
+        tables={
+            "terms": "The community test of each term.",
+            "species": "Each species and term, the smallest p-values first.",
+            "pairwise": "The community test of each pair of levels.",
+            "pairwise_species": "Each species and pair of levels.",
+        },
+        figures={"species": "The species that contribute most to each term's statistic."},
+    ),
+    "calibration": Chapter(
+        "Calibration",
+        "How the test behaves on this design",
+        "Surveys like this one were simulated with known effects. With no effect, a sound test rejects about 5% of "
+        "the time; with one, its rate of rejection is its power.",
+        "Calibration simulates from the fitted model, so it cannot reveal a dependence that the model leaves out.",
+        tables={"rates": "Rates of rejection, with 95% intervals."},
+        figures={"rates": "False positives of the test and of its shortcuts, and any power curves."},
+    ),
     "correlation": Chapter(
         "Pairs",
         "Pairwise correlations",
