@@ -27,7 +27,7 @@ def number(value: float) -> str:
         return ""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if 100 <= abs(value) < 1e9 or (value == round(value) and abs(value) < 100):
+    if 99.95 <= abs(value) < 1e9 or (value == round(value) and abs(value) < 100):
         return f"{value + 0.0:.0f}"
     return f"{value:#.3g}" if 1e-4 <= abs(value) < 100 else f"{value:.2e}"
 
