@@ -19,16 +19,17 @@ include: "rules/report.smk"
 
 
 rule all:
-    default_target: True
     input:
+        settings_of(),
         in_every_analysis(outputs_of),
         in_every_analysis(lambda stages: rules.provenance.output),
-        rules.index.output if WIRING.plan.reporting else [],
+        [WIRING.index_settings, *rules.index.output] if WIRING.plan.reporting else [],
 
 
 rule tables:
     """Read the tables and no more: the first pass of `quadrat run`."""
     input:
+        settings_of("survey"),
         in_every_analysis(lambda stages: rules.survey.output),
 
 

@@ -37,7 +37,9 @@ def run(folder: Path, *words: str | Path, afresh: bool = False) -> None:
 def simulate(folder: Path, sites: int, species: int, terms: int, analyses: int = 1, **sections: object) -> Path:
     generator = np.random.default_rng(1)
     covariates = pd.DataFrame(generator.normal(size=(sites, terms)).round(3)).add_prefix("x")
-    means = np.exp(generator.normal(0.5, 1, species) + covariates.to_numpy() @ generator.normal(0, 0.4, (terms, species)))
+    means = np.exp(
+        generator.normal(0.5, 1, species) + covariates.to_numpy() @ generator.normal(0, 0.4, (terms, species))
+    )
     counts = pd.DataFrame(generator.negative_binomial(1, 1 / (1 + means))).add_prefix("species")
     folder.mkdir(parents=True)
     for stem, table in (("survey", counts), ("sites", covariates)):
@@ -82,7 +84,12 @@ def overhead(work: Path) -> Rows:
 
     def row(label: str, seconds: float, analyses: int | None = None) -> dict[str, object]:
         each = analyses and 1000 * (seconds - alone) / (analyses - 1)
-        return {"Command": label, "Seconds": seconds, "In units of the first": seconds / version, "Each further analysis (ms)": each}
+        return {
+            "Command": label,
+            "Seconds": seconds,
+            "In units of the first": seconds / version,
+            "Each further analysis (ms)": each,
+        }
 
     yield row("`snakemake --version`", version)
     folder = simulate(work / "usual", 70, 35, 2)
@@ -90,7 +97,9 @@ def overhead(work: Path) -> Rows:
     yield row("Planning 1 analysis", alone)
     for analyses in (20, 200):
         many = simulate(work / f"many{analyses}", 70, 35, 2, analyses)
-        yield row(f"Planning {analyses} analyses", best_time(lambda many=many: run(many, "--", "--dry-run"), 2), analyses)
+        yield row(
+            f"Planning {analyses} analyses", best_time(lambda many=many: run(many, "--", "--dry-run"), 2), analyses
+        )
     yield row("A whole analysis of 70 sites and 35 species", best_time(lambda: run(folder), 1))
     yield row("The same, with nothing to do", best_time(lambda: run(folder)))
 

@@ -32,7 +32,7 @@ def call(function, options=""):
     """The command that calls a function of the stage whose settings are the rule's first input."""
     return (
         f'exec "$QUADRAT_PYTHON" -P -m quadrat.stages {function} {{input:q}} '
-        f"--threads {{threads}} {options} >{{log:q}} 2>&1"
+        f"--threads {{threads}} --parent $PPID {options} >{{log:q}} 2>&1"
     )
 
 
@@ -99,6 +99,15 @@ def outputs_of(stages):
     if {"network", "joint"} <= set(stages):
         names[names.index("network")] = "network_with_joint"
     return [str(file) for name in names for file in getattr(rules, name).output]
+
+
+def settings_of(*stages):
+    """Their settings files, as targets: Snakemake would not miss one that was only an input."""
+    return lambda wildcards: [
+        WIRING.settings_file(stage, WIRING.folders[name])
+        for name in WIRING.current()
+        for stage in stages or (*WIRING.plan.stages(name), "provenance")
+    ]
 
 
 def in_every_analysis(files_of):

@@ -12,11 +12,6 @@ from quadrat.pipeline.resources import Size, demand, survey_size
 
 TABLES_ONLY = {"skip": ["models", "networks"]}
 PARENT = """
-rule all:
-    input:
-        "community/a/test/terms.csv",
-        "community/a/provenance.json",
-
 rule tidy:
     input: "counts.csv"
     output: "tidy/counts.csv"
@@ -28,7 +23,11 @@ module quadrat:
     pathvars:
         results="community",
 
-use rule * from quadrat exclude all as quadrat_*
+use rule * from quadrat as quadrat_*
+
+rule everything:
+    default_target: True
+    input: rules.quadrat_all.input
 """
 
 
@@ -54,17 +53,17 @@ def test_snakemake_makes_its_own_report(project):
 def test_as_a_module_whose_parent_makes_the_table(tmp_path):
     project = Project.create(tmp_path, {})
     project.results = tmp_path / "community"
-    config = {"analyses": {"a": analysis(survey="tidy/counts.csv", test={"resamples": 99})}}
+    config = {"analyses": {"a": analysis(survey="tidy/counts.csv", **TABLES_ONLY)}}
     (tmp_path / "Snakefile").write_text(PARENT.format(snakefile=str(ROOT / "Snakefile"), config=config))
     command = [*SNAKEMAKE, "--cores", "2"]
-    assert project.run(command=command).stages == {"a": {"survey", "test"}}
+    assert project.run(command=command).stages == {"a": {"survey", "report"}}
     assert project.run(command=command).stages == {}
     before = project.files()
 
     table = tmp_path / "counts.csv"
     table.write_text(table.read_text().replace(",0,", ",1,"))
-    assert project.run(command=command).stages == {"a": {"survey", "test"}}
-    assert {"a/test/terms.csv", "a/provenance.json"} <= set(differing(before, project.files()))
+    assert project.run(command=command).stages == {"a": {"survey", "report"}}
+    assert {"a/report.html", "a/provenance.json"} <= set(differing(before, project.files()))
     assert set(json.loads(project.files()["a/provenance.json"])["sha256"]) == {"tidy/counts.csv", "sites.csv"}
     assert project.run(command=command).stages == {}
 

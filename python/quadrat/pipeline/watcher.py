@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from snakemake.logging import logger
 from snakemake.shell import shell
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from quadrat.errors import QuadratError
 from quadrat.pipeline.reasons import explanation
 from quadrat.pipeline.wiring import Wiring
 from quadrat.stages import PROBLEM, PROGRESS
@@ -114,5 +116,6 @@ class Watcher:
                 if job := self._running.pop(event["jobid"], None):
                     self.failures[job.analysis, job.label] = job.problem()
             case _ if record.levelno >= logging.ERROR:
-                self.errors.append(record.getMessage())
+                cause = sys.exception()
+                self.errors.append(str(cause) if isinstance(cause, QuadratError | OSError) else record.getMessage())
         return self.verbose

@@ -25,13 +25,13 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("inputs", nargs="+", type=Path, help="ANALYSIS/work/settings/STAGE/KEY.json, then the others")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--shard", type=int, default=0)
+    parser.add_argument("--parent", type=int, default=os.getppid(), help="the process to end with")
     parser.add_argument("--tables", type=Path, help="the folder that the config's paths start from")
     return parser.parse_args()
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(parent: int) -> None:
     """Leave no job at work once Snakemake has been killed."""
-    parent = os.getppid()
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)
@@ -60,7 +60,7 @@ def main() -> int:
     arguments = _arguments()
     os.environ.update({f"{library}_NUM_THREADS": "1" for library in ONE_THREAD}, VECLIB_MAXIMUM_THREADS="1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[arguments.parent], daemon=True).start()
     log = logging.getLogger("quadrat")
     log.setLevel(logging.INFO)
     log.addHandler(handler := logging.StreamHandler())
