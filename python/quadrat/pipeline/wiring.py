@@ -113,7 +113,7 @@ class Wiring:
         return plan.record(settings, **{"seed": plan.config.seed} if "seed" in keys else {})
 
     def settings_file(self, stage: str, folder: str) -> str:
-        return f"<results>/{folder}/work/settings/{stage}/{digest(self.record(stage, folder))}.json"
+        return f"{self.results}/{folder}/work/settings/{stage}/{digest(self.record(stage, folder))}.json"
 
     def tracked(self, stage: str, *keys: str) -> Callable[[Wildcards], str]:
         """Declare the sections, `section.key`s and `seed` that a stage is given, and so runs again for."""
