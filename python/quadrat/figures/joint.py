@@ -25,9 +25,9 @@ def correlations(pairs: pd.DataFrame, partial: pd.DataFrame, environmental: pd.D
         left.set_title("No pair converged")
     name, other = ("partial", partial) if environmental is None else ("environmental", environmental)
     both = pairs["converged"] & other["converged"]
-    against(right, (name, other[both]), ("residual", pairs[both]))
-    if hidden := pairs["estimate"].count() - both.sum():
-        right.set_title(f"Pairs selected; {hidden:,} unconverged are left out", y=1, pad=27)
+    hidden = pairs["estimate"].count() - both.sum()
+    title = f"All pairs but {hidden:,} that did not converge" if hidden else "All pairs"
+    against(right, (name, other[both]), ("residual", pairs[both]), title)
     return figure
 
 
@@ -40,7 +40,7 @@ def convergence(tables: dict[str, pd.DataFrame], worst: pd.Series, chains: Trace
         dots(left, sizes, table["r_hat"].to_numpy(), colour, name, sum(map(len, tables.values())))
     left.axhline(MAX_R_HAT, color=INK, linewidth=0.6, linestyle=":")
     left.axvline(MIN_EFFECTIVE, color=INK, linewidth=0.6, linestyle=":")
-    left.set(xscale="log", xlabel="Effective draws, the less of bulk and tail", ylabel="R-hat")
+    left.set(xscale="log", xlabel="Effective draws, the lesser of bulk and tail", ylabel="R-hat")
     least, most = left.get_xlim()
     left.xaxis.set_major_locator(LogLocator(subs=(1, 3) if most < 300 * least else (1,)))
     left.xaxis.set_major_formatter("{x:,.0f}")

@@ -29,7 +29,7 @@ VEHTARI = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class JointModel(Result):
-    """Posterior means and 95% credible intervals. A row is `selected` if it converged and its interval excludes zero."""
+    """Posterior means and 95% intervals. A row is `selected` if it converged and its interval excludes zero."""
 
     pairs: pd.DataFrame
     """The residual correlations: those that the covariates leave."""
@@ -74,7 +74,11 @@ class JointModel(Result):
         if not self.pairs["converged"].any():
             findings = ["The joint model did not converge, so it has no findings."]
         elif self.environmental is not None:
-            findings.append(describe_selected(self.environmental, "shared or opposed response to them", rule)[0])
+            signs = self.environmental.loc[self.environmental["selected"], "estimate"] > 0
+            findings.append(
+                f"By the same rule, {signs.sum():,} of the pairs respond alike to the covariates, and "
+                f"{(~signs).sum():,} in opposite ways."
+            )
         methods = (
             f"Presences (any value above zero) were fitted with a multivariate probit model{controlled} (Pollock and "
             "others 2014). Covariates were standardised, and the species' coefficients of each shared a normal prior, "
@@ -117,7 +121,7 @@ class JointModel(Result):
         return cautions
 
     def plot(self) -> "Picture":
-        """The strongest residual correlations, beside environmental against residual (or, without covariates, partial)."""
+        """The strongest residual correlations, and all against the environmental (or else the partial) ones."""
         from quadrat.figures.joint import correlations
 
         return correlations(self.pairs, self.partial, self.environmental)

@@ -21,14 +21,17 @@ def shortest_paths(weights: Floats, threads: int | None = 1) -> tuple[Floats, Fl
 
 
 def centralities(weights: Floats, threads: int | None = 1) -> dict[str, Floats]:
-    """Each of `MEASURES` for every node.
+    """Each of `MEASURES` for every node."""
+    return from_paths(weights, *shortest_paths(weights, threads))
+
+
+def from_paths(weights: Floats, distances: Floats, betweenness: Floats) -> dict[str, Floats]:
+    """The same, given the results of `shortest_paths`.
 
     Strength sums the absolute weights, and expected influence the signed ones. Betweenness counts the pairs of
     other nodes whose shortest path passes through the node. Closeness is the mean of 1 / distance to the others,
     the harmonic form, which stays defined when the network falls into parts.
     """
     edges = _edges(weights)
-    distances, betweenness = shortest_paths(edges, threads)
-    np.fill_diagonal(distances, np.inf)
-    closeness = (1 / distances).sum(axis=1) / max(len(edges) - 1, 1)
+    closeness = (1 / np.where(distances > 0, distances, np.inf)).sum(axis=1) / max(len(edges) - 1, 1)
     return dict(zip(MEASURES, (np.abs(edges).sum(axis=1), edges.sum(axis=1), betweenness, closeness), strict=True))

@@ -1,0 +1,168 @@
+"""The graph of the selected pairs, with the measures of its nodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from quadrat.errors import QuadratError, listing
+from quadrat.inputs import check_counts
+from quadrat.networks.associations import NUMBERS, Associations, on_common_species, weight_matrix
+from quadrat.networks.centrality import from_paths, shortest_paths
+from quadrat.networks.graphml import graphml
+from quadrat.networks.layout import shared_layout
+from quadrat.networks.structure import communities, graph_measures
+from quadrat.results import Result, Summary
+
+if TYPE_CHECKING:
+    from quadrat.figures.style import Picture
+
+METHODS = (
+    "Selected pairs formed the edges of a network, weighted by their estimates. Betweenness and harmonic closeness "
+    "took an edge's length as the inverse of its absolute weight (Opsahl and others 2010). Communities were found "
+    "among the positive edges by the Louvain method (Blondel and others 2008)."
+)
+REFERENCES = [
+    "Blondel, V. D., Guillaume, J.-L., Lambiotte, R. and Lefebvre, E. (2008). Fast unfolding of communities in large "
+    "networks. Journal of Statistical Mechanics 2008, P10008.",
+    "Opsahl, T., Agneessens, F. and Skvoretz, J. (2010). Node centrality in weighted networks: generalizing degree "
+    "and shortest paths. Social Networks 32, 245-251.",
+]
+RESERVED = {"id", "name", "label", "network", "order", "prevalence"}
+"""Beside the measures, the names that a trait cannot take."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Network(Result):
+    name: str
+    nodes: pd.DataFrame
+    """Each species' place in the layout, measures and traits."""
+    pairs: pd.DataFrame
+    """Every pair of those species; the selected ones are the edges."""
+    measures: dict[str, float]
+    """Of the whole graph."""
+
+    shown = ("nodes", "edges")
+
+    @property
+    def title(self) -> str:
+        """The name for sentences and figures, where every network is one of correlations."""
+        return "pairwise" if self.name == "correlation" else self.name
+
+    @cached_property
+    def edges(self) -> pd.DataFrame:
+        """`weight` is never negative, because most programs for graphs mishandle that; `estimate` has the sign."""
+        edges = self.pairs[self.pairs["selected"]].reset_index(drop=True)
+        edges = edges.assign(weight=edges["estimate"].abs(), sign=np.sign(edges["estimate"]).astype(int))
+        return edges.filter(["source", "target", "weight", "sign", *NUMBERS])
+
+    @cached_property
+    def graph(self) -> "nx.Graph[Any]":
+        """The networkx graph, whose nodes are the species. A missing value is an absent attribute."""
+        graph: nx.Graph[Any] = nx.Graph(name=self.name)
+        species, edges = self.nodes["species"], self.edges
+        labels = species.map(str)
+        attributes = self.nodes.drop(columns="species").assign(label=labels, name=labels)
+        graph.add_nodes_from(zip(species, _records(attributes), strict=True))
+        graph.add_edges_from(zip(edges["source"], edges["target"], _records(edges.iloc[:, 2:]), strict=True))
+        return graph
+
+    def graphml(self) -> bytes:
+        return graphml(self.graph)
+
+    def write_graphml(self, path: str | Path) -> None:
+        Path(path).write_bytes(self.graphml())
+
+    def summary(self) -> Summary:
+        measures, finding = self.measures, f"The {self.title} network has no edges."
+        if edges := measures["edges"]:
+            strongest = self.nodes["species"].iloc[int(self.nodes["strength"].argmax())]
+            groups = f", in {measures['communities']:,} communities" if measures["communities"] > 1 else ""
+            finding = (
+                f"The {self.title} network links {measures['connected_nodes']:,} of {measures['nodes']:,} species by "
+                f"{edges:,} edge{'s' * (edges > 1)}{groups}. The most strongly connected is {strongest}."
+            )
+        return Summary([finding], [], METHODS, REFERENCES)
+
+    def plot(self) -> "Picture":
+        from quadrat.figures.networks import drawings
+
+        return drawings([self])
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each row as plain Python values, without the missing ones."""
+    records: list[dict[str, Any]] = [{} for _ in range(len(table))]
+    for name, column in table.items():
+        known = column.reset_index(drop=True).dropna()
+        values = known.tolist() if known.dtype.kind in "biuf" else map(str, known)
+        for row, value in zip(known.index, values, strict=True):
+            records[row][str(name)] = value
+    return records
+
+
+def _prevalence(counts: pd.DataFrame, species: pd.Index) -> np.ndarray:
+    check_counts(counts)
+    if len(unknown := species.difference(counts.columns, sort=False)):
+        raise QuadratError(f"counts has no column for {listing(unknown)}. Give the table that the pairs came from.")
+    return np.array([(counts[name].dropna() > 0).mean() for name in species], dtype=float)
+
+
+def _with_traits(nodes: pd.DataFrame, traits: pd.DataFrame | None) -> pd.DataFrame:
+    """A species without a row has empty traits. A trait named like a measure gains the prefix `trait_`."""
+    if traits is None or (isinstance(traits, pd.DataFrame) and traits.columns.empty):
+        return nodes
+    if (
+        not isinstance(traits, pd.DataFrame)
+        or traits.index.has_duplicates
+        or not nodes["species"].isin(traits.index).any()
+    ):
+        raise QuadratError("traits must be a pandas DataFrame with the species as its index, each once.")
+    columns = dict(nodes.items())
+    for trait, values in traits.reindex(nodes["species"]).reset_index(drop=True).items():
+        name = str(trait)
+        while name in columns or name in RESERVED:
+            name = f"trait_{name}"
+        columns[name] = values
+    return pd.DataFrame(columns)
+
+
+def networks_of(
+    results: Mapping[str, Associations], counts: pd.DataFrame | None, traits: pd.DataFrame | None, threads: int | None
+) -> dict[str, Network]:
+    """A network for each result, on the same species and layout."""
+    species, tables = on_common_species(results)
+    matrices = {name: weight_matrix(pairs, len(species)) for name, pairs in tables.items()}
+    x, y = shared_layout(list(matrices.values())).T
+    shared = pd.DataFrame({"species": species, "x": x, "y": y})
+    if counts is not None:
+        shared["prevalence"] = _prevalence(counts, species)
+    networks = {}
+    for name, weights in matrices.items():
+        distances, betweenness = shortest_paths(weights, threads)
+        community = communities(weights)
+        measures = from_paths(weights, distances, betweenness)
+        nodes = shared.assign(degree=np.count_nonzero(weights, axis=1), **measures, community=community)
+        whole = graph_measures(weights, distances, community)
+        networks[name] = Network(name, _with_traits(nodes, traits), tables[name], whole)
+    return networks
+
+
+def network(
+    associations: Associations,
+    counts: pd.DataFrame | None = None,
+    traits: pd.DataFrame | None = None,
+    *,
+    name: str = "association",
+    threads: int | None = None,
+) -> Network:
+    """The graph of the selected pairs in a result of `correlate`, `partial_correlate` or `joint_model`.
+
+    `counts` gives each node its prevalence, and `traits`, indexed by species, further attributes.
+    """
+    return networks_of({name: associations}, counts, traits, threads)[name]
