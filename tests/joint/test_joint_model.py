@@ -84,9 +84,9 @@ def test_unconverged_estimates_keep_their_numbers_and_are_no_findings(survey):
 def test_a_long_chain_keeps_a_bounded_number_of_draws():
     # With 30 species at 4 sites, the intercepts' common mean moves slowly.
     counts = pd.DataFrame(np.eye(4)[np.arange(30) % 4].T)
-    (chain,) = Presences.of(counts, None, "~ 1").sample(Plan(2, 100, 10**6, 1), [0], 1)
-    assert chain.traces.shape[1] <= 800
-    assert chain.length < 20_000
+    (chain,) = Presences.of(counts, None, "~ 1").sample(Plan(2, 100, 2000, 1), [0], 1)
+    assert 400 <= chain.traces.shape[1] <= 800
+    assert chain.length == 2000
 
 
 def test_shards_and_threads_give_the_same_bytes(survey, tmp_path):

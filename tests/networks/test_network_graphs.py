@@ -129,7 +129,7 @@ def test_bad_input_is_refused(call, message):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("share", [0, 0.5])
+@pytest.mark.parametrize("share", [0, 0.9])
 def test_the_stage_writes_the_same_bytes_on_any_threads(tmp_path, share):
     species, stages, written = ["<b>", "=1+1", "$x_1$", "never"], ["correlation", "partial"], []
     counts = pd.DataFrame([[1, 0, np.nan, 0], [3, 2, 1, 0]], columns=species)

@@ -92,7 +92,7 @@ def _draw(axes: Axes, network: Network, side: float) -> None:
 def _label(axes: Axes, nodes: pd.DataFrame, places: Floats, radii: Floats, side: float) -> None:
     """Name the strongest nodes, each where it covers no other name and the fewest nodes."""
     font = FontProperties(size=5.5 if side < 300 else 7)
-    height, taken = font.get_size_in_points() + 1, np.empty((0, 4))
+    height, taken = 1.25 * font.get_size_in_points(), np.empty((0, 4))
     crowded = len(nodes) > 2 * MOST_LABELS
     named = np.argsort(-nodes["strength"].to_numpy(), kind="stable")[
         : int(MOST_LABELS * side / (700 if crowded else 250))
@@ -100,7 +100,7 @@ def _label(axes: Axes, nodes: pd.DataFrame, places: Floats, radii: Floats, side:
     named = named[nodes["strength"].to_numpy()[named] > 0] if crowded else named
     for node in named:
         text = shortened(nodes["species"].iloc[node], 24)
-        half = np.array([text_to_path.get_text_width_height_descent(text, font, False)[0] + 1.5, height]) / 2
+        half = np.array([text_to_path.get_text_width_height_descent(text, font, False)[0] * 1.05 + 1, height]) / 2
         centres = places[node] + np.array([(0, 1), (0, -1), (1, 0), (-1, 0), *product((0.8, -0.8), repeat=2)]) * (
             half + radii[node]
         )
