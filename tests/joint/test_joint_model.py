@@ -122,7 +122,7 @@ def test_any_table_gives_correlation_matrices(cells):
         ([[1, 0], [-1, 1]], {}, "is -1"),
         (np.eye(2)[np.arange(1001) % 2].T, {}, "1,000 species"),
         (np.eye(2), {"chains": 1}, "chains"),
-        (np.eye(2), {"max_draws": 1e4}, "whole number"),
+        (np.eye(2), {"max_draws": 10}, "max_draws"),
         (np.eye(2), {"formula": "~ water"}, "water"),
     ],
 )

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from scipy import spatial, stats
 
 import quadrat
-from quadrat.figures.style import rendered
 from quadrat.stages import network as stage
 from quadrat.stages.job import Job
 
@@ -152,7 +151,7 @@ def test_the_stage_writes_the_same_bytes_on_any_threads(tmp_path, share):
 
 def test_names_do_not_overlap():
     figure = quadrat.network(pairs_of([f"Genus speciosus {n}" for n in range(70)], share=0.05)).plot()
-    rendered(figure, "png")
+    figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
     assert len(boxes) > 30
     assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in combinations(boxes, 2))

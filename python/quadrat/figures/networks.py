@@ -80,7 +80,13 @@ def _draw(axes: Axes, network: Network, side: float) -> None:
     diameters = min(0.3 * side / np.sqrt(len(nodes)), 11) * np.sqrt(0.15 + 0.85 * strength / (strength.max() or 1))
     fills = np.take(COMMUNITIES, nodes["community"], mode="clip").tolist()
     axes.scatter(
-        *places.T, s=diameters**2, c=fills, edgecolors=INK, linewidths=min(0.4, diameters.max() / 12), zorder=3
+        places[:, 0],
+        places[:, 1],
+        s=diameters**2,
+        c=fills,
+        edgecolors=INK,
+        linewidths=min(0.4, diameters.max() / 12),
+        zorder=3,
     )
     _label(axes, nodes, places, diameters / 2, side)
     shown = f", the {MOST_EDGES:,} strongest drawn" if count > MOST_EDGES else ""
@@ -111,7 +117,7 @@ def _label(axes: Axes, nodes: pd.DataFrame, places: Floats, radii: Floats, side:
             centre = centres[np.where(free, covered, np.inf).argmin()]
             taken = np.vstack([taken, [*centre, *half]])
             backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.4}
-            axes.text(*centre, s=text, font=font, ha="center", va="center", bbox=backing, zorder=4)
+            axes.text(centre[0], centre[1], text, font=font, ha="center", va="center", bbox=backing, zorder=4)
 
 
 @styled

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
+from quadrat.config.joint import JointSettings
 from quadrat.errors import listing
+from quadrat.inputs import checked
 from quadrat.joint.posterior import MAX_R_HAT, MIN_EFFECTIVE, Posterior
 from quadrat.joint.sampling import Chain, Plan, Presences, Traces
 from quadrat.latent.pairs import describe_selected, matrix_table
@@ -153,6 +155,9 @@ def joint_model(
     correlation matrix R. Missing cells are left out, and so are species that are present everywhere or nowhere.
     Each chain runs until every correlation and coefficient has `effective_draws` in it, or for `max_draws`.
     """
-    plan = Plan(chains, effective_draws, max_draws, seed)
+    settings = checked(
+        JointSettings, formula=formula, chains=chains, effective_draws=effective_draws, max_draws=max_draws
+    )
+    plan = Plan(settings.chains, settings.effective_draws, settings.max_draws, seed)
     presences = Presences.of(counts, sites, formula)
-    return JointModel.merged(presences, plan, presences.sample(plan, range(chains), threads), threads)
+    return JointModel.merged(presences, plan, presences.sample(plan, range(plan.chains), threads), threads)

@@ -27,7 +27,7 @@ class Posterior:
 
     @property
     def size(self) -> int:
-        return self.presences.signs.shape[1]
+        return int(self.presences.signs.shape[1])
 
     @property
     def pair_count(self) -> int:

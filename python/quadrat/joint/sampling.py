@@ -29,12 +29,6 @@ class Plan:
     max_draws: int
     seed: int
 
-    def __post_init__(self) -> None:
-        for key, least in {"chains": 2, "effective_draws": 100, "max_draws": 100, "seed": 0}.items():
-            value = getattr(self, key)
-            if not isinstance(value, int | np.integer) or not least <= value < 2**63:
-                raise QuadratError(f"{key} must be a whole number of at least {least}, not {value!r}.")
-
 
 @dataclass(frozen=True, eq=False)
 class Chain:

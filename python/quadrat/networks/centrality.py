@@ -10,7 +10,7 @@ MEASURES = ("strength", "expected_influence", "betweenness", "closeness")
 
 
 def _edges(weights: Floats) -> Floats:
-    edges = np.nan_to_num(np.array(weights, dtype=float, order="C"), copy=False)
+    edges: Floats = np.nan_to_num(np.array(weights, dtype=float, order="C"), copy=False)
     np.fill_diagonal(edges, 0)
     return edges
 

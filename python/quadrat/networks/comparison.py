@@ -84,7 +84,7 @@ def _pearson(x: Floats, y: Floats) -> float:
 
 def _spearman(x: Floats, y: Floats) -> float:
     # Rounding keeps the order of a sum from breaking a tie.
-    return _pearson(*(pd.Series(values.round(10)).rank().to_numpy() for values in (x, y)))
+    return _pearson(*(pd.Series(values.round(10)).rank().to_numpy(np.float64) for values in (x, y)))
 
 
 def _agreement(first: Network, second: Network) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def _clustered(network: Network) -> Integers:
 
     estimates = network.pairs["estimate"].to_numpy()
     leaves = leaves_list(linkage(1 - np.nan_to_num(estimates).round(8), "average")).astype(np.int64)
-    unknown = ~square(~np.isnan(estimates), len(leaves), 0).any(axis=1)
+    unknown = square(~np.isnan(estimates), len(leaves), 0).sum(axis=1) == 0
     return leaves[np.argsort(unknown[leaves], kind="stable")]
 
 

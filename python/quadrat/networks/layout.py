@@ -58,7 +58,7 @@ def _settle(pull: Floats) -> Points:
 
 def _spread(points: Points, spacing: float) -> Points:
     """Fill the unit disc, and push apart points that are closer than `spacing`."""
-    points = points - points.mean(axis=1, keepdims=True)
+    points -= points.mean(axis=1, keepdims=True)
     points /= np.quantile(np.sqrt(np.square(points).sum(axis=0)), 0.9) / 0.85
     for _ in range(60 if points.shape[1] <= 300 else 30):
         gaps, lengths = _gaps(points)

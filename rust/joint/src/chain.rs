@@ -18,7 +18,7 @@ const TUNING: usize = 100;
 const MEMORY: usize = 384 << 20;
 const FEWEST_KEPT: usize = 256;
 /// Progress is counted in these parts of a chain.
-const PARTS: usize = 10_000;
+const PARTS: usize = 1 << 24;
 
 /// When a chain stops.
 #[derive(Clone, Copy)]
@@ -74,8 +74,9 @@ fn run_chain<S: Simd>(simd: S, run: Run) -> Result<Chain> {
         if length > tuning && length % kept.stride == 0 {
             kept.push(length, sampler.draw());
         }
-        // The parts that are left are spread over the draws that are expected to be left.
-        let parts = (PARTS - reported) / (expected + 1 - length);
+        // Progress catches up when the forecast shortens, and slows down when it lengthens.
+        let behind = (PARTS / expected * length).saturating_sub(reported);
+        let parts = behind.max((PARTS - reported) / (expected + 1 - length));
         reported += parts;
         control.advance(parts)?;
         if length == next_check {
