@@ -77,6 +77,7 @@ def test_tables_sort_filter_and_unfold(page, finished):
 
 def test_nodes_and_edges_show_their_values_on_hover(page, finished):
     graph = nx.read_graphml(finished.results / ODD_NAME / "network/correlation.graphml")
+    graph = nx.relabel_nodes(graph, dict(graph.nodes(data="label")))
     drawing, tip = find(page, ".network")[0], find(page, "#tip")[0]
     assert len(find(drawing, "line")) == graph.number_of_edges() > 0
     page.execute_script("arguments[0].scrollIntoView({block: 'center'})", drawing)
@@ -96,7 +97,7 @@ def test_nodes_and_edges_show_their_values_on_hover(page, finished):
 
 def test_names_stay_text_in_the_page_the_figures_and_the_tables(page, finished):
     assert len(find(page, "script")) == 1
-    assert column(find(page, '[data-file="fit/species.csv"]')[0], "species") == ODD_SPECIES
+    assert column(find(page, '[data-file="survey/counts.csv"]')[0], "species") == ODD_SPECIES
     folder = finished.results / ODD_NAME
     assert set(ODD_SPECIES) <= set(ElementTree.parse(folder / "fit/coefficients.svg").getroot().itertext())
     for table in folder.glob("*/*.csv"):
@@ -115,8 +116,8 @@ def test_the_index_leads_to_each_report(browser, finished):
     ("value", "text"),
     [
         (0.05, "0.0500"),
-        (0.0001, "0.000100"),
-        (3e-9, "3.00e-09"),
+        (0.0001, "0.0001"),
+        (3e-9, "3e-09"),
         (-12.345, "-12.3"),
         (99.99, "100"),
         (9999, "9999"),

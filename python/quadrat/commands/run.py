@@ -10,7 +10,8 @@ from quadrat.pipeline.plan import Plan
 from quadrat.stages import STAGES
 
 MOST_ANALYSES = 10
-MOST_FINDINGS = 4
+FINDINGS = {"survey": None, "test": None, "network": 0}
+"""How many of a stage's findings close the run, if not just its first; the report has them all."""
 
 
 def _findings(folder: Path, stages: list[str]) -> list[str]:
@@ -18,8 +19,7 @@ def _findings(folder: Path, stages: list[str]) -> list[str]:
     for stage in stages:
         if (path := folder / stage / "summary.json").exists():
             summary = json.loads(path.read_bytes())
-            findings = summary["findings"] if stage in ("survey", "test") else summary["findings"][:MOST_FINDINGS]
-            lines += [f"  {finding}" for finding in findings]
+            lines += [f"  {finding}" for finding in summary["findings"][: FINDINGS.get(stage, 1)]]
             lines += [f"  Note: {caution}" for caution in summary["cautions"]]
     return list(dict.fromkeys(lines))
 

@@ -70,8 +70,8 @@ def demand(stage: str, analysis: Analysis, size: Size) -> Demand:
         "partial": (inversion, 16 * cells + 2000 * pairs),
         "stability": (2 * analysis.stability.resamples * (correlation + inversion), 50 * cells + 20_000 * pairs),
         "joint": (
-            joint.chains * joint.max_draws * (cells * (1e-7 + 2e-9 * size.species) + 1e-9 * size.species**3),
-            joint.chains * (100 * cells + 20_000 * pairs),
+            joint.chains * joint.max_draws * 1.5e-9 * (cells * (size.species + 40) + 4 * size.species**3),
+            joint.chains * (50 * cells + min(32_000 * pairs, 1e9)) + 2000 * pairs,
         ),
         "network": (1e-8 * size.species**3, 16 * cells + 5000 * pairs),
         "ordination": (1e-4 * cells * analysis.ordination.axes, 500 * cells),

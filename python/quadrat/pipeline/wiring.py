@@ -107,7 +107,7 @@ class Wiring:
         if stage == "survey":
             return plan.record(settings, tables=self._checksums(name))
         if stage == "network":
-            settings["networks"] = [other for other in plan.stages(name) if other in NETWORKS]
+            settings["stages"] = [other for other in plan.stages(name) if other in NETWORKS]
         if stage == "report":
             settings = {"name": name, "stages": plan.stages(name), "config": plan.resolved(name)}
         return plan.record(settings, **{"seed": plan.config.seed} if "seed" in keys else {})

@@ -1,7 +1,7 @@
 """Fills the templates. Every value is escaped, so that a name is never markup."""
 
 from base64 import b64encode
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -33,7 +33,8 @@ class Part:
     summary: Summary
     figures: list[Figure]
     tables: list[Table]
-    drawings: list[Drawing] = field(default_factory=list)
+    folded: list[Table]
+    drawings: list[Drawing]
 
 
 def _render(template: str, **values: Any) -> bytes:

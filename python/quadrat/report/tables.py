@@ -6,8 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from quadrat.errors import listing
+
 MOST_ROWS = 3000
 MOST_COLUMNS = 16
+WIDE, SHORT = 11, 3
+"""A table with more columns and no more rows than these is turned on its side."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ def number(value: float) -> str:
         return "∞" if value > 0 else "-∞"
     if 99.95 <= abs(value) < 1e9 or (value == round(value) and abs(value) < 100):
         return f"{value + 0.0:.0f}"
-    return f"{value:#.3g}" if 1e-4 <= abs(value) < 100 else f"{value:.2e}"
+    return f"{value:#.3g}" if 0.01 <= abs(value) < 100 else f"{value:.3g}"
 
 
 def _cells(column: "pd.Series[float]") -> list[str]:
@@ -51,13 +55,28 @@ def shown(table: pd.DataFrame, caption: str, file: str) -> Table:
         table = strongest_first(table)
     elif {"p_value", "statistic", "species"} <= set(table):
         table = table.sort_values(["p_value", "statistic"], ascending=[True, False], kind="stable")
-    kept = table.iloc[:MOST_ROWS, :MOST_COLUMNS]
+    table = table.drop(columns=["x", "y"] if "network" in table else [], errors="ignore")
+    turned = table.shape[1] > WIDE and len(table) <= SHORT
+    kept = table if turned else table.iloc[:MOST_ROWS, :MOST_COLUMNS]
     columns = [column for _, column in kept.items()]
-    return Table(
-        caption,
-        file,
-        [str(name).replace("_", " ") for name in kept],
-        [column.dtype.kind in "iuf" for column in columns],
-        list(zip(*map(_cells, columns), strict=True)),
-        len(table),
-    )
+    names = [str(name).replace("_", " ") for name in kept]
+    if turned:
+        head, *rows = ((name, *_cells(column)) for name, column in zip(names, columns, strict=True))
+        return Table(caption, file, list(head), [False] + [True] * len(table), rows, len(rows))
+    rows = list(zip(*map(_cells, columns), strict=True))
+    return Table(caption, file, names, [column.dtype.kind in "iuf" for column in columns], rows, len(table))
+
+
+def species_read(counts: pd.DataFrame) -> pd.DataFrame:
+    figures = {"sites occupied": counts.gt(0).sum(), "total": counts.sum(), "missing cells": counts.isna().sum()}
+    return pd.DataFrame(figures).rename_axis("species").reset_index()
+
+
+def covariates_read(sites: pd.DataFrame) -> pd.DataFrame:
+    def described(column: "pd.Series[float]") -> tuple[str, str]:
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return "numbers", f"{number(float(column.min()))} to {number(float(column.max()))}"
+        return "categories", listing(column.cat.categories, MOST_COLUMNS)
+
+    rows = [(name, *described(column)) for name, column in sites.items()]
+    return pd.DataFrame(rows, columns=["column", "read as", "values"])

@@ -14,6 +14,8 @@ class Chapter:
     tables: dict[str, str] = field(default_factory=dict)
     """Captions by the file's stem. The first table comes before the figures."""
     figures: dict[str, str] = field(default_factory=dict)
+    folded: tuple[str, ...] = ()
+    """The tables that stay closed, and off the printed page, until the reader opens them."""
 
 
 CHAPTERS = {
@@ -21,7 +23,11 @@ CHAPTERS = {
         "Data",
         "How the data were read",
         "Check these figures against your own records: every result below rests on them.",
-        tables={"notes": "Everything that was interpreted, merged or left out."},
+        tables={
+            "notes": "Everything that was interpreted, merged or left out.",
+            "sites": "The model's covariates. A factor's first level is its reference.",
+            "counts": "The species.",
+        },
     ),
     "fit": Chapter(
         "Model",
@@ -33,6 +39,7 @@ CHAPTERS = {
             "coefficients": "Coefficients with 95% intervals, not adjusted for the number of species.",
         },
         figures={"coefficients": "The species' responses, with 95% intervals."},
+        folded=("species", "coefficients"),
     ),
     "diagnostics": Chapter(
         "Assumptions",
@@ -46,9 +53,10 @@ CHAPTERS = {
             "worst_sites": "The sites that the model fits worst.",
         },
         figures={
-            "residuals": "Dunn-Smyth residuals, and the species' variances against their means.",
+            "residuals": "Dunn-Smyth residuals, the species' variances against their means, and their zeros.",
             "covariates": "Residuals against each covariate.",
         },
+        folded=("zeros", "worst_species", "worst_sites"),
     ),
     "test": Chapter(
         "Tests",
@@ -118,6 +126,7 @@ CHAPTERS = {
             "correlations": "Environmental and residual correlations.",
             "convergence": "Whether the chains agree, and how many effective draws they hold.",
         },
+        folded=("coefficients", "chains"),
     ),
     "network": Chapter(
         "Networks",
@@ -131,8 +140,9 @@ CHAPTERS = {
             "nodes": "Each species in each network.",
         },
         figures={
-            "heat_maps": "The estimates for all pairs, with similar species placed together.",
+            "heat_maps": "All estimates below the diagonal and the selected ones above it, with similar species together.",
             "agreement": "One network's estimates against another's.",
         },
+        folded=("comparison",),
     ),
 }

@@ -10,12 +10,16 @@ import pandas as pd
 from quadrat.pipeline.provenance import checksum, software
 from quadrat.report.networks import Drawing, drawing
 from quadrat.report.page import Figure, Part, report_page
-from quadrat.report.tables import shown
+from quadrat.report.tables import covariates_read, shown, species_read
 from quadrat.report.wording import CHAPTERS
 from quadrat.stages.job import Job
 
 
 def _table(job: Job, stage: str, stem: str) -> pd.DataFrame:
+    if (stage, stem) == ("survey", "counts"):
+        return species_read(job.load("counts"))
+    if (stage, stem) == ("survey", "sites"):
+        return covariates_read(job.load("sites_model"))
     if stem == "pairs" and job.folder / f"work/{stage}_pairs.parquet" in job.inputs:
         return job.load(f"{stage}_pairs")
     return job.read_table(f"{stage}/{stem}.csv")
@@ -28,16 +32,18 @@ def _drawings(job: Job) -> list[Drawing]:
 
 def _part(job: Job, stage: str) -> Part:
     chapter = CHAPTERS[stage]
-    tables = [
-        shown(table, caption, f"{stage}/{stem}.csv")
+    tables = {
+        stem: shown(table, caption, f"{stage}/{stem}.csv")
         for stem, caption in chapter.tables.items()
         if len(table := _table(job, stage, stem))
-    ]
+    }
+    folded = [tables.pop(stem) for stem in chapter.folded if stem in tables]
     figures = [
         Figure(caption, f"{stage}/{stem}.svg", (job.folder / stage / f"{stem}.svg").read_bytes())
         for stem, caption in chapter.figures.items()
     ]
-    return Part(stage, chapter, job.read_summary(stage), figures, tables, _drawings(job) if stage == "network" else [])
+    drawings = _drawings(job) if stage == "network" else []
+    return Part(stage, chapter, job.read_summary(stage), figures, list(tables.values()), folded, drawings)
 
 
 def run(job: Job) -> None:
