@@ -35,6 +35,14 @@ def hubs(size: int, _: Random) -> Floats:
     return partial
 
 
+def gradient(size: int, _: Random) -> Floats:
+    """One species stands for a gradient, and has a correlation of 0.7 with each of the others."""
+    odds = 0.7**2 / (1 - 0.7**2)
+    partial = np.zeros((size, size))
+    partial[0, 1:] = np.sqrt(odds / (1 + (size - 1) * odds))
+    return partial
+
+
 def scattered(size: int, random: Random) -> Floats:
     """About four edges a species, a third of them negative, scaled to a smallest eigenvalue of 0.2."""
     signs = random.choice([1, 1, -1], (size, size))
@@ -87,7 +95,10 @@ DESIGNS = [
     Design("Chain of 0.45", 400, 20, chain(0.45)),
     Design("Chain of 0.45", 60, 100, chain(0.45)),
     Design("Hubs", 2000, 20, hubs),
+    Design("Hubs", 400, 20, hubs),
+    Design("One strong gradient", 70, 35, gradient),
     Design("Scattered", 1000, 50, scattered),
+    Design("Scattered, prevalence 0.005-0.15", 1666, 100, scattered, (0.005, 0.15)),
     Design("Chain of 0.3, prevalence 0.01-0.05", 2000, 20, chain(0.3), (0.01, 0.05)),
     Design("Independent, 20% missing", 500, 20, independent, (0.05, 0.4), missing=0.2),
     Design("Chain of 0.3, 20% missing", 2000, 20, chain(0.3), missing=0.2),

@@ -87,6 +87,28 @@ def test_a_chain_is_found_with_few_false_edges_and_honest_intervals(method, miss
     assert 0.92 < covered.mean() < 0.98 and 0.92 < covered[true].mean() < 0.98
 
 
+def test_strong_neighbours_do_not_leak_into_false_edges_in_a_small_survey():
+    surveys = ((chain(200, 10, 0.45, seed)[0] > np.linspace(0, 1.2, 10)).astype(int) for seed in range(150))
+    pairs = pd.concat(quadrat.partial_correlate(quadrat.correlate(counts)).pairs for counts in surveys)
+    true = neighbours(pairs)
+    assert true[pairs["selected"]].mean() > 0.93
+    assert ((pairs["lower"] <= 0) & (pairs["upper"] >= 0))[~true].mean() > 0.93
+
+
+def test_correlations_that_no_normal_model_fits_keep_the_first_fit_and_bring_a_caution():
+    pairwise = quadrat.correlate(presences(600, 12, 0))
+    pairwise.estimates.estimate[:] = -0.35
+    result = quadrat.partial_correlate(pairwise)
+    assert not result.adjustments.refitted and (result.pairs["estimate"] < 0).all()
+    assert "contradict each other" in result.summary().cautions[0]
+
+
+def test_a_small_survey_along_a_strong_gradient_brings_a_caution():
+    random = np.random.default_rng(1)
+    counts = pd.DataFrame(2 * random.standard_normal((60, 1)) + random.standard_normal((60, 20)) > 0)
+    assert "indirect" in quadrat.partial_correlate(quadrat.correlate(counts)).summary().cautions[0]
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_constant_species_is_left_out_and_changes_nothing(method):
     counts = presences(400, 5, 0.4)

@@ -10,8 +10,9 @@ from quadrat.config.latent import Method, PartialSettings
 from quadrat.errors import QuadratError
 from quadrat.inputs import checked
 from quadrat.latent.correlation import BENJAMINI, Correlations
+from quadrat.latent.debiased import PENALTY
 from quadrat.latent.pairs import describe_selected, matrix_table, pair_table
-from quadrat.latent.precision import PENALTY, Adjustments, check_size, edges, serial_algebra
+from quadrat.latent.precision import Adjustments, check_size, edges, serial_algebra
 from quadrat.results import Result, Summary
 from quadrat.runtime import Task
 
@@ -54,9 +55,10 @@ class PartialCorrelations(Result):
             source += f", shrunk by {shrinkage:.0%} to make their matrix well conditioned,"
         rule = f"at a false discovery rate of {self.settings.false_discovery_rate:g}"
         tests = f"Edges had Wald tests and intervals, and were selected {rule} (Benjamini and Hochberg 1995)."
+        refitted = "refitted with less penalty on the edges found, and " if self.adjustments.refitted else ""
         debiased = (
             f"a graphical lasso (Friedman et al. 2008) with a penalty of {PENALTY:g} standard errors on each pair, "
-            "debiased by one Newton step (Janková and van de Geer 2015)"
+            f"{refitted}debiased by one Newton step (Janková and van de Geer 2015)"
         )
         references = [BENJAMINI, FRIEDMAN, JANKOVA]
         if self.settings.method == "auto":
@@ -88,6 +90,19 @@ class PartialCorrelations(Result):
                 f"The correlation matrix is {'indefinite' if smallest < 0 else 'nearly singular'} (smallest eigenvalue "
                 f"{smallest:.3g}), so every correlation was first shrunk by {adjustments.shrinkage:.0%}."
                 + (" The tests and intervals are those of method auto." if method == "full" else "")
+            )
+        rough = (method == "auto" or (method == "full" and adjustments.shrinkage)) and not adjustments.refitted
+        if rough and self.pairwise.pairs["selected"].mean() > 0.1 and self.pairs["selected"].any():
+            cautions.append(
+                "Many species go together, and the sites are too few to tell all direct associations from indirect "
+                "ones, so more edges may be false than the stated rate. Controlling for the gradient that the species "
+                "share (correlation.formula) helps."
+            )
+        if bounded := int((self.pairs["estimate"].abs() == 1).sum()):
+            cautions.append(
+                f"Some estimates ({bounded:,}) reached -1 or 1: no latent normal model fits these correlations, and "
+                "the sizes of edges are unreliable. That happens when species duplicate each other, or when each site "
+                "holds a nearly fixed number of them."
             )
         if method == "ebic_glasso":
             cautions.append(

@@ -1,12 +1,8 @@
-"""Three ways from pairwise to partial correlations, on plain matrices.
-
-The partial correlation is -W[a, b] / sqrt(W[a, a] W[b, b]) for the precision matrix W.
-"""
+"""From pairwise to partial correlations, by each of the three methods, on plain matrices."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Self
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,16 +11,14 @@ from quadrat import _core
 from quadrat.arrays import Flags, Floats
 from quadrat.config.latent import PartialSettings
 from quadrat.errors import QuadratError
+from quadrat.latent.debiased import Problem, debiased, partial_of, penalised, wald
 from quadrat.latent.pairs import Estimates, above_diagonal, square
 from quadrat.multiplicity import q_values
 from quadrat.runtime import Task
 
 MOST_PATH_SPECIES = 1_500
-PENALTY = 3.0
-"""Of the default method, in standard errors of each pair."""
 SINGULAR, REPAIRED = 0.01, 0.1
 """A matrix whose smallest eigenvalue is below the first gets a ridge that lifts it to at least the second."""
-_Z = 1.959963984540054
 
 
 def check_size(settings: PartialSettings, species: int) -> None:
@@ -44,6 +38,8 @@ class Adjustments:
     """The share by which every correlation was shrunk, beyond what the method always does."""
     path: list[tuple[float, int, float]] = field(default_factory=list)
     """The penalty, edges and EBIC at each step."""
+    refitted: bool = False
+    """Whether the debiased graphical lasso used a second fit."""
 
 
 @dataclass(frozen=True)
@@ -53,34 +49,6 @@ class Edges:
     columns: dict[str, Floats]
     selected: Flags
     adjustments: Adjustments
-
-
-@dataclass(frozen=True)
-class _Problem:
-    """The species that have correlations. `unknown` pairs among them have a correlation and variance of zero."""
-
-    correlations: Floats
-    variances: Floats
-    unknown: Flags
-    score_correlations: Floats
-    noise: Floats
-    """s, where an independent pair's variance is s_j^2 s_k^2 / sites."""
-    sites: int
-
-    @classmethod
-    def among(cls, estimates: Estimates, usable: Flags) -> Self:
-        def matrix(values: Floats, diagonal: float) -> Floats:
-            return np.ascontiguousarray(square(values, len(usable), diagonal)[np.ix_(usable, usable)])
-
-        correlations = matrix(estimates.estimate, 1)
-        return cls(
-            np.nan_to_num(correlations),
-            np.nan_to_num(matrix(estimates.variance, 0)),
-            np.isnan(correlations),
-            matrix(estimates.score_correlation, 1),
-            np.sqrt(estimates.sites / estimates.information[usable]),
-            estimates.sites,
-        )
 
 
 @cache
@@ -102,7 +70,7 @@ def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:
     matrices: dict[str, Floats] = {}
     adjustments = Adjustments()
     if usable.any():
-        problem = _Problem.among(estimates, usable)
+        problem = Problem.among(estimates, usable)
         if settings.method == "ebic_glasso":
             matrices, adjustments = _ebic_glasso(problem, settings.gamma, task)
         else:
@@ -119,85 +87,39 @@ def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:
     return Edges(columns, columns["q_value"] <= settings.false_discovery_rate, adjustments)
 
 
-def _partial(precision: Floats) -> Floats:
-    scale = np.sqrt(precision.diagonal())
-    partial: Floats = 0.0 - precision / np.outer(scale, scale)
-    return partial
+def _auto(problem: Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+    matrices, fit, refitted = debiased(problem, task)
+    return matrices, Adjustments(shrinkage=fit.extra_ridge / (1 + fit.extra_ridge), refitted=refitted)
 
 
-def _penalised(problem: _Problem, task: Task) -> tuple[Floats, Floats, float]:
-    """One graphical lasso whose ridge and penalties follow the noise.
-
-    Returns its precision matrix, the correlations with unknown ones filled in from the fit, and any further ridge.
-    """
-    ridge = np.sqrt(problem.variances.sum(axis=1) / (~problem.unknown).sum(axis=1))
-    penalties = np.where(problem.unknown, PENALTY, PENALTY * np.sqrt(problem.variances))
-    flat, extra = _core.latent.weighted_glasso(problem.correlations + np.diag(ridge), penalties, task)
-    precision, filled = flat.reshape(penalties.shape), problem.correlations
-    if problem.unknown.any():
-        filled = np.where(problem.unknown, np.linalg.inv(precision), filled)
-    return precision, filled, extra
-
-
-def _wald(problem: _Problem, precision: Floats, estimate: Floats, inflation: float = 1.0) -> dict[str, Floats]:
-    """Intervals and z statistics for partial correlations linearised at `precision`.
-
-    The variance is (1 - r^2)^2 k_ab k_ba sum_jk U_aj^2 U_bk^2 v_jk, with U_aj = W_aj / sqrt(W_aa). The sum treats the
-    pairs' errors as independent, and k_ab = sum_jl B_aj B_al C_jl / sum_j B_aj^2, over j and l other than b with
-    B_aj = U_aj s_j, allows for their correlation C.
-    """
-    weights = precision / np.sqrt(precision.diagonal())[:, None]
-    loadings = weights * problem.noise
-    squares, products = loadings**2, loadings * (loadings @ problem.score_correlations)
-    dependence = products.sum(axis=1)[:, None] - 2 * products + squares
-    others = squares.sum(axis=1)[:, None] - squares
-    np.fill_diagonal(others, 1.0)
-    dependence /= others
-    # A filled-in pair is no better known than a correlation drawn at random.
-    variances = np.where(problem.unknown, 1 / 3, problem.variances)
-    variance = (1 - _partial(precision) ** 2) ** 2 * dependence * dependence.T * (weights**2 @ variances @ weights.T**2)
-    error = np.sqrt(np.maximum(inflation * variance, np.finfo(float).tiny))
-    z = estimate / error
-    estimate = estimate.clip(-1, 1)
-    lower, upper = (estimate - _Z * error).clip(-1, 1), (estimate + _Z * error).clip(-1, 1)
-    return {"estimate": estimate, "lower": lower, "upper": upper, "z": z}
-
-
-def _auto(problem: _Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
-    """Take the penalty's bias out of the graphical lasso by one Newton step, D = W - W R W, and test each edge."""
-    precision, correlations, extra = _penalised(problem, task)
-    step = precision - precision @ correlations @ precision
-    scale, relative = np.sqrt(precision.diagonal()), step.diagonal() / precision.diagonal()
-    estimate = _partial(precision) * (1 - np.add.outer(relative, relative) / 2) - step / np.outer(scale, scale)
-    return _wald(problem, precision, estimate), Adjustments(shrinkage=extra / (1 + extra))
-
-
-def _repaired(problem: _Problem, task: Task) -> tuple[Floats, Adjustments]:
+def _repaired(problem: Problem, task: Task) -> tuple[Floats, Adjustments]:
     """The correlations, shrunk towards zero if they are nearly singular or indefinite.
 
     A negative eigenvalue shows how large the noise is, so it ends as far above zero as it was below.
     """
-    correlations = _penalised(problem, task)[1] if problem.unknown.any() else problem.correlations
+    correlations = penalised(problem, task).correlations if problem.unknown.any() else problem.correlations
     smallest = float(np.linalg.eigvalsh(correlations)[0])
     ridge = max(-smallest, REPAIRED) - smallest if smallest < SINGULAR else 0.0
     repaired = (correlations + ridge * np.eye(len(correlations))) / (1 + ridge)
     return repaired, Adjustments(smallest, ridge / (1 + ridge))
 
 
-def _full(problem: _Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+def _full(problem: Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
     """Invert the matrix. Shrinkage leaves indirect associations in, so a repaired one takes the tests of `auto`."""
     correlations, adjustments = _repaired(problem, task)
     precision = np.linalg.inv(correlations).astype(float, copy=False)
-    estimate = _partial(precision)
+    estimate = partial_of(precision)
     freedom = problem.sites - len(precision)
     if not adjustments.shrinkage and freedom > 0:
-        return _wald(problem, precision, estimate, problem.sites / freedom), adjustments
-    tests, _ = _auto(problem, task)
+        return wald(problem, precision, estimate, problem.sites / freedom), adjustments
+    tests, _, refitted = debiased(problem, task)
     lower, upper = np.minimum(tests["lower"], estimate), np.maximum(tests["upper"], estimate)
-    return {"estimate": estimate, "lower": lower, "upper": upper, "z": tests["z"]}, adjustments
+    return {"estimate": estimate, "lower": lower, "upper": upper, "z": tests["z"]}, replace(
+        adjustments, refitted=refitted
+    )
 
 
-def _ebic_glasso(problem: _Problem, gamma: float, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+def _ebic_glasso(problem: Problem, gamma: float, task: Task) -> tuple[dict[str, Floats], Adjustments]:
     """Of 100 log-spaced penalties down to 1% of the largest correlation, the one with the least extended BIC."""
     correlations, repair = _repaired(problem, task)
     size = len(correlations)
@@ -205,5 +127,4 @@ def _ebic_glasso(problem: _Problem, gamma: float, task: Task) -> tuple[dict[str,
     edge_cost = np.log(problem.sites) + 4 * gamma * np.log(size)
     flat, steps = _core.latent.glasso_path(correlations, penalties, problem.sites, edge_cost, task)
     path = [(float(penalty), *step) for penalty, step in zip(penalties, steps, strict=True)]
-    adjustments = Adjustments(repair.smallest_eigenvalue, repair.shrinkage, path)
-    return {"estimate": _partial(flat.reshape(size, size))}, adjustments
+    return {"estimate": partial_of(flat.reshape(size, size))}, replace(repair, path=path)
