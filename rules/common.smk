@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from quadrat.pipeline.folder import before_jobs
+from quadrat.pipeline.provenance import joint_checksum
 from quadrat.pipeline.wiring import FOLDER, Wiring
 
 WIRING = Wiring(workflow, config)
@@ -39,7 +40,7 @@ def call(function, options=""):
 RUN = call("run")
 RUN_SHARD = call("run_shard", "--shard {wildcards.shard}")
 DRAW = call("draw")
-RUN_UNDRAWN = f"rm -f {{params.stale:q}}; {RUN}"
+CLEAR_AND_RUN = f"rm -f {{params.stale:q}}; {RUN}"
 
 
 def stored(*names):
@@ -61,6 +62,17 @@ def figures(stage, *stems):
 
 def log_of(job):
     return f"{FOLDER}/logs/{job}.log"
+
+
+def contents(name):
+    """A digest of what that rule's job reads. Snakemake compares an input's checksum only if the input is newer
+    than the results, and copying a folder gives its files new dates in no order."""
+
+    def digest(wildcards):
+        files, *_ = getattr(rules, name).rule.expand_input(dict(wildcards))
+        return joint_checksum(Path(file) for file in files if "_shard_" not in Path(file).name)
+
+    return digest
 
 
 def threads_for(stage):
@@ -89,6 +101,12 @@ def stale_figures(drawing_rule):
         return pictures if Path(log).exists() else []
 
     return files
+
+
+def stale_graph(wildcards, input):
+    """The graph of a joint model that the analysis once had."""
+    folder = WIRING.results / wildcards.analysis
+    return [folder / "network/joint.graphml"] * (folder / "logs/joint.log").exists()
 
 
 def outputs_of(stages):

@@ -18,6 +18,8 @@ rule correlation:
     resources:
         mem_mb=memory_for("correlation"),
         runtime=minutes_for("correlation"),
+    params:
+        contents=contents("correlation"),
     shell:
         RUN
 
@@ -38,6 +40,8 @@ rule partial:
     resources:
         mem_mb=memory_for("partial"),
         runtime=minutes_for("partial"),
+    params:
+        contents=contents("partial"),
     shell:
         RUN
 
@@ -62,6 +66,8 @@ rule stability_shard:
     resources:
         mem_mb=memory_for("stability"),
         runtime=minutes_for("stability"),
+    params:
+        contents=contents("stability_shard"),
     shell:
         RUN_SHARD
 
@@ -81,5 +87,7 @@ rule stability:
     resources:
         mem_mb=memory_for("stability"),
         runtime=minutes_for("stability"),
+    params:
+        contents=contents("stability"),
     shell:
         RUN

@@ -15,6 +15,8 @@ rule ordination:
     resources:
         mem_mb=memory_for("ordination"),
         runtime=minutes_for("ordination"),
+    params:
+        contents=contents("ordination"),
     shell:
         RUN
 
@@ -33,5 +35,7 @@ rule fourth_corner:
     resources:
         mem_mb=memory_for("fourth_corner"),
         runtime=minutes_for("fourth_corner"),
+    params:
+        contents=contents("fourth_corner"),
     shell:
         RUN

@@ -20,6 +20,8 @@ rule joint_shard:
     resources:
         mem_mb=memory_for("joint"),
         runtime=minutes_for("joint"),
+    params:
+        contents=contents("joint_shard"),
     shell:
         RUN_SHARD
 
@@ -42,5 +44,7 @@ rule joint:
     resources:
         mem_mb=memory_for("joint"),
         runtime=minutes_for("joint"),
+    params:
+        contents=contents("joint"),
     shell:
         RUN

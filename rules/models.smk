@@ -17,9 +17,10 @@ rule fit:
         mem_mb=memory_for("fit"),
         runtime=minutes_for("fit"),
     params:
+        contents=contents("fit"),
         stale=stale_figures("fit_figures"),
     shell:
-        RUN_UNDRAWN
+        CLEAR_AND_RUN
 
 
 rule diagnostics:
@@ -45,6 +46,8 @@ rule diagnostics:
     resources:
         mem_mb=memory_for("diagnostics"),
         runtime=minutes_for("diagnostics"),
+    params:
+        contents=contents("diagnostics"),
     shell:
         RUN
 
@@ -60,5 +63,7 @@ rule fit_figures:
     localrule: True
     conda:
         environment
+    params:
+        contents=contents("fit_figures"),
     shell:
         DRAW

@@ -17,8 +17,11 @@ rule network:
     resources:
         mem_mb=memory_for("network"),
         runtime=minutes_for("network"),
+    params:
+        contents=contents("network"),
+        stale=stale_graph,
     shell:
-        RUN
+        CLEAR_AND_RUN
 
 
 use rule network as network_with_joint with:
@@ -30,6 +33,8 @@ use rule network as network_with_joint with:
         f"{FOLDER}/network/joint.graphml",
     wildcard_constraints:
         analysis=having("joint"),
+    params:
+        contents=contents("network_with_joint"),
 
 
 ruleorder: network_with_joint > network

@@ -12,6 +12,8 @@ rule report:
     localrule: True
     conda:
         environment
+    params:
+        contents=contents("report"),
     shell:
         RUN
 
@@ -27,5 +29,7 @@ rule index:
     localrule: True
     conda:
         environment
+    params:
+        contents=contents("index"),
     shell:
         RUN

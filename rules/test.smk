@@ -20,6 +20,8 @@ rule test_shard:
     resources:
         mem_mb=memory_for("test"),
         runtime=minutes_for("test"),
+    params:
+        contents=contents("test_shard"),
     shell:
         RUN_SHARD
 
@@ -40,9 +42,10 @@ rule test:
         mem_mb=memory_for("test"),
         runtime=minutes_for("test"),
     params:
+        contents=contents("test"),
         stale=stale_figures("test_figures"),
     shell:
-        RUN_UNDRAWN
+        CLEAR_AND_RUN
 
 
 CALIBRATION_INPUTS = dict(
@@ -70,6 +73,8 @@ rule calibration_shard:
     resources:
         mem_mb=memory_for("calibration"),
         runtime=minutes_for("calibration"),
+    params:
+        contents=contents("calibration_shard"),
     shell:
         RUN_SHARD
 
@@ -89,6 +94,8 @@ rule calibration:
     resources:
         mem_mb=memory_for("calibration"),
         runtime=minutes_for("calibration"),
+    params:
+        contents=contents("calibration"),
     shell:
         RUN
 
@@ -104,5 +111,7 @@ rule test_figures:
     localrule: True
     conda:
         environment
+    params:
+        contents=contents("test_figures"),
     shell:
         DRAW

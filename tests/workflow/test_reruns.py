@@ -89,6 +89,14 @@ def test_new_data_under_an_old_date_rerun_that_analysis_alone(project):
     assert f"{table.name} changed" in run.out
 
 
+def test_results_that_are_out_of_date_stay_so_when_a_copy_makes_them_the_newest_files(project):
+    table = next(project.folder.glob("other*"))
+    table.write_text(table.read_text().replace("y,2,5", "y,3,5"))
+    project.run("--stage", "survey")
+    os.utime(project.results / "other/report.html")
+    assert project.run().stages == {"other": {"report"}}
+
+
 def test_a_new_version_reruns_everything_to_the_same_bytes_on_one_core(finished, project, tmp_path):
     (metadata := tmp_path / "quadrat-99.dist-info").mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: quadrat\nVersion: 99\n")

@@ -80,6 +80,13 @@ def test_resources_follow_the_problem_and_grow_on_a_retry(tmp_path):
     assert shard.seconds == pytest.approx(large.seconds / 10)
 
 
+def test_a_removed_joint_model_leaves_no_graph_among_the_networks(tmp_path):
+    project = Project.create(tmp_path, {"a": analysis()}, sites=30, species=["a", "b", "c"])
+    for stages, graphs in (("joint", "network"), 3), (("network",), 2):
+        project.run(*(f"--stage={stage}" for stage in stages))
+        assert len(list(project.results.glob("a/network/*.graphml"))) == graphs
+
+
 def sections(shards):
     return analysis(
         traits="traits.csv",

@@ -6,7 +6,7 @@ from pathlib import Path
 from quadrat.config.load import load_config
 from quadrat.errors import QuadratError, listing, suggestion
 from quadrat.pipeline.launcher import Launcher, Outcome
-from quadrat.pipeline.plan import Plan
+from quadrat.pipeline.plan import Plan, lack
 from quadrat.stages import STAGES
 
 MOST_ANALYSES = 10
@@ -50,8 +50,9 @@ def run(config: Path, stages: list[str], results: Path, cores: int | None, slurm
         if stage not in STAGES:
             raise QuadratError(f"--stage {stage}: there is no such stage. {suggestion(stage, STAGES)}")
     plan = Plan(load_config(config), config.absolute().parent, tuple(stages))
-    if "fourth_corner" in stages and not any(analysis.traits for analysis in plan.config.analyses.values()):
-        raise QuadratError(f"{config}: the fourth corner needs a table of traits. Name one with `traits: FILE`.")
+    for stage in stages:
+        if all(lacks := [lack(stage, analysis) for analysis in plan.config.analyses.values()]):
+            raise QuadratError(f"{config}: --stage {stage} needs an analysis with {lacks[0]}.")
     outcome = Launcher(results, cores, slurm, options).run(plan)
     if not outcome.planned_only and (closing := _closing(outcome, results)):
         print("\n".join(closing))

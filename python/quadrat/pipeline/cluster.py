@@ -18,7 +18,7 @@ def _quoted(value: Any, quote: bool = False, base64_encode: bool = False) -> str
     """Snakemake quotes with Python's `repr`, which a shell misreads when the text holds an apostrophe."""
     if isinstance(value, str) and "'" in value and quote and not base64_encode and not utils.is_quoted(value):
         return shlex.quote(value)
-    return _format(value, quote, base64_encode)
+    return str(_format(value, quote, base64_encode))
 
 
 def secure_submission(workflow: Any) -> None:

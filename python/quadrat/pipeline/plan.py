@@ -33,15 +33,20 @@ def alias(name: str) -> str:
     return name if _PLAIN.fullmatch(name) else f".link-{digest(name)}"
 
 
-def has_terms(formula: str) -> bool:
-    return bool(parse_formula(formula).terms)
+def lack(stage: str, analysis: Analysis) -> str | None:
+    """What the analysis would need in order to have the stage."""
+    if stage in ("test", "calibration") and not parse_formula(analysis.model.formula).terms:
+        return "a covariate to test, as in `model: {formula: ~ treatment}`"
+    if stage == "fourth_corner" and not analysis.traits:
+        return "a table of traits, as in `traits: traits.csv`"
+    return None
 
 
 def configured_stages(analysis: Analysis) -> set[str]:
     """The stages that run unless `--stage` says otherwise."""
     stages = {"survey", "report", *analysis.model_fields_set.intersection(ON_REQUEST)}
     if "models" not in analysis.skip:
-        stages |= {"fit", "diagnostics", *["test"] * has_terms(analysis.model.formula)}
+        stages |= {"fit", "diagnostics"} | (set() if lack("test", analysis) else {"test"})
     if "networks" not in analysis.skip:
         stages |= {"correlation", "partial", "network"}
     if analysis.traits:
@@ -82,7 +87,7 @@ class Plan:
 
     def stages(self, name: str) -> list[str]:
         analysis = self.config.analyses[name]
-        wanted = set(self.requested or ["report"]) - (set() if analysis.traits else {"fourth_corner"})
+        wanted = {stage for stage in self.requested or ["report"] if not lack(stage, analysis)}
         return _with_needs(wanted, analysis)
 
     def sections(self, name: str, keys: Iterable[str]) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 import hashlib
 import platform
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +16,21 @@ LIBRARIES = ("quadrat", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "net
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _known_checksum(path: Path, *_changes_with: int) -> str:
+    return checksum(path)
+
+
+def joint_checksum(paths: Iterable[Path]) -> str:
+    """Of the contents of those files that exist, in order. No unchanged file is read twice."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            digest.update(_known_checksum(path, status.st_ino, status.st_size, status.st_mtime_ns).encode())
+    return digest.hexdigest()[:16]
 
 
 def _fingerprint() -> str:

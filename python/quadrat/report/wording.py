@@ -140,7 +140,7 @@ CHAPTERS = {
             "nodes": "Each species in each network.",
         },
         figures={
-            "heat_maps": "All estimates below the diagonal and the selected ones above it, with similar species together.",
+            "heat_maps": "All estimates below the diagonal, and the selected ones above it. Species are clustered.",
             "agreement": "One network's estimates against another's.",
         },
         folded=("comparison",),
