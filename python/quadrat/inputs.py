@@ -23,7 +23,7 @@ def checked(section: type[S], **keywords: object) -> S:
     except ValidationError as failure:
         first = failure.errors()[0]
         name, given = str(first["loc"][0]) if first["loc"] else "A setting", first["input"]
-        shown = repr(given) if isinstance(given, str | int | float) else f"a {type(given).__name__}"
+        shown = repr(given) if isinstance(given, str | int | float) else "that"
         raise QuadratError(f"{name} cannot be {shown}. {first['msg'].replace('Input', 'It')}.") from None
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from quadrat import QuadratError
 from quadrat.formula.design import build_design
 from quadrat.formula.syntax import expression_columns, parse_formula

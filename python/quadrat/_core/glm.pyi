@@ -24,14 +24,17 @@ def intervals(task: Task, cells: Cells, values: Floats) -> tuple[Floats, Floats]
 def moments(task: Task, cells: Cells) -> tuple[Floats, Floats]:
     """Each cell's mean and variance."""
 
-def zeros_and_information(task: Task, cells: Cells) -> tuple[Floats, Floats]:
-    """Each cell's chance of the value zero or less, and its expected information about the linear predictor."""
+def zeros(task: Task, cells: Cells) -> tuple[Floats, Floats]:
+    """Each cell's chances of being zero, and of being more."""
 
 def residuals(task: Task, lower: Floats, upper: Floats, jitter: Floats) -> Floats: ...
 def test(
-    task: Task, survey: Survey, test: Test, key: tuple[int, int], resamples: tuple[int, int]
-) -> tuple[list[float], int, Integers]:
-    """The species' statistics; the resamples that reach their sum; and by species, raw, step-down and failed counts."""
+    task: Task, survey: Survey, test: Test, key: tuple[int, int], resamples: tuple[int, int], others: Integers | None
+) -> tuple[Floats, Integers, Integers, tuple[float, float] | None]:
+    """The species' statistics, and the ladder and counts of `quadrat.glm.plan.Tally`.
+
+    Given the sum of the `others`' ladders, which may be empty, also the correction factor and the p-value.
+    """
 
 def permutations(
     task: Task, exchange: Exchange, key: tuple[int, int], resamples: tuple[int, int]
@@ -41,3 +44,11 @@ def permutations(
 def simulate(task: Task, cells: Cells, copula: Copula, key: tuple[int, int], number: int) -> Floats: ...
 def calibrate(task: Task, study: Study, key: tuple[int, int], surveys: tuple[int, int]) -> Floats:
     """By survey: the p-value, the failed fits, the species that vary, and each shortcut's sum."""
+
+def permuted(task: Task, test: Test, key: tuple[int, int], resamples: tuple[int, int]) -> Floats:
+    """A row for each resample: its tested columns, one site after another."""
+
+def ordinate(
+    task: Task, survey: Survey, design: Floats, starts: Floats, rule: Floats, site_effects: bool
+) -> tuple[tuple[Floats, Floats], list[float], bool]:
+    """By site the scores, covariance and effect; the loadings; each of the eight starts' bound; and convergence."""

@@ -16,7 +16,7 @@ from quadrat.glm.deviance import deviance
 from quadrat.glm.enumeration import smallest_p
 from quadrat.glm.hypotheses import pairwise_hypotheses, term_hypotheses
 from quadrat.glm.model import Model, require_model
-from quadrat.glm.plan import Plan, plan
+from quadrat.glm.plan import Outcome, Plan, plan
 from quadrat.inputs import checked
 from quadrat.multiplicity import holm, q_values
 from quadrat.results import Result, Summary
@@ -24,7 +24,7 @@ from quadrat.results import Result, Summary
 if TYPE_CHECKING:
     from quadrat.figures.style import Picture
 
-_COMMUNITY = ["df", "statistic", "p_value", "resamples", "scheme", "smallest_p", "failed_fits"]
+_COMMUNITY = ["df", "statistic", "p_value", "resamples", "scheme", "smallest_p", "correction", "failed_fits"]
 _SPECIES = ["species", "statistic", "p_value", "p_stepdown", "q_value", "contribution", "failed_fits"]
 _PAIR = ["term", "first", "second"]
 
@@ -74,7 +74,7 @@ def community_test(
     how = {"terms": terms, "scheme": scheme, "statistic": statistic, "blocks": blocks, "series": series}
     settings = checked(TestSettings, resamples=resamples, pairwise=pairwise, composition=composition, **how)
     plans = plan_all(require_model(model), settings, permutations, threads)
-    return assemble(model, settings, plans, [each.count(model, seed, threads) for each in plans], threads)
+    return assemble(model, settings, plans, [each.finish(model, seed, threads) for each in plans], threads)
 
 
 def plan_all(model: Model, settings: TestSettings, permutations: ArrayLike | None, threads: int | None) -> list[Plan]:
@@ -86,16 +86,11 @@ def plan_all(model: Model, settings: TestSettings, permutations: ArrayLike | Non
     return [plan(own, model.sites, each, settings, permutations) for own, each in zip(surveys, hypotheses, strict=True)]
 
 
-def merge(shards: list[Floats]) -> Floats:
-    """Add the shards' counts. Each holds the same statistics."""
-    return np.vstack([shards[0][0], np.sum([shard[1:] for shard in shards], axis=0)])
-
-
 def assemble(
-    model: Model, settings: TestSettings, plans: list[Plan], counts: list[Floats], threads: int | None
+    model: Model, settings: TestSettings, plans: list[Plan], outcomes: list[Outcome], threads: int | None
 ) -> CommunityTest:
     terms = len(model.design.terms)
-    rows = [_rows(model, each, tally) for each, tally in zip(plans, counts, strict=True)]
+    rows = [_rows(model, each, outcome) for each, outcome in zip(plans, outcomes, strict=True)]
     community, species = [row[0] for row in rows], [row[1] for row in rows]
     for row, share in zip(community, _deviance_shares(model, plans[:terms], threads), strict=False):
         row["deviance_share"] = share
@@ -116,10 +111,10 @@ def assemble(
     )
 
 
-def _rows(model: Model, each: Plan, counts: Floats) -> tuple[dict[str, Any], dict[str, Any]]:
+def _rows(model: Model, each: Plan, outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
     hypothesis = each.hypothesis
-    statistics, failed = counts[0], counts[4].astype(np.int64)
-    community, raw, stepdown = np.where(np.isnan(statistics), np.nan, (1 + counts[1:4]) / (1 + each.resamples))
+    statistics, failed = outcome.statistics, outcome.counts[2].copy()
+    raw, stepdown = np.where(np.isnan(statistics), np.nan, (1 + outcome.counts[:2]) / (1 + each.resamples))
     strongest_first = np.argsort(-statistics, kind="stable")
     stepdown[strongest_first] = np.maximum.accumulate(stepdown[strongest_first])
     tested = bool(np.isfinite(statistics).any())
@@ -129,7 +124,8 @@ def _rows(model: Model, each: Plan, counts: Floats) -> tuple[dict[str, Any], dic
     overall = {
         "df": hypothesis.tested.shape[1],
         "statistic": total,
-        "p_value": np.fmax.reduce(community),
+        "p_value": outcome.p_value if tested else np.nan,
+        "correction": outcome.correction,
         "resamples": each.resamples,
         "scheme": each.scheme,
         "smallest_p": smallest_p(hypothesis, each.test.exchange, each.resamples) if tested else np.nan,

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from quadrat.figures.style import Picture
 
 WORST = 20
-_DUNN = "Dunn PK, Smyth GK (1996). Randomized quantile residuals. Journal of Computational and Graphical Statistics 5, 236-244."
+_DUNN = (
+    "Dunn PK, Smyth GK (1996). Randomized quantile residuals. "
+    "Journal of Computational and Graphical Statistics 5, 236-244."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,7 +48,8 @@ class Diagnostics(Result):
     def summary(self) -> Summary:
         chosen, *others = self.families.to_dict("records")
         judged = [
-            f"The {in_words(row['family'])} family {'is adequate' if row['adequate'] else 'is not adequate: ' + row['verdict']} "
+            f"The {in_words(row['family'])} family "
+            f"{'is adequate' if row['adequate'] else 'is not adequate: ' + row['verdict']} "
             f"(residual SD {row['residual_sd']:.2f}, where 1 is ideal)."
             for row in [chosen, *others]
         ]
@@ -142,7 +146,7 @@ def _zeros(task: Task, model: Model) -> pd.DataFrame:
 
     used = model.informative & (model.family not in CONTINUOUS and (model.family != "ordinal" or model.classes[0] == 0))
     values = model.survey.values[used]
-    chance = np.where(np.isnan(values), 0, glm.zeros_and_information(task, model.cells())[0][used])
+    chance = np.where(np.isnan(values), 0, glm.zeros(task, model.cells())[0][used])
     observed, expected = (values == 0).sum(axis=1), chance.sum(axis=1)
     spread = np.sqrt((chance * (1 - chance)).sum(axis=1) + 0.25)
     p_value = 2 * ndtr(-(np.abs(observed - expected) - 0.5).clip(0) / spread)

@@ -1,13 +1,15 @@
 """A community test, laid out before any resample is drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from quadrat._core import glm
-from quadrat.arrays import Floats
+from quadrat.arrays import Floats, Integers
 from quadrat.config.glm import TestSettings
 from quadrat.errors import QuadratError
 from quadrat.glm import core
@@ -15,6 +17,22 @@ from quadrat.glm.enumeration import enumerated
 from quadrat.glm.exchange import block_levels, given_movement, movement
 from quadrat.glm.hypotheses import Hypothesis
 from quadrat.glm.model import Model
+
+
+class Tally(NamedTuple):
+    """Running counts, whose size does not depend on the number of resamples. Those of separate jobs add."""
+
+    ladder: Integers
+    """The resamples, by the least factor that would raise their sum to the observed one."""
+    counts: Integers
+    """By species: the resamples that reach its statistic, those that do so step-down, and those that failed."""
+
+
+class Outcome(NamedTuple):
+    statistics: Floats
+    counts: Integers
+    correction: float
+    p_value: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +45,27 @@ class Plan:
     resamples: int
     scheme: str
 
-    def count(self, model: Model, seed: int, threads: int | None, shard: int = 0, shards: int = 1) -> Floats:
-        """One shard of the resamples: a column per species, and rows of the statistic and then four counts.
+    def shard(self, model: Model, seed: int, shard: int, shards: int) -> Tally:
+        """One job's share of the resamples."""
+        return self._run(model, seed, None, core.share_of(self.resamples, shard, shards), None)[0]
 
-        They count the resamples that reach the sum, that reach the statistic, that do so step-down, and that failed.
-        """
+    def finish(self, model: Model, seed: int, threads: int | None, shards: Sequence[Tally] = ()) -> Outcome:
+        """Add up the shards, or with none draw all the resamples here, and find the p-value."""
+        ladders = np.sum([shard.ladder for shard in shards], axis=0) if shards else np.empty(0, dtype=np.int64)
+        own, statistics, conclusion = self._run(model, seed, threads, (0, 0 if shards else self.resamples), ladders)
+        counts = np.sum([tally.counts for tally in [own, *shards]], axis=0)
+        return Outcome(statistics, counts, *(conclusion or (np.nan, np.nan)))
+
+    def _run(
+        self, model: Model, seed: int, threads: int | None, span: tuple[int, int], others: Integers | None
+    ) -> tuple[Tally, Floats, tuple[float, float] | None]:
         hypothesis, species = self.hypothesis, len(self.survey.values)
         if not hypothesis.tested.size:
-            return np.vstack([np.full(species, np.nan), np.zeros((4, species))])
+            return Tally(np.empty(0, np.int64), np.zeros((3, species), np.int64)), np.full(species, np.nan), None
         task = model.task(f"Testing {' against '.join(hypothesis.pair or [hypothesis.term.name])}", threads)
         key = core.key(seed, "test", *hypothesis.purpose)
-        statistics, community, counts = glm.test(
-            task, self.survey, self.test, key, core.share_of(self.resamples, shard, shards)
-        )
-        return np.vstack([statistics, np.full(species, community), counts])
+        statistics, ladder, counts, conclusion = glm.test(task, self.survey, self.test, key, span, others)
+        return Tally(ladder, counts), statistics, conclusion
 
 
 def plan(

@@ -18,7 +18,7 @@ def rival_models(model: Model, threads: int | None) -> Iterator[tuple[str, Model
         "poisson": ["negative_binomial"],
         "tweedie": ["gaussian"],
         "gamma": ["gaussian"],
-        "gaussian": ["gamma"] if 0 < np.nanmin(values) and not model.settings.offset else [],
+        "gaussian": ["gamma"] if np.nanmin(values) > 0 and not model.settings.offset else [],
         "ordinal": ["negative_binomial"]
         if all(0 <= value < 1e6 and value.is_integer() for value in model.classes)
         else [],

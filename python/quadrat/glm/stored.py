@@ -1,9 +1,10 @@
 """Models and shards, as the workflow keeps them between jobs."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from quadrat.arrays import Floats
+from numpy.typing import NDArray
+
 from quadrat.config.glm import ModelSettings
 from quadrat.glm.core import Fits
 from quadrat.glm.model import Model, specify
@@ -35,11 +36,11 @@ def load_model(job: "Job") -> Model:
     return replace(specify(job.load("counts"), job.load("sites_model"), settings, job.threads), known=Fits(**arrays))
 
 
-def store_shard(job: "Job", stage: str, parts: list[Floats]) -> None:
+def store_shard(job: "Job", stage: str, parts: list[NDArray[Any]]) -> None:
     job.store_arrays(f"{stage}_shard_{job.shard}", **{str(position): part for position, part in enumerate(parts)})
 
 
-def load_shards(job: "Job", stage: str, shards: int) -> list[list[Floats]]:
+def load_shards(job: "Job", stage: str, shards: int) -> list[list[NDArray[Any]]]:
     """For each part of the work, what each shard made of it."""
     stored = [job.load_arrays(f"{stage}_shard_{shard}") for shard in range(shards)]
     return [[arrays[str(position)] for arrays in stored] for position in range(len(stored[0]))]

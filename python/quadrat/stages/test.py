@@ -8,9 +8,9 @@ Writes: test/{terms, species, pairwise, pairwise_species}.csv, test/summary.json
 
 from quadrat.config.glm import TestSettings
 from quadrat.glm.clustering import refuse_clustered
-from quadrat.glm.community import assemble, merge, plan_all
+from quadrat.glm.community import assemble, plan_all
 from quadrat.glm.model import Model
-from quadrat.glm.plan import Plan
+from quadrat.glm.plan import Plan, Tally
 from quadrat.glm.stored import given_permutations, load_shards, specified_model, store_shard
 from quadrat.stages.job import Job
 
@@ -24,16 +24,18 @@ def _planned(job: Job) -> tuple[Model, TestSettings, list[Plan]]:
 
 def run_shard(job: Job) -> None:
     model, settings, plans = _planned(job)
-    store_shard(job, "test", [plan.count(model, job.seed, job.threads, job.shard, settings.shards) for plan in plans])
+    tallies = [plan.shard(model, job.seed, job.shard, settings.shards) for plan in plans]
+    store_shard(job, "test", [part for tally in tallies for part in tally])
 
 
 def run(job: Job) -> None:
     model, settings, plans = _planned(job)
-    if settings.shards == 1:
-        counts = [plan.count(model, job.seed, job.threads) for plan in plans]
-    else:
-        counts = [merge(shards) for shards in load_shards(job, "test", settings.shards)]
-    result = assemble(model, settings, plans, counts, job.threads)
+    parts = load_shards(job, "test", settings.shards) if settings.shards > 1 else [[], []] * len(plans)
+    outcomes = [
+        plan.finish(model, job.seed, job.threads, list(map(Tally, ladders, counts)))
+        for plan, ladders, counts in zip(plans, parts[::2], parts[1::2], strict=True)
+    ]
+    result = assemble(model, settings, plans, outcomes, job.threads)
     for name in ("terms", "species", "pairwise", "pairwise_species"):
         job.write_table(f"test/{name}.csv", getattr(result, name))
     job.store("test_terms", result.terms)

@@ -10,6 +10,8 @@ pub struct Basis {
     pub recipe: Matrix,
     /// The position of the column of ones. Those before it are sparse.
     pub intercept: usize,
+    /// The sites, with those that have the same zeros next to each other.
+    order: Vec<usize>,
 }
 
 impl Basis {
@@ -18,16 +20,26 @@ impl Basis {
         let (sites, width) = (design.rows, design.columns);
         let mut columns = recombine(design);
         columns.sort_by_key(|column| !column.sparse);
+        let intercept = columns.iter().filter(|column| column.sparse).count();
+        let mut order: Vec<_> = (0..sites).collect();
+        order
+            .sort_by_cached_key(|&site| (0..intercept).filter(|&k| columns[k].values[site] != 0.0).collect::<Vec<_>>());
         Self {
             matrix: Matrix::from_fn(sites, width, |site, column| columns[column].values[site]),
             recipe: Matrix::from_fn(width, width, |column, k| columns[column].values[sites + k]),
-            intercept: columns.iter().filter(|column| column.sparse).count(),
+            intercept,
+            order,
         }
+    }
+
+    /// The sites that have a value, in the order that suits a `Design`.
+    pub fn observed(&self, y: &[f64]) -> Vec<usize> {
+        self.order.iter().copied().filter(|&site| !y[site].is_nan()).collect()
     }
 
     /// The products of the columns over these sites, and their factor, which tells the redundant ones.
     pub fn factor(&self, sites: &[usize]) -> (Matrix, Cholesky) {
-        let gram = self.matrix.gram(sites.iter().map(|&site| (site, 1.0)));
+        let gram = self.matrix.gram(sites.iter().copied());
         let factor = Cholesky::new(&gram, gram.rows, 1e-11, sites.len() as f64);
         (gram, factor)
     }

@@ -35,10 +35,11 @@ impl Study<'_> {
             let observed = self.test.observe(family, survey, control)?;
             let tally = self.test.tally(&observed, key.part(number), 0..self.resamples, &|_| control.check())?;
             let failed =
-                tally.failed.iter().sum::<u64>() as usize + observed.iter().filter(|pair| pair.1.is_nan()).count();
+                tally.failed.iter().sum::<i64>() as usize + observed.iter().filter(|pair| pair.1.is_nan()).count();
             let varying = observed.iter().filter(|(null, _)| null.can_improve()).count();
-            let mut row =
-                vec![(1 + tally.community) as f64 / (1 + self.resamples) as f64, failed as f64, varying as f64];
+            let (_, p_value) =
+                self.test.conclude(&observed, key.part(number), &tally.community, &|_| control.check())?;
+            let mut row = vec![p_value, failed as f64, varying as f64];
             for &shortcut in &self.shortcuts {
                 let known = shortcut == family && self.test.statistic == Statistic::LikelihoodRatio;
                 row.push(if known { sum(&observed) } else { sum(&ratios.observe(shortcut, survey, control)?) });

@@ -58,42 +58,61 @@ impl Exchange {
 
     /// For each unit, the unit whose values it takes in resample `number`.
     pub fn permutation(&self, key: Key, number: usize) -> Vec<u32> {
-        let units = self.members.len();
-        if let Moves::Listed(table) = &self.moves {
-            return table[number % (table.len() / units) * units..][..units].to_vec();
+        match &self.moves {
+            Moves::Listed(table) => self.listed(table, number),
+            _ => self.shuffled(&mut key.stream(number)),
         }
-        let (mut random, mut source, mut moved) = (key.stream(number), vec![0; units], Vec::new());
+    }
+
+    fn listed(&self, table: &[u32], number: usize) -> Vec<u32> {
+        let units = self.members.len();
+        table[number % (table.len() / units) * units..][..units].to_vec()
+    }
+
+    /// One of the allowed permutations, at random.
+    pub fn shuffled(&self, random: &mut Stream) -> Vec<u32> {
+        if let Moves::Listed(table) = &self.moves {
+            return self.listed(table, random.random_range(0..table.len() / self.members.len()));
+        }
+        let (mut source, mut moved) = (vec![0; self.members.len()], Vec::new());
         for stratum in &self.strata {
             moved.clone_from(stratum);
             match self.moves {
                 Moves::Shift => moved.rotate_left(random.random_range(0..stratum.len())),
-                _ => moved.shuffle(&mut random),
+                _ => moved.shuffle(random),
             }
             stratum.iter().zip(&moved).for_each(|(&unit, &from)| source[unit] = from as u32);
         }
         source
     }
 
-    /// For each site, the site whose residuals it takes. Shuffled units are drawn with replacement.
-    ///
-    /// A unit takes another's sites in order, starting again if it has more.
+    /// Like `permutation`, but units that are shuffled are drawn with replacement.
     pub fn bootstrap(&self, key: Key, number: usize) -> Vec<u32> {
-        let mut donor = vec![0; self.members.len()];
-        if let Moves::Shuffle = self.moves {
-            let mut random = key.stream(number);
-            for stratum in &self.strata {
-                stratum.iter().for_each(|&unit| donor[unit] = stratum[random.random_range(0..stratum.len())] as u32);
-            }
-        } else {
-            donor = self.permutation(key, number);
-        }
-        let mut source = vec![0; self.unit.len()];
-        for (sites, &donor) in self.members.iter().zip(&donor) {
-            sites
-                .iter()
-                .zip(self.members[donor as usize].iter().cycle())
-                .for_each(|(&site, &from)| source[site] = from as u32);
+        let Moves::Shuffle = self.moves else { return self.permutation(key, number) };
+        let (mut random, mut source) = (key.stream(number), vec![0; self.members.len()]);
+        for stratum in &self.strata {
+            stratum.iter().for_each(|&unit| source[unit] = stratum[random.random_range(0..stratum.len())] as u32);
         }
         source
+    }
+
+    /// Each site's source, given each unit's. A unit takes another's sites in order, starting again if it has more.
+    pub fn sites_of(&self, units: &[u32]) -> Vec<u32> {
+        let mut source = vec![0; self.unit.len()];
+        for (sites, &donor) in self.members.iter().zip(units) {
+            let from = self.members[donor as usize].iter().cycle();
+            sites.iter().zip(from).for_each(|(&site, &from)| source[site] = from as u32);
+        }
+        source
+    }
+
+    /// Whether these values differ between sites that can trade places.
+    pub fn mixes(&self, values: &[f64]) -> bool {
+        self.strata.iter().any(|stratum| {
+            let mean = |&unit: &usize| {
+                self.members[unit].iter().map(|&site| values[site]).sum::<f64>() / self.members[unit].len() as f64
+            };
+            stratum.iter().map(mean).any(|value| (value - mean(&stratum[0])).abs() > 1e-9)
+        })
     }
 }

@@ -52,13 +52,6 @@ pub struct Observations<'a> {
     pub trials: &'a [f64],
 }
 
-impl Observations<'_> {
-    /// The sites that have a value.
-    pub fn sites(&self) -> Vec<usize> {
-        (0..self.y.len()).filter(|&site| !self.y[site].is_nan()).collect()
-    }
-}
-
 /// A table of values, one species after another.
 #[derive(Clone, Copy)]
 pub struct Survey<'a> {

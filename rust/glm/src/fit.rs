@@ -34,7 +34,7 @@ impl Fit {
 
 /// Fits the species. A negative binomial's or Tweedie's shape is estimated unless it is `held`.
 pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, held: Option<&Shape>) -> Fit {
-    let (sites, family) = (data.sites(), if held.is_some() { family.holding() } else { family });
+    let (sites, family) = (basis.observed(data.y), if held.is_some() { family.holding() } else { family });
     let y: Vec<_> = sites.iter().map(|&site| data.y[site]).collect();
     let (intercept, shape) = first_guess(family, data, &sites, &y);
     let mut coefficients = vec![0.0; basis.matrix.columns];
@@ -142,13 +142,11 @@ impl<S: Simd> Problem<S> {
 
     /// Scans the powers, then closes in on the best by parabolas.
     fn best_power(&mut self, guess: &Fit, y: &[f64]) -> Fit {
-        let mut sorted: Vec<_> = y.iter().copied().filter(|&y| y > 0.0).collect();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let positive: Vec<_> = sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect();
+        let positive = tweedie::positive(y);
         if positive.is_empty() {
             return self.once(guess);
         }
-        let ((least, most), typical) = (tweedie::POWERS, sorted[sorted.len() / 2]);
+        let ((least, most), typical) = (tweedie::POWERS, positive[positive.len() / 2].0);
         let mut fits_at = |powers: &[f64]| {
             let (simd, point) = (self.likelihood.simd, self.likelihood.start(&guess.coefficients, &guess.shape));
             let power = |lane: usize| powers[lane.min(powers.len() - 1)];
@@ -158,7 +156,8 @@ impl<S: Simd> Problem<S> {
             let mut fits = self.solve(&self.likelihood, point, powers.len());
             for Fit { shape, log_likelihood, .. } in &mut fits {
                 let kernel = *log_likelihood * shape.dispersion;
-                (shape.dispersion, *log_likelihood) = tweedie::best_dispersion(&positive, y.len(), kernel, shape.power);
+                (shape.dispersion, *log_likelihood) =
+                    tweedie::best_dispersion(&positive, y.len(), kernel, shape.power, 0.0);
             }
             fits
         };

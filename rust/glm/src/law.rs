@@ -25,14 +25,6 @@ impl Link {
         }
     }
 
-    pub fn density(self, x: f64) -> f64 {
-        match self {
-            Self::Logit => 0.25 / (x / 2.0).cosh().powi(2),
-            Self::Probit => normal::pdf(x),
-            Self::Cloglog => (x.min(700.0) - x.exp()).exp(),
-        }
-    }
-
     pub fn quantile(self, p: f64) -> f64 {
         match self {
             Self::Logit => (p / (1.0 - p)).ln(),
@@ -87,19 +79,19 @@ impl<'a> Law<'a> {
                 let odds = (success - failure).exp();
                 (law.mean, law.recurrence) = (trials * success.exp(), [(trials * failure).exp(), trials * odds, -odds]);
             }
-            Family::Ordinal { link, .. } => law.mean = law.classes(link).map(|(k, chance, _)| k * chance).sum(),
+            Family::Ordinal { link, .. } => law.mean = law.classes(link).map(|(k, chance)| k * chance).sum(),
             Family::Gaussian => law.mean = eta,
             Family::Tweedie | Family::Gamma => {}
         }
         law
     }
 
-    /// Each class's number, its probability, and the derivative of that by eta.
-    fn classes(&self, link: Link) -> impl Iterator<Item = (f64, f64, f64)> {
+    /// Each class's number and its probability.
+    fn classes(&self, link: Link) -> impl Iterator<Item = (f64, f64)> {
         let ends = self.shape.thresholds.iter().map(|threshold| threshold - self.eta).chain([f64::INFINITY]);
-        ends.zip(0..).scan((0.0, 0.0), move |last, (end, class)| {
-            let (below, density) = std::mem::replace(last, (link.tails(end).0.exp(), link.density(end)));
-            Some((f64::from(class), last.0 - below, density - last.1))
+        ends.zip(0..).scan(0.0, move |up_to, (end, class)| {
+            let below = std::mem::replace(up_to, link.tails(end).0.exp());
+            Some((f64::from(class), *up_to - below))
         })
     }
 
@@ -109,21 +101,10 @@ impl<'a> Law<'a> {
             Family::Poisson => mean,
             Family::NegativeBinomial { .. } => mean * (1.0 + dispersion * mean),
             Family::Binomial(link) => mean * link.tails(self.eta).1.exp(),
-            Family::Ordinal { link, .. } => self.classes(link).map(|(k, chance, _)| (k - mean).powi(2) * chance).sum(),
+            Family::Ordinal { link, .. } => self.classes(link).map(|(k, chance)| (k - mean).powi(2) * chance).sum(),
             Family::Tweedie => dispersion * mean.powf(self.shape.power),
             Family::Gamma => dispersion * mean * mean,
             Family::Gaussian => dispersion,
-        }
-    }
-
-    /// The expected information that the cell holds about eta.
-    pub fn information(&self) -> f64 {
-        let ratio = |slope: f64, variance: f64| if variance > 0.0 { slope * (slope / variance) } else { 0.0 };
-        match self.family {
-            Family::Binomial(link) => ratio(self.trials * link.density(self.eta), self.variance()),
-            Family::Ordinal { link, .. } => self.classes(link).map(|(_, chance, slope)| ratio(slope, chance)).sum(),
-            Family::Gaussian => ratio(1.0, self.variance()),
-            _ => ratio(self.mean, self.variance()),
         }
     }
 

@@ -1,11 +1,12 @@
 //! Generalised linear models and their resampling tests.
 //!
 //! `solver` maximises a `likelihood` over a `design`, eight fits at a time. Everything else decides what those
-//! eight are: starting points in `fit`, resamples in `permutation` and `pit_trap`, trial values in `estimates`.
+//! eight are: starting points in `fit`, resamples in `resampler`, trial values in `estimates`.
 
 pub mod basis;
 pub mod calibration;
 pub mod cells;
+mod correction;
 mod design;
 pub mod estimates;
 pub mod exchange;
@@ -14,9 +15,10 @@ pub mod fit;
 pub mod law;
 mod likelihood;
 pub mod matrix;
-pub mod permutation;
-mod pit_trap;
+pub mod ordination;
+mod predictor;
 mod refit;
+mod resampler;
 pub mod simulation;
 mod solver;
 mod special;

@@ -50,13 +50,13 @@ impl Matrix {
         (0..self.rows).map(|row| dot(self.row(row), vector)).collect()
     }
 
-    /// The sum of weight * x x' over these rows x.
-    pub fn gram(&self, weighted_rows: impl Iterator<Item = (usize, f64)>) -> Self {
+    /// The sum of x x' over these rows x.
+    pub fn gram(&self, rows: impl Iterator<Item = usize>) -> Self {
         let mut gram = Self::zeros(self.columns, self.columns);
-        for (row, weight) in weighted_rows {
+        for row in rows {
             let x = self.row(row);
             for (a, &value) in x.iter().enumerate().filter(|(_, value)| **value != 0.0) {
-                add_scaled(gram.row_mut(a), weight * value, x);
+                add_scaled(gram.row_mut(a), value, x);
             }
         }
         gram

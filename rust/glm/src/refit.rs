@@ -40,21 +40,28 @@ impl<S: Simd> Refit<S> {
 
     /// Starts later fits from a point of a smaller model, with zero for the coefficients that it lacks.
     ///
-    /// Call it again when the values change.
-    pub fn start_from(&mut self, point: &[Lanes<S>]) {
+    /// Call it again when the values change. `poisson` holds that model's coefficients at the Poisson limit, if known.
+    pub fn start_from(&mut self, point: &[Lanes<S>], poisson: Option<&[Lanes<S>]>) {
         let (coefficients, shape) = point.split_at(point.len() - self.likelihood.shapes);
         self.start = Start { point: coefficients.to_vec(), terms: None };
         self.start.point.resize(self.design.width, Lanes::splat(self.likelihood.simd, 0.0));
         if let Some(limit) = &mut self.limit {
             limit.start = Start { point: self.start.point.clone(), terms: None };
+            limit.start.point.iter_mut().zip(poisson.unwrap_or_default()).for_each(|(own, &known)| *own = known);
+            limit.point.clear();
             limit.likelihood.y.clone_from(&self.likelihood.y);
         }
         self.start.point.extend(shape);
     }
 
+    /// Where the last search for a Poisson peak ended, if there was one.
+    pub fn poisson_point(&self) -> Option<&[Lanes<S>]> {
+        self.limit.as_ref().and_then(|limit| limit.point.get(..self.design.width))
+    }
+
     /// Works out the first step's derivatives once, for resamples that change only the moving columns.
     ///
-    /// Returns the value at the start. Call it while the moving columns are zero.
+    /// Returns the value at the start. Call it before the moving columns are filled.
     pub fn remember_start(&mut self) -> Lanes<S> {
         let design = &self.design;
         if let Some(Limit { likelihood, solver, start, .. }) = &mut self.limit {

@@ -16,7 +16,9 @@ pub const EXACT: f64 = 1e-11;
 pub const RESAMPLE: f64 = 5e-6;
 const MAX_STEPS: usize = 300;
 /// The first step changes no coefficient by more than this.
-const RADIUS: f64 = 6.0;
+const RADIUS: f64 = 12.0;
+/// The multiple of a Newton step to take on the way to infinity.
+const STRIDE: f64 = 4.0;
 
 #[derive(Clone, Copy)]
 pub struct Maximum<S: Simd> {
@@ -89,16 +91,45 @@ impl<S: Simd> Solver<S> {
         known: Option<&[Terms<S>]>,
     ) -> Lanes<S> {
         self.trial.copy_from_slice(point);
-        evaluate(self.simd, self, design, likelihood, known, None)
+        evaluate(self.simd, self, design, likelihood, known)
     }
 
     /// Every site's derivatives at `point`. They hold for any moving columns whose coefficients are zero.
     pub fn remember(&mut self, design: &Design<S>, likelihood: &Likelihood<S>, point: &[Lanes<S>]) -> Vec<Terms<S>> {
         let mut record = Vec::new();
-        self.trial.copy_from_slice(point);
-        evaluate(self.simd, self, design, likelihood, None, Some(&mut record));
+        self.visit(design, likelihood, point, &mut |terms| record.push(terms.clone()));
         record
     }
+
+    /// Shows each chunk's derivatives at `point` to `visitor`.
+    pub fn visit(
+        &mut self,
+        design: &Design<S>,
+        likelihood: &Likelihood<S>,
+        point: &[Lanes<S>],
+        visitor: &mut dyn FnMut(&Terms<S>),
+    ) {
+        for chunk in 0..likelihood.y.len().div_ceil(CHUNK) {
+            derive(self.simd, design, likelihood, chunk, point, &mut self.eta, &mut self.terms);
+            visitor(&self.terms);
+        }
+    }
+}
+
+#[simd]
+fn derive<S: Simd>(
+    _: S,
+    design: &Design<S>,
+    likelihood: &Likelihood<S>,
+    chunk: usize,
+    point: &[Lanes<S>],
+    eta: &mut [Lanes<S>],
+    terms: &mut Terms<S>,
+) {
+    let (coefficients, shape) = point.split_at(design.width);
+    let sites = chunk * CHUNK..likelihood.y.len().min((chunk + 1) * CHUNK);
+    design.predict(chunk, &likelihood.offset[sites.clone()], coefficients, eta);
+    likelihood.terms(sites, eta, shape, terms);
 }
 
 #[simd]
@@ -108,28 +139,19 @@ fn evaluate<S: Simd>(
     design: &Design<S>,
     likelihood: &Likelihood<S>,
     known: Option<&[Terms<S>]>,
-    mut record: Option<&mut Vec<Terms<S>>>,
 ) -> Lanes<S> {
     let Solver { system, penalty, terms, eta, trial, .. } = solver;
-    let (coefficients, shape) = trial.split_at(design.width);
     let mut value = Lanes::splat(simd, 0.0);
     system.clear();
-    for start in (0..likelihood.y.len()).step_by(CHUNK) {
-        let sites = start..likelihood.y.len().min(start + CHUNK);
-        let terms = if let Some(known) = known {
-            &known[start / CHUNK]
-        } else {
-            design.predict(sites.clone(), &likelihood.offset[sites.clone()], coefficients, eta);
-            likelihood.terms(sites.clone(), eta, shape, terms);
-            &*terms
-        };
-        design.accumulate(simd, sites, terms, system);
-        value += terms.value;
-        if let Some(record) = &mut record {
-            record.push(terms.clone());
+    for chunk in 0..likelihood.y.len().div_ceil(CHUNK) {
+        if known.is_none() {
+            derive(simd, design, likelihood, chunk, trial, eta, terms);
         }
+        let terms = known.map_or(&*terms, |known| &known[chunk]);
+        design.accumulate(simd, chunk, terms, system);
+        value += terms.value;
     }
-    for (a, (&precision, &coefficient)) in penalty.iter().zip(coefficients).enumerate() {
+    for (a, (&precision, &coefficient)) in penalty.iter().zip(trial.iter()).enumerate() {
         value -= coefficient * coefficient * (precision / 2.0);
         system.gradient[a] -= coefficient * precision;
         system.row(a)[a] += precision;
@@ -153,7 +175,7 @@ fn maximise<S: Simd>(
     solver.trial.copy_from_slice(point);
     solver.step.fill(one * 0.0);
     for count in 0..MAX_STEPS {
-        let value = evaluate(simd, solver, design, likelihood, goal.start.filter(|_| count == 0), None);
+        let value = evaluate(simd, solver, design, likelihood, goal.start.filter(|_| count == 0));
         let new_gain = solver.system.solve(likelihood.frees_dispersion().then(|| solver.trial[last]));
         let accepted =
             active & value.simd_ge(best - best.abs().mul_add(1e-14, 1e-13)) & new_gain.simd_lt(f64::INFINITY);
@@ -164,7 +186,7 @@ fn maximise<S: Simd>(
             new_reach = new_reach.max(new.abs());
         }
         // On the way to infinity each full step gains 1/e of the last. Seeing that, stride further.
-        let crawling = new_gain.simd_gt(gain * 0.2) & new_gain.simd_lt(gain * 0.6) & new_gain.simd_lt(0.5);
+        let crawling = new_gain.simd_gt(gain * 0.3) & new_gain.simd_lt(gain * 0.5) & new_gain.simd_lt(0.1);
         let stride = crawling.select(one * STRIDE, one);
         radius = accepted.select(radius.max(length * reach * 2.0), (length * reach * 0.3).max(1.0));
         reach = accepted.select(new_reach, reach);
@@ -193,4 +215,3 @@ fn maximise<S: Simd>(
     }
     Maximum { value: converged.select(best + gain, best), converged: converged | hopeless }
 }
-const STRIDE: f64 = 4.0;

@@ -73,7 +73,7 @@ impl Kernel for One<'_> {
         let Self { family, basis, data, held, extras, control } = self;
         let fit = fit(simd, family, basis, data, held);
         let fitted = Null { data, support: Support::new(basis, data, &fit), fit };
-        let (sites, width) = (data.sites(), basis.matrix.columns);
+        let (sites, width) = (basis.observed(data.y), basis.matrix.columns);
         let estimates = match extras.combinations {
             Some(combinations) if fitted.fit.converged && !sites.is_empty() => {
                 estimates(simd, basis, &fitted, combinations, control)?
@@ -106,7 +106,7 @@ fn has_open_threshold<S: Simd>(simd: S, basis: &Basis, fitted: &Null) -> bool {
 }
 
 fn derivatives<S: Simd>(simd: S, basis: &Basis, data: Observations, fit: &Fit) -> Vec<[f64; 2]> {
-    let sites = data.sites();
+    let sites = basis.observed(data.y);
     let design = Design::whole(simd, &basis.matrix, &sites, 0);
     let mut likelihood = Likelihood::new(simd, fit.family, data, &sites);
     let point = likelihood.start(&fit.coefficients, &fit.shape);

@@ -15,13 +15,22 @@ pub struct System<S: Simd> {
     information: Vec<Lanes<S>>,
     skyline: Vec<usize>,
     inverse_pivots: Vec<Lanes<S>>,
+    /// Working space for whoever adds to the system.
+    pub scratch: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> System<S> {
     pub fn new(simd: S, skyline: Vec<usize>) -> Self {
         let (size, zero) = (skyline.len(), Lanes::splat(simd, 0.0));
         let information = vec![zero; size * (size + 1) / 2];
-        Self { simd, gradient: vec![zero; size], information, skyline, inverse_pivots: vec![zero; size] }
+        Self {
+            simd,
+            gradient: vec![zero; size],
+            information,
+            skyline,
+            inverse_pivots: vec![zero; size],
+            scratch: Vec::new(),
+        }
     }
 
     #[inline(always)]

@@ -7,15 +7,16 @@ use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
 use crate::basis::Basis;
+use crate::correction::correction;
 use crate::exchange::{Exchange, Key};
 use crate::family::{Family, Observations, Survey};
 use crate::fit::{Fit, fit};
 use crate::likelihood::Likelihood;
 use crate::matrix::Matrix;
-use crate::permutation::Permuter;
-use crate::pit_trap::Trap;
+use crate::predictor::{Columns, Predictor};
+use crate::resampler::Resampler;
 use crate::support::Support;
-use crate::tally::Tally;
+use crate::tally::{Ladder, Tally};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scheme {
@@ -34,8 +35,7 @@ pub enum Statistic {
 pub struct Test {
     pub null: Basis,
     pub full: Basis,
-    /// The term's columns, scaled like a basis's.
-    pub tested: Matrix,
+    pub predictor: Predictor,
     pub exchange: Exchange,
     pub scheme: Scheme,
     pub statistic: Statistic,
@@ -48,10 +48,11 @@ pub struct Null<'a> {
     pub support: Support,
 }
 
-/// Eight consecutive resamples: for each unit or site, where each of them takes its values from.
-pub struct Batch {
-    pub number: usize,
-    pub sources: Vec<[u32; WIDTH]>,
+/// Eight consecutive resamples.
+enum Batch {
+    Permuted(Columns),
+    /// The batch's number, and in each resample the site whose residuals each site takes.
+    Drawn(usize, [Vec<u32>; WIDTH]),
 }
 
 /// Records units of progress, and fails if the work is to stop.
@@ -79,14 +80,14 @@ impl Null<'_> {
 impl Test {
     pub fn new(null: &Matrix, tested: &Matrix, exchange: Exchange, scheme: Scheme, statistic: Statistic) -> Self {
         let both = null.beside(tested);
-        Self {
-            null: Basis::new(null),
-            full: Basis::new(&both),
-            tested: Basis::added(&both, null.columns),
-            exchange,
-            scheme,
-            statistic,
-        }
+        let basis = Basis::new(null);
+        let predictor = Predictor::new(&basis.matrix, &Basis::added(&both, null.columns), &exchange);
+        Self { null: basis, full: Basis::new(&both), predictor, exchange, scheme, statistic }
+    }
+
+    /// The tested columns as observed.
+    pub fn unmoved(&self) -> Columns {
+        self.predictor.columns(&self.exchange, |_, unit| unit)
     }
 
     /// Each species' null fit and its statistic, which is NaN if a fit failed.
@@ -108,8 +109,8 @@ impl Test {
         advance: Advance,
     ) -> Result<Tally> {
         let mut tally = Tally::new(observed.iter().map(|pair| pair.1).collect());
-        let widest = self.tested.rows.max(observed.len());
-        let block = ((1 << 19) / widest).clamp(4, 128);
+        let widest = (self.exchange.unit.len() * self.predictor.width()).max(observed.len());
+        let block = ((1 << 18) / widest).clamp(4, 128);
         let (first, end) = (resamples.start / WIDTH, resamples.end.div_ceil(WIDTH));
         for start in (first..end).step_by(block) {
             let batches: Vec<_> =
@@ -130,8 +131,8 @@ impl Test {
                 Ok(batches.par_chunks(piece).map(run).collect::<Result<Vec<_>>>()?.concat())
             };
             let statistics = observed.par_iter().enumerate().map(of_species).collect::<Result<Vec<_>>>()?;
-            for (position, batch) in batches.iter().enumerate() {
-                let wanted = std::array::from_fn(|lane| resamples.contains(&(batch.number * WIDTH + lane)));
+            for (position, number) in (start..start + batches.len()).enumerate() {
+                let wanted = std::array::from_fn(|lane| resamples.contains(&(number * WIDTH + lane)));
                 tally.add(|species| statistics[species][position], wanted);
             }
         }
@@ -144,14 +145,39 @@ impl Test {
         batches * observed.iter().filter(|(null, statistic)| !statistic.is_nan() && null.can_improve()).count()
     }
 
+    /// The correction factor and the p-value, from all of a test's resamples.
+    ///
+    /// Permutation is exact, and needs no correction, if sites that trade places are alike under the null model.
+    pub fn conclude(
+        &self,
+        observed: &[(Null, f64)],
+        key: Key,
+        ladder: &Ladder,
+        advance: Advance,
+    ) -> Result<(f64, f64)> {
+        let mixed =
+            |(null, _): &(Null, f64)| self.exchange.mixes(null.data.offset) || self.exchange.mixes(null.data.trials);
+        let inexact = self.predictor.has_nuisance || observed.first().is_some_and(mixed);
+        let corrected = self.scheme == Scheme::Permutation && inexact && ladder.resamples() > 0;
+        let factor = if corrected { correction(self, observed, key, ladder, advance)? } else { 1.0 };
+        Ok((factor, (1 + ladder.reaching(factor)) as f64 / (1 + ladder.resamples()) as f64))
+    }
+
+    /// The tested columns in these batches of resamples, for a statistic that is computed elsewhere.
+    pub fn permuted(&self, key: Key, batches: Range<usize>) -> Vec<Columns> {
+        batches.into_par_iter().map(|number| self.moved(key, number)).collect()
+    }
+
+    fn moved(&self, key: Key, number: usize) -> Columns {
+        let sources: [_; WIDTH] = std::array::from_fn(|lane| self.exchange.permutation(key, number * WIDTH + lane));
+        self.predictor.columns(&self.exchange, |lane, unit| sources[lane][unit] as usize)
+    }
+
     fn batch(&self, key: Key, number: usize) -> Batch {
-        let draws: [_; WIDTH] = std::array::from_fn(|lane| match self.scheme {
-            Scheme::Permutation => self.exchange.permutation(key, number * WIDTH + lane),
-            Scheme::PitTrap => self.exchange.bootstrap(key, number * WIDTH + lane),
-        });
-        Batch {
-            number,
-            sources: (0..draws[0].len()).map(|item| std::array::from_fn(|lane| draws[lane][item])).collect(),
+        let drawn = |lane: usize| self.exchange.sites_of(&self.exchange.bootstrap(key, number * WIDTH + lane));
+        match self.scheme {
+            Scheme::Permutation => Batch::Permuted(self.moved(key, number)),
+            Scheme::PitTrap => Batch::Drawn(number, std::array::from_fn(drawn)),
         }
     }
 }
@@ -174,8 +200,7 @@ impl<'s> Kernel for Observe<'_, 's> {
         } else if !null.can_improve() {
             0.0
         } else if test.statistic == Statistic::Score {
-            let sources = (0..test.exchange.members.len()).map(|unit| [unit as u32; WIDTH]).collect();
-            Permuter::new(simd, test, &null).statistics(&Batch { number: 0, sources })[0]
+            Resampler::new(simd, test, &null).statistics(&test.unmoved())[0]
         } else {
             // A Tweedie keeps the null's shape. That leaves out its series, so the null is measured the same way.
             let held = (family == Family::Tweedie).then_some(&null.fit.shape);
@@ -201,19 +226,19 @@ impl Kernel for Resample<'_> {
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { test, null, jitter, batches, advance } = self;
-        let each = |statistics: &mut dyn FnMut(&Batch) -> [f64; WIDTH]| {
-            let found: Result<Vec<_>> = batches.iter().map(|batch| advance(0).map(|()| statistics(batch))).collect();
-            advance(batches.len()).and(found)
+        let mut resampler = Resampler::new(simd, test, null);
+        let unmoved = if test.scheme == Scheme::PitTrap { test.unmoved() } else { Vec::new() };
+        let statistics = |batch: &Batch| {
+            advance(0)?;
+            Ok(match batch {
+                Batch::Permuted(columns) => resampler.statistics(columns),
+                Batch::Drawn(number, sources) => {
+                    resampler.redraw(|lane, site| sources[lane][site] as usize, &mut jitter.stream(*number));
+                    resampler.statistics(&unmoved)
+                }
+            })
         };
-        match test.scheme {
-            Scheme::Permutation => {
-                let mut permuter = Permuter::new(simd, test, null);
-                each(&mut |batch| permuter.statistics(batch))
-            }
-            Scheme::PitTrap => {
-                let mut trap = Trap::new(simd, test, null, jitter);
-                each(&mut |batch| trap.statistics(batch))
-            }
-        }
+        let found: Result<Vec<_>> = batches.iter().map(statistics).collect();
+        advance(batches.len()).and(found)
     }
 }

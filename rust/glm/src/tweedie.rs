@@ -48,11 +48,17 @@ pub fn tails(y: f64, mean: f64, &Shape { dispersion, power, .. }: &Shape) -> Tai
     if upper { (ln_complement(tail), tail) } else { (tail, ln_complement(tail)) }
 }
 
-/// The best dispersion at one power, and the log-likelihood there.
+/// The distinct positive values, in order, with their frequencies.
+pub fn positive(y: &[f64]) -> Vec<(f64, f64)> {
+    let mut sorted: Vec<_> = y.iter().copied().filter(|&y| y > 0.0).collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect()
+}
+
+/// The best dispersion above `floor` at one power, and the log-likelihood there.
 ///
-/// `positive` lists the distinct positive values with their frequencies, `kernel` is the solver's value at unit
-/// dispersion, and `sites` counts the zeros too.
-pub fn best_dispersion(positive: &[(f64, f64)], sites: usize, kernel: f64, power: f64) -> (f64, f64) {
+/// `kernel` is the solver's value at unit dispersion, and `sites` counts the zeros too.
+pub fn best_dispersion(positive: &[(f64, f64)], sites: usize, kernel: f64, power: f64, floor: f64) -> (f64, f64) {
     let each = (2.0 - power) / (power - 1.0);
     let divisor = |j: f64| lgamma(j + 1.0) + lgamma(j * each);
     let mut divisors = [f64::NAN; 256];
@@ -84,7 +90,7 @@ pub fn best_dispersion(positive: &[(f64, f64)], sites: usize, kernel: f64, power
     let total: f64 = scales.iter().map(|&(scale, _, frequency)| scale * frequency).sum();
     let present: f64 = positive.iter().map(|pair| pair.1).sum();
     // An exact fit has no finite maximum, so the dispersion has a floor.
-    let floor = (1e-6 * total / present).ln();
+    let floor = (1e-6 * total / present).max(floor).ln();
     let deviance = -2.0 * (kernel + total / (power - 1.0));
     let mut t = (2.0 * deviance / (sites as f64 + present)).max(1e-300).ln().max(floor);
     let (mut here, mut limit) = (at(t), 1.0);

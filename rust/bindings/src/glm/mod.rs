@@ -3,12 +3,14 @@
 mod inputs;
 
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray2, PyUntypedArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use quadrat_base::lanes::WIDTH;
 use quadrat_glm::calibration::Study;
 use quadrat_glm::exchange::Key;
 use quadrat_glm::law::{self, normal_score};
 use quadrat_glm::matrix::Matrix;
+use quadrat_glm::ordination::Ordinate;
 use quadrat_glm::species::{Extras, fit_all};
 use quadrat_glm::test::Test;
 use rayon::prelude::*;
@@ -84,8 +86,8 @@ fn moments<'py>(py: Python<'py>, task: Task, cells: CellsIn) -> PyResult<Pair<'p
 }
 
 #[pyfunction]
-fn zeros_and_information<'py>(py: Python<'py>, task: Task, cells: CellsIn) -> PyResult<Pair<'py>> {
-    map_cells(py, task, cells, |law, _| [law.tails(0.0).0.exp(), law.information()])
+fn zeros<'py>(py: Python<'py>, task: Task, cells: CellsIn) -> PyResult<Pair<'py>> {
+    map_cells(py, task, cells, |law, _| <[f64; 2]>::from(law.tails(0.0)).map(f64::exp))
 }
 
 #[pyfunction]
@@ -96,6 +98,8 @@ fn residuals<'py>(py: Python<'py>, task: Task, lower: Table, upper: Table, jitte
     Ok(table(py, lower.shape()[0], drawn))
 }
 
+type Tested<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<i64>>, Out<'py, i64>, Option<(f64, f64)>);
+
 #[pyfunction]
 fn test<'py>(
     py: Python<'py>,
@@ -104,16 +108,21 @@ fn test<'py>(
     test: TestIn,
     key: (u64, u64),
     resamples: (usize, usize),
-) -> PyResult<(Vec<f64>, u64, Out<'py, i64>)> {
+    others: Option<PyReadonlyArray1<i64>>,
+) -> PyResult<Tested<'py>> {
     let ((family, survey), test) = (survey.get()?, test.get()?);
     let (key, resamples) = (Key { seed: key.0, term: key.1 }, resamples.0..resamples.1);
-    let tally = task.run(py, |control| {
+    let others = others.map(|ladder| ladder.as_array().to_vec());
+    let (tally, conclusion) = task.run(py, |control| {
         let observed = test.observe(family, survey, control)?;
         control.expect(Test::work(&observed, &resamples));
-        test.tally(&observed, key, resamples, &|units| control.advance(units))
+        let mut tally = test.tally(&observed, key, resamples, &|units| control.advance(units))?;
+        others.iter().for_each(|counts| tally.community.merge(counts));
+        let conclusion = others.map(|_| test.conclude(&observed, key, &tally.community, &|_| control.check()));
+        Ok((tally, conclusion.transpose()?))
     })?;
-    let counts = [tally.species, tally.stepdown, tally.failed].into_iter().flatten().map(|count| count as i64);
-    Ok((tally.observed, tally.community, table(py, 3, counts)))
+    let counts = [tally.species, tally.stepdown, tally.failed].into_iter().flatten();
+    Ok((tally.observed.into_pyarray(py), tally.community.counts.into_pyarray(py), table(py, 3, counts), conclusion))
 }
 
 #[pyfunction]
@@ -128,6 +137,37 @@ fn permutations<'py>(
     let drawn: Vec<_> = task
         .run(py, |_| Ok((resamples.0..resamples.1).flat_map(|number| exchange.permutation(key, number)).collect()))?;
     Ok(table(py, resamples.1 - resamples.0, drawn))
+}
+
+#[pyfunction]
+fn permuted<'py>(
+    py: Python<'py>,
+    task: Task,
+    test: TestIn,
+    key: (u64, u64),
+    resamples: (usize, usize),
+) -> PyResult<Out<'py>> {
+    let (test, key, first) = (test.get()?, Key { seed: key.0, term: key.1 }, resamples.0 / WIDTH);
+    let batches = task.run(py, |_| Ok(test.permuted(key, first..resamples.1.div_ceil(WIDTH))))?;
+    let of = |number: usize| batches[number / WIDTH - first].iter().map(move |lanes| lanes[number % WIDTH]);
+    Ok(table(py, resamples.1 - resamples.0, (resamples.0..resamples.1).flat_map(of)))
+}
+
+#[pyfunction]
+fn ordinate<'py>(
+    py: Python<'py>,
+    task: Task,
+    survey: SurveyIn,
+    design: Table,
+    starts: Table,
+    rule: Table,
+    site_effects: bool,
+) -> PyResult<(Pair<'py>, [f64; WIDTH], bool)> {
+    let ((family, survey), design, starts, rule) = (survey.get()?, &matrix(&design), &matrix(&starts), &matrix(&rule));
+    let found =
+        task.run(py, |control| Ordinate { family, survey, design, starts, rule, site_effects, control }.fit())?;
+    let [sites, loadings] = [found.sites, found.loadings].map(|matrix| table(py, matrix.rows, matrix.values));
+    Ok(((sites, loadings), found.bounds, found.converged))
 }
 
 #[pyfunction]
@@ -181,9 +221,11 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(intervals, module)?)?;
     module.add_function(wrap_pyfunction!(moments, module)?)?;
+    module.add_function(wrap_pyfunction!(ordinate, module)?)?;
     module.add_function(wrap_pyfunction!(permutations, module)?)?;
+    module.add_function(wrap_pyfunction!(permuted, module)?)?;
     module.add_function(wrap_pyfunction!(residuals, module)?)?;
     module.add_function(wrap_pyfunction!(simulate, module)?)?;
     module.add_function(wrap_pyfunction!(test, module)?)?;
-    module.add_function(wrap_pyfunction!(zeros_and_information, module)?)
+    module.add_function(wrap_pyfunction!(zeros, module)?)
 }

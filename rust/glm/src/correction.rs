@@ -1,0 +1,108 @@
+//! A Bartlett correction for the permutation test with nuisance covariates.
+//!
+//! Permuting a term breaks its ties to the null model's columns. With sparse counts that changes how much each
+//! species can overfit, and the sum over species adds up those small differences. So both the real term and a
+//! permuted one are fitted to surveys drawn from the null model, and the ratio of their mean statistics rescales
+//! the resamples. It is the first moment of the fast double bootstrap (Davidson and MacKinnon 2007).
+
+use quadrat_base::Result;
+use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
+use rayon::prelude::*;
+
+use crate::exchange::Key;
+use crate::predictor::Columns;
+use crate::resampler::Resampler;
+use crate::tally::Ladder;
+use crate::test::{Advance, Null, Test};
+
+/// The most surveys to draw for one species, in batches of eight.
+const MOST_BATCHES: usize = 128;
+
+/// Sums over drawn surveys and species, of the real term's statistic, the permuted one's, and their squared difference.
+type Sums = [f64; 3];
+
+/// The factor for the resampled sums. Surveys are drawn until its error matters less than that of the resampling.
+pub fn correction(test: &Test, observed: &[(Null, f64)], key: Key, ladder: &Ladder, advance: Advance) -> Result<f64> {
+    let settled = |low: f64, middle: f64, high: f64| {
+        let [low, middle, high] = [low, middle, high].map(|factor| ladder.reaching(factor) as f64);
+        // Within the resampling error, or more loosely where p is large and decides nothing.
+        let p = middle / ladder.resamples() as f64;
+        high - low <= 2.0 * ((middle + 1.0) * (1.0 - p)).sqrt() + 0.5 * p * middle
+    };
+    if settled(0.0, 1.0, f64::INFINITY) {
+        return Ok(1.0);
+    }
+    let (key, unmoved) = (key.part(usize::MAX), test.unmoved());
+    let species: Vec<_> = observed
+        .iter()
+        .enumerate()
+        .filter(|(_, (null, statistic))| !statistic.is_nan() && null.can_improve())
+        .collect();
+    let most = (ladder.resamples() as usize / 64).clamp(4, MOST_BATCHES);
+    let (mut sums, mut done) = ([0.0; 3], 0);
+    loop {
+        let batches = done..(2 * done).max(1).min(most);
+        let draw = |&(position, (null, _)): &(usize, &(Null, f64))| {
+            dispatch(Draws {
+                test,
+                null,
+                unmoved: &unmoved,
+                key: key.part(position),
+                batches: batches.clone(),
+                advance,
+            })
+        };
+        for own in species.par_iter().map(draw).collect::<Result<Vec<_>>>()? {
+            (0..3).for_each(|k| sums[k] += own[k]);
+        }
+        done = batches.end;
+        if sums[1] < 1e-3 {
+            return Ok(1.0);
+        }
+        let (ratio, error) = (sums[0] / sums[1], sums[2].sqrt() / sums[1]);
+        if done == most || settled(factor(ratio - error), factor(ratio), factor(ratio + error)) {
+            return Ok(factor(ratio));
+        }
+    }
+}
+
+/// A ratio below one comes from the cells of a factorial that a species lacks. Surveys drawn from its fit lack those
+/// cells and lose more, which shows the effect about twice over. Lowering the resamples is also the unsafe side,
+/// so a little under half of it is applied.
+fn factor(ratio: f64) -> f64 {
+    ratio.max(ratio.max(0.0).powf(0.4))
+}
+
+struct Draws<'a> {
+    test: &'a Test,
+    null: &'a Null<'a>,
+    unmoved: &'a Columns,
+    key: Key,
+    batches: std::ops::Range<usize>,
+    advance: Advance<'a>,
+}
+
+impl Kernel for Draws<'_> {
+    type Output = Result<Sums>;
+
+    /// Residuals move as the blocks allow, so what a block's sites share is kept. Each species draws on its own,
+    /// which leaves the means as they are and lets their errors cancel.
+    fn run<S: Simd>(self, simd: S) -> Self::Output {
+        let Self { test, null, unmoved, key, batches, advance } = self;
+        let (exchange, mut resampler, mut sums) = (&test.exchange, Resampler::new(simd, test, null), [0.0; 3]);
+        for batch in batches {
+            advance(0)?;
+            let mut random = key.stream(batch);
+            let sites: [_; WIDTH] = std::array::from_fn(|_| exchange.sites_of(&exchange.shuffled(&mut random)));
+            let units: [_; WIDTH] = std::array::from_fn(|_| exchange.shuffled(&mut random));
+            resampler.redraw(|lane, site| sites[lane][site] as usize, &mut random);
+            let real = resampler.statistics(unmoved);
+            let permuted =
+                resampler.statistics(&test.predictor.columns(exchange, |lane, unit| units[lane][unit] as usize));
+            for (real, permuted) in real.into_iter().zip(permuted).filter(|pair| !(pair.0 + pair.1).is_nan()) {
+                sums = [sums[0] + real, sums[1] + permuted, sums[2] + (real - permuted).powi(2)];
+            }
+        }
+        Ok(sums)
+    }
+}

@@ -1,0 +1,96 @@
+//! One species' statistics when the tested columns move, or when its values are drawn again.
+
+use quadrat_base::lanes::{Lanes, Simd, SimdBase, WIDTH};
+use quadrat_base::random::Stream;
+use rand::RngExt;
+
+use crate::design::Design;
+use crate::law::Law;
+use crate::predictor::Columns;
+use crate::refit::Refit;
+use crate::test::{Null, Statistic, Test};
+
+pub struct Resampler<'a, S: Simd> {
+    test: &'a Test,
+    null: &'a Null<'a>,
+    larger: Refit<S>,
+    null_values: [f64; WIDTH],
+    redraw: Option<Redraw<'a, S>>,
+}
+
+/// What the PIT-trap needs (Warton, Thibaut and Wang 2017).
+struct Redraw<'a, S: Simd> {
+    /// The laws of the sites that are refitted.
+    laws: Vec<Law<'a>>,
+    /// Every site's P(Y < y) and P(Y = y). A missing cell could be anywhere.
+    intervals: Vec<(f64, f64)>,
+    smaller: Refit<S>,
+}
+
+impl<'a, S: Simd> Redraw<'a, S> {
+    fn new(simd: S, test: &Test, null: &'a Null) -> Self {
+        let (data, support) = (null.data, &null.support);
+        let laws: Vec<_> = support.sites.iter().map(|&site| null.fit.law(&test.null, data, site)).collect();
+        let mut intervals = vec![(0.0, 1.0); data.y.len()];
+        for (law, &site) in laws.iter().zip(&support.sites) {
+            let [below, at] = law.interval(data.y[site]).map(|tails| tails.0.exp());
+            intervals[site] = (below, at - below);
+        }
+        let design = Design::new(simd, &test.null.matrix, &support.sites, &support.columns, 0);
+        Self { laws, intervals, smaller: Refit::new(design, null.likelihood(simd, Statistic::LikelihoodRatio).0) }
+    }
+}
+
+impl<'a, S: Simd> Resampler<'a, S> {
+    /// Starts with the observed values.
+    pub fn new(simd: S, test: &'a Test, null: &'a Null) -> Self {
+        let support = &null.support;
+        let design = Design::new(simd, &test.null.matrix, &support.sites, &support.columns, test.predictor.width());
+        let (likelihood, point) = null.likelihood(simd, test.statistic);
+        let mut larger = Refit::new(design, likelihood);
+        larger.start_from(&point, None);
+        let value = larger.remember_start();
+        Self { test, null, null_values: larger.likelihood.profiled(value).0, larger, redraw: None }
+    }
+
+    /// Gives each site the probability integral transform of its `source(lane, site)`, freshly jittered, turns that
+    /// into a value at the site's own null mean, and refits the null model.
+    pub fn redraw(&mut self, source: impl Fn(usize, usize) -> usize, random: &mut Stream) {
+        let (null, simd) = (self.null, self.larger.likelihood.simd);
+        let Redraw { laws, intervals, smaller } = self.redraw.get_or_insert_with(|| Redraw::new(simd, self.test, null));
+        for ((y, law), &site) in smaller.likelihood.y.iter_mut().zip(laws.iter()).zip(&null.support.sites) {
+            for lane in 0..WIDTH {
+                let (below, mass) = intervals[source(lane, site)];
+                y[lane] = law.quantile(below + mass * random.random::<f64>());
+            }
+        }
+        smaller.likelihood.summarise(false);
+        let start = smaller.likelihood.start(&null.support.coefficients, &null.fit.shape);
+        smaller.start_from(&start, None);
+        self.null_values = smaller.maximise();
+        self.larger.likelihood.clone_from(&smaller.likelihood);
+        let point = match self.test.statistic {
+            Statistic::Score => self.larger.likelihood.hold_for_score(&smaller.point),
+            Statistic::LikelihoodRatio => smaller.point.clone(),
+        };
+        self.larger.start_from(&point, smaller.poisson_point());
+    }
+
+    /// The statistics with these tested columns; NaN where a fit failed.
+    pub fn statistics(&mut self, columns: &Columns) -> [f64; WIDTH] {
+        let (simd, width) = (self.larger.likelihood.simd, self.test.predictor.width());
+        for (row, &site) in self.null.support.sites.iter().enumerate() {
+            for (value, lanes) in self.larger.design.moving(row).iter_mut().zip(&columns[site * width..]) {
+                *value = Lanes::load_array_ref(simd, lanes);
+            }
+        }
+        let statistics = match self.test.statistic {
+            Statistic::Score => self.larger.score(),
+            Statistic::LikelihoodRatio => {
+                let values = self.larger.maximise();
+                std::array::from_fn(|lane| 2.0 * (values[lane] - self.null_values[lane]))
+            }
+        };
+        std::array::from_fn(|lane| if self.null_values[lane].is_nan() { f64::NAN } else { statistics[lane] })
+    }
+}
