@@ -81,6 +81,11 @@ def test_unconverged_estimates_keep_their_numbers_and_are_no_findings(survey):
     assert not short.plot().axes[0].collections
 
 
+def test_species_that_repeat_each_other_are_named_when_chains_are_slow(survey):
+    counts = survey[0].assign(not_a=1 - survey[0]["a"])
+    assert "'not_a and a'" in quadrat.joint_model(counts, chains=2, max_draws=100).summary().cautions[1]
+
+
 def test_a_long_chain_keeps_a_bounded_number_of_draws():
     # With 30 species at 4 sites, the intercepts' common mean moves slowly.
     counts = pd.DataFrame(np.eye(4)[np.arange(30) % 4].T)

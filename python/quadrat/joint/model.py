@@ -94,7 +94,7 @@ class JointModel(Result):
         return Summary(findings, self._cautions(), methods, [POLLOCK, VEHTARI])
 
     def _cautions(self) -> list[str]:
-        cautions = []
+        cautions, presences = [], self.posterior.presences
         tables = {
             "residual correlations": self.pairs,
             "partial correlations": self.partial,
@@ -112,7 +112,7 @@ class JointModel(Result):
                 f"In the joint model, these did not converge and are never selected: {'; '.join(failures)}. "
                 f"Raise `joint.{key}`, or leave out the rarest species."
             )
-        presences = self.posterior.presences
+            cautions += presences.repeats()
         if len(constant := presences.species[~presences.modelled]):
             cautions.append(f"Species present everywhere or nowhere are not in the joint model: {listing(constant)}.")
         if self.pairs["selected"].any():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from quadrat import _core
 from quadrat.arrays import Flags, Floats
-from quadrat.errors import QuadratError
+from quadrat.errors import QuadratError, listing
 from quadrat.formula.design import build_design
 from quadrat.inputs import aligned, check_counts, count_values, refuse_cells
 from quadrat.runtime import Task
@@ -83,7 +83,25 @@ class Presences:
         standard = np.ascontiguousarray((design.matrix - centres) / scales)
         return cls(counts.columns, modelled, signs, formula, design.columns, standard, centres, scales)
 
+    def repeats(self) -> list[str]:
+        """Advice on common species that are, site for site, a copy or the opposite of an earlier one.
+
+        Their correlation is all but 1 or -1, and the chain can move the two only in tiny steps.
+        """
+        first: dict[bytes, object] = {}
+        pairs = []
+        for name, signs in zip(self.species[self.modelled], self.signs.T, strict=True):
+            if min((signs > 0).sum(), (signs < 0).sum()) >= 10:
+                original = first.setdefault((signs * signs[signs.nonzero()[0][0]]).tobytes(), name)
+                pairs += [f"{name} and {original}"] * (original != name)
+        advice = f"Species with the same or opposite presences at every site slow the joint model: {listing(pairs)}."
+        return [f"{advice} Leave out one of each two."] if pairs else []
+
     def sample(self, plan: Plan, numbers: Iterable[int], threads: int | None) -> list[Chain]:
         """Run the chains with these numbers. A chain is the same whichever others run beside it."""
         limits, task = (plan.seed, plan.effective_draws, plan.max_draws), Task("Joint model", threads)
-        return [Chain(*chain) for chain in _core.joint.sample(self.signs, self.design, list(numbers), limits, task)]
+        try:
+            chains = _core.joint.sample(self.signs, self.design, list(numbers), limits, task)
+        except QuadratError as error:
+            raise QuadratError(" ".join([str(error), *self.repeats()])) from None
+        return [Chain(*chain) for chain in chains]

@@ -124,8 +124,8 @@ impl<S: Simd> Sampler<S> {
         }
         self.contract();
         if !self.precision.iter().enumerate().all(|(j, row)| row[j] > 0.0 && row[j].is_finite()) {
-            let remedy = "Leave out species that repeat others, and the rarest.";
-            return Err(Error::Input(format!("The joint model's correlation matrix became singular. {remedy}")));
+            let cause = "Some species all but determine others.";
+            return Err(Error::Input(format!("The joint model's correlation matrix became singular. {cause}")));
         }
         self.update_priors();
         Ok(())
