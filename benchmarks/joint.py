@@ -1,8 +1,8 @@
 """The joint model's effective draws per second beside BayesComm's, and its time and memory on large surveys.
 
     python benchmarks/joint.py [CASES]                  # CASES holds the folders frogs, eucalypts and fungi
-    python benchmarks/joint.py [CASES] --large people   # 20,000 x 50; a few minutes
-    python benchmarks/joint.py [CASES] --large fungi    # 1,666 x 215; about half an hour
+    python benchmarks/joint.py [CASES] --large people   # 20,000 x 50; about two minutes
+    python benchmarks/joint.py [CASES] --large fungi    # 1,666 x 215; about 25 minutes, or 5 with --max-draws 1000
 
 Without CASES, surveys of the same shapes are simulated.
 """
@@ -19,6 +19,7 @@ import pandas as pd
 from harness import load_case, print_table, run_r
 
 import quadrat
+from quadrat.config.joint import JointSettings
 
 # Sites, species, covariates, and the range of the intercepts.
 SHAPES = {
@@ -80,11 +81,11 @@ def beside_peer(cases: Path | None) -> Iterator[dict[str, object]]:
         }
 
 
-def large(name: str, cases: Path | None) -> dict[str, object]:
+def large(name: str, cases: Path | None, max_draws: int) -> dict[str, object]:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     counts, sites = survey(name, cases)
     start = time.perf_counter()
-    model = quadrat.joint_model(counts, sites, "~ " + " + ".join(sites), threads=2)
+    model = quadrat.joint_model(counts, sites, "~ " + " + ".join(sites), max_draws=max_draws, threads=2)
     return {
         "Survey": f"{name}, {len(counts):,} x {counts.shape[1]}",
         "Seconds": time.perf_counter() - start,
@@ -101,5 +102,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="?", type=Path)
     parser.add_argument("--large", choices=["people", "fungi"])
+    parser.add_argument("--max-draws", type=int, default=JointSettings().max_draws, help="for --large")
     arguments = parser.parse_args()
-    print_table([large(arguments.large, arguments.cases)] if arguments.large else beside_peer(arguments.cases))
+    print_table(
+        [large(arguments.large, arguments.cases, arguments.max_draws)]
+        if arguments.large
+        else beside_peer(arguments.cases)
+    )

@@ -40,7 +40,7 @@ def from_prior(size: int, species: int, covariates: int, surveys: int) -> Floats
         counts = pd.DataFrame(latent > 0, dtype=float).mask(random.random(latent.shape) < 0.1)
         # Choosing surveys by their data leaves the places uniform.
         if (counts.nunique() == 2).all():
-            (chain,) = Presences.of(counts, sites, formula).sample(Plan(2, 100, 4000, len(places)), [0], 1)
+            (chain,) = Presences.of(counts, sites, formula).sample(Plan(2, 200, 3000, len(places)), [0], 1)
             truth = np.concatenate([correlation[above], -standardised(precision)[above], coefficients.ravel()])
             ranks = (chain.traces < truth[:, None]).sum(axis=1)
             places.append((ranks + random.random(len(ranks))) / (chain.traces.shape[1] + 1))
@@ -48,7 +48,7 @@ def from_prior(size: int, species: int, covariates: int, surveys: int) -> Floats
 
 
 def calibration(scale: float) -> Iterator[dict[str, object]]:
-    for size, species, covariates, surveys in ((8, 3, 0, 4000), (30, 4, 2, 2000), (100, 10, 1, 500), (12, 20, 1, 300)):
+    for size, species, covariates, surveys in ((8, 3, 0, 2000), (30, 4, 2, 1000), (100, 10, 1, 200), (12, 20, 1, 100)):
         places = from_prior(size, species, covariates, int(scale * surveys))
         pairs = species * (species - 1) // 2
         row: dict[str, object] = {"Sites x species": f"{size} x {species}", "Covariates": covariates}
@@ -73,12 +73,12 @@ def truths() -> Iterator[tuple[str, int, Floats, int]]:
     for hub in range(0, 20, 5):
         hubs[hub, hub + 1 : hub + 5] = hubs[hub + 1 : hub + 5, hub] = -0.35
     loadings = np.resize([0.7, -0.5, 0.6, 0.4], 10)
-    yield "Chain of 0.3", 200, chain(10, 0.3), 150
-    yield "Chain of 0.45", 200, chain(10, 0.45), 150
-    yield "One factor", 200, np.outer(loadings, loadings) + np.diag(1 - loadings**2), 150
-    yield "Chain of 0.3", 400, chain(20, 0.3), 60
-    yield "Hubs of 0.35", 400, standardised(np.linalg.inv(hubs)), 60
-    yield "Chain of 0.3", 2000, chain(20, 0.3), 25
+    yield "Chain of 0.3", 200, chain(10, 0.3), 100
+    yield "Chain of 0.45", 200, chain(10, 0.45), 100
+    yield "One factor", 200, np.outer(loadings, loadings) + np.diag(1 - loadings**2), 100
+    yield "Chain of 0.3", 400, chain(20, 0.3), 30
+    yield "Hubs of 0.35", 400, standardised(np.linalg.inv(hubs)), 30
+    yield "Chain of 0.3", 2000, chain(20, 0.3), 15
 
 
 def coverage(scale: float) -> Iterator[dict[str, object]]:

@@ -3,7 +3,7 @@
 use quadrat_base::lanes::Simd;
 use quadrat_base::random::Stream;
 
-use crate::linear::{Matrix, Vector};
+use crate::linear::{Matrix, Spare, Vector};
 use crate::variates::{accept, chi_squared, normal};
 
 /// The mean is normal and the spread half-normal, with these standard deviations.
@@ -39,26 +39,25 @@ impl Hierarchy {
     #[inline(always)]
     pub fn interweave<S: Simd>(
         &mut self,
-        simd: S,
         coefficients: &mut Vector<S>,
         (estimates, weight, precision): (&Vector<S>, f64, &Matrix<S>),
+        [ones, scores, by_ones, by_scores]: &mut Spare<S>,
         stream: &mut Stream,
     ) {
         let species = precision.len();
-        let ones = Vector::from_fn(simd, species, |_| 1.0);
-        let scores = Vector::from_fn(simd, species, |j| (coefficients[j] - self.mean) / self.spread);
-        let (mut by_ones, mut by_scores) = (ones.clone(), scores.clone());
-        by_ones.set_product(precision, &ones);
-        by_scores.set_product(precision, &scores);
+        ones.fill_with(species, |_| 1.0);
+        scores.fill_with(species, |j| (coefficients[j] - self.mean) / self.spread);
+        by_ones.set_product(precision, ones);
+        by_scores.set_product(precision, scores);
         // A regression on two columns, with the spread allowed either sign.
-        let first = weight * by_ones.dot(&ones) + MEAN_SCALE.powi(-2);
-        let cross = weight * by_ones.dot(&scores);
-        let second = weight * by_scores.dot(&scores) + SPREAD_SCALE.powi(-2) - cross * cross / first;
+        let first = weight * by_ones.dot(ones) + MEAN_SCALE.powi(-2);
+        let cross = weight * by_ones.dot(scores);
+        let second = weight * by_scores.dot(scores) + SPREAD_SCALE.powi(-2) - cross * cross / first;
         let (on_ones, on_scores) = (weight * by_ones.dot(estimates), weight * by_scores.dot(estimates));
         let spread = (on_scores - cross / first * on_ones) / second + normal(stream) / second.sqrt();
         let mean = (on_ones - cross * spread) / first + normal(stream) / first.sqrt();
-        coefficients.set(mean, &ones);
-        coefficients.add(spread, &scores);
+        coefficients.set(mean, ones);
+        coefficients.add(spread, scores);
         *self = Self { mean, spread: spread.abs() };
     }
 }

@@ -4,7 +4,6 @@ use fearless_simd_macros::simd;
 use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, WIDTH};
 use quadrat_base::random::Stream;
 use rand::RngExt;
-use rand_distr::Open01;
 
 use crate::Survey;
 use crate::linear::Vector;
@@ -140,9 +139,11 @@ pub fn predict<S: Simd>(simd: S, latent: &mut Latent<S>, j: usize, weights: &[f6
 #[inline(always)]
 pub fn draw_shares<S: Simd>(latent: &mut Latent<S>, stream: &mut Stream) {
     for shares in &mut latent.shares.0 {
-        for share in shares.as_mut_slice() {
-            *share = stream.sample(Open01);
-        }
+        let mut words = [0u64; WIDTH];
+        stream.fill(&mut words);
+        // 52 random bits make a float in [1, 2); taking away a little less than one keeps it above zero.
+        let bits = fearless_simd::u64x8::load_array(shares.simd, words) >> 12 | 1f64.to_bits();
+        *shares = Lanes::from_bits(bits) - (1.0 - f64::EPSILON / 2.0);
     }
 }
 

@@ -8,6 +8,8 @@ use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdFloat, WIDTH};
 pub struct Vector<S: Simd>(pub Vec<Lanes<S>>);
 /// A vector for each row.
 pub type Matrix<S> = Vec<Vector<S>>;
+/// Work space, since allocating aligned vectors costs as much as a small sweep.
+pub type Spare<S> = [Vector<S>; 4];
 
 impl<S: Simd> Vector<S> {
     #[inline(always)]
@@ -16,10 +18,15 @@ impl<S: Simd> Vector<S> {
     }
 
     #[inline(always)]
-    pub fn from_fn(simd: S, length: usize, mut value: impl FnMut(usize) -> f64) -> Self {
+    pub fn from_fn(simd: S, length: usize, value: impl FnMut(usize) -> f64) -> Self {
         let mut vector = Self::zeros(simd, length);
-        (0..length).for_each(|i| vector[i] = value(i));
+        vector.fill_with(length, value);
         vector
+    }
+
+    #[inline(always)]
+    pub fn fill_with(&mut self, length: usize, mut value: impl FnMut(usize) -> f64) {
+        (0..length).for_each(|i| self[i] = value(i));
     }
 
     #[inline(always)]
@@ -136,14 +143,13 @@ pub fn replace<S: Simd>(inverse: &mut Matrix<S>, j: usize, slopes: &mut Vector<S
 
 /// Writes the inverse of a positive definite matrix, one variable at a time.
 #[inline(always)]
-pub fn invert<S: Simd>(matrix: &Matrix<S>, inverse: &mut Matrix<S>) {
-    let (mut slopes, mut spare) = (matrix[0].clone(), matrix[0].clone());
+pub fn invert<S: Simd>(matrix: &Matrix<S>, inverse: &mut Matrix<S>, [slopes, old, ..]: &mut Spare<S>) {
     for row in inverse.iter_mut() {
         row.scale(0.0);
     }
     for (j, row) in matrix.iter().enumerate() {
-        let residual = regress(inverse, j, row, &mut slopes);
-        replace(inverse, j, &mut slopes, residual, &mut spare);
+        let residual = regress(inverse, j, row, slopes);
+        replace(inverse, j, slopes, residual, old);
     }
 }
 
@@ -160,7 +166,7 @@ mod tests {
             let (size, rho) = (11, 0.9999f64);
             let row = |j: usize| Vector::from_fn(simd, size, |i| rho.powi(i.abs_diff(j) as i32));
             let (mut inverse, mut slopes) = (zeros(simd, size, size), Vector::zeros(simd, size));
-            invert(&(0..size).map(row).collect(), &mut inverse);
+            invert(&(0..size).map(row).collect(), &mut inverse, &mut [0; 4].map(row));
             for j in (0..size).cycle().take(20 * size) {
                 let residual = regress(&inverse, j, &row(j), &mut slopes);
                 replace(&mut inverse, j, &mut slopes, residual, &mut row(j));

@@ -20,7 +20,7 @@ use rand::RngExt;
 use crate::Survey;
 use crate::hierarchy::Hierarchy;
 use crate::latent::Latent;
-use crate::linear::{Matrix, Vector, invert, zeros};
+use crate::linear::{Matrix, Spare, Vector, invert, zeros};
 use crate::variates::{chi_squared, normal};
 
 use species::{Regression, Sweep};
@@ -57,7 +57,8 @@ pub struct Sampler<S: Simd> {
     row: Regression<S>,
     proposal: Regression<S>,
     column: Vector<S>,
-    spare: Vector<S>,
+    spare: Spare<S>,
+    scatter: Matrix<S>,
     by_column: Vec<f64>,
     by_covariate: [Vector<S>; 2],
 }
@@ -100,12 +101,13 @@ impl<S: Simd> Sampler<S> {
             proposal: row.clone(),
             row,
             column: blank.clone(),
-            spare: blank,
+            spare: std::array::from_fn(|_| blank.clone()),
+            scatter: zeros(simd, species, species),
             by_column: vec![0.0; species + covariates],
             by_covariate: [Vector::zeros(simd, covariates), Vector::zeros(simd, covariates)],
             stream,
         };
-        invert(&sampler.covariance, &mut sampler.precision);
+        invert(&sampler.covariance, &mut sampler.precision, &mut sampler.spare);
         for j in (0..species).cycle().take(3 * species) {
             sampler.start_latent_values(j);
         }
@@ -145,23 +147,23 @@ impl<S: Simd> Sampler<S> {
     /// Draws the working scales given R. Changing the prior's scale is the same as rescaling everything else.
     #[inline(always)]
     fn expand(&mut self) {
-        let mut scatter = Vec::with_capacity(self.species);
         for j in 0..self.species {
             self.prior_scale[j] = chi_squared(self.species + 1, &mut self.stream) / self.precision[j][j];
             self.scatter_row(j);
-            scatter.push(self.column.clone());
+            self.scatter[j].set(1.0, &self.column);
         }
-        invert(&scatter, &mut self.inverse_scatter);
+        invert(&self.scatter, &mut self.inverse_scatter, &mut self.spare);
     }
 
     /// Returns to unit variances.
     #[inline(always)]
     fn contract(&mut self) {
-        let factors = Vector::from_fn(self.simd, self.species, |j| self.covariance[j][j].sqrt().recip());
-        self.latent.rescale(&factors);
+        let factors = &mut self.column;
+        factors.fill_with(self.species, |j| self.covariance[j][j].sqrt().recip());
+        self.latent.rescale(factors);
         for matrix in [&mut self.covariance, &mut self.zz, &mut self.xz, &mut self.coefficients] {
             for row in matrix {
-                row.scale_each(&factors);
+                row.scale_each(factors);
             }
         }
         for j in 0..self.species {
@@ -169,7 +171,7 @@ impl<S: Simd> Sampler<S> {
             self.zz[j].scale(factors[j]);
         }
         // Inverting anew keeps the rounding of the sweeps' updates from adding up.
-        invert(&self.covariance, &mut self.precision);
+        invert(&self.covariance, &mut self.precision, &mut self.spare);
     }
 
     #[inline(always)]
@@ -182,7 +184,7 @@ impl<S: Simd> Sampler<S> {
             }
             prior.draw(&self.coefficients[k], self.species, &mut self.stream);
             let likelihood = (&self.column, weight, &self.precision);
-            prior.interweave(self.simd, &mut self.coefficients[k], likelihood, &mut self.stream);
+            prior.interweave(&mut self.coefficients[k], likelihood, &mut self.spare, &mut self.stream);
         }
     }
 

@@ -163,7 +163,7 @@ impl<S: Simd> Sampler<S> {
         self.scatter_row(j);
         let Regression { slopes, residual_variance, covariances } = &mut self.proposal;
         let squares = regress(&self.inverse_scatter, j, &self.column, slopes);
-        replace(&mut self.inverse_scatter, j, slopes, squares, &mut self.spare);
+        replace(&mut self.inverse_scatter, j, slopes, squares, &mut self.spare[0]);
         *residual_variance = if new_variance {
             squares / chi_squared(self.sites + self.species + 1, &mut self.stream)
         } else {
@@ -183,6 +183,6 @@ impl<S: Simd> Sampler<S> {
     #[inline(always)]
     fn put(&mut self, j: usize) {
         set_cross(&mut self.covariance, j, &self.row.covariances);
-        replace(&mut self.precision, j, &mut self.row.slopes, self.row.residual_variance, &mut self.spare);
+        replace(&mut self.precision, j, &mut self.row.slopes, self.row.residual_variance, &mut self.spare[0]);
     }
 }
