@@ -3,10 +3,11 @@
 
 rule ordination:
     input:
-        settings=tracked("ordination", "model", "ordination"),
+        settings=tracked("ordination", "model", "ordination", "seed"),
         tables=stored("counts.parquet", "sites_ordination.parquet"),
     output:
         written("ordination", "sites.csv", "species.csv"),
+        figures("ordination", "biplot"),
     log:
         log_of("ordination"),
     conda:
@@ -23,10 +24,11 @@ rule ordination:
 
 rule fourth_corner:
     input:
-        settings=tracked("fourth_corner", "model", "test.blocks", "fourth_corner"),
+        settings=tracked("fourth_corner", "model", "test.blocks", "test.series", "fourth_corner", "seed"),
         tables=stored("counts.parquet", "sites_test.parquet", "traits.parquet"),
     output:
-        written("fourth_corner", "pairs.csv"),
+        written("fourth_corner", "pairs.csv", "coefficients.csv", "overall.csv"),
+        figures("fourth_corner", "coefficients"),
     log:
         log_of("fourth_corner"),
     conda:

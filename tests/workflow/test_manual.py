@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from projects import QUADRAT, ROOT, Project
+from projects import ODD_NAME, QUADRAT, ROOT, Project
 
 from quadrat.commands.example import copy_example
 from quadrat.config.document import Document, read_document
@@ -49,3 +49,15 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", page.read_text())):
         assert (page.parent / target).exists(), target
+
+
+def test_the_manual_names_the_columns_that_are_written(finished):
+    rows = re.findall(r"^\| (`\w+/.*?) \| .*? \| (.*) \|$", (ROOT / "docs/results.md").read_text(), re.MULTILINE)
+    documented = {
+        file: re.findall(r"`(\w+)`", columns) for files, columns in rows for file in re.findall("`(.*?)`", files)
+    }
+    tables = list((finished.results / ODD_NAME).glob("*/*.csv"))
+    assert tables
+    for table in tables:
+        header = table.read_text().partition("\n")[0].split(",")
+        assert set(documented[f"{table.parent.name}/{table.name}"]) <= set(header), table

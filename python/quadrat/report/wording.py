@@ -145,4 +145,27 @@ CHAPTERS = {
         },
         folded=("comparison",),
     ),
+    "ordination": Chapter(
+        "Ordination",
+        "Ordination",
+        "Sites that lie close together have similar communities, and a species is most abundant in the direction of "
+        "its arrow.",
+        "An ordination describes, and tests nothing. Its axes need not match any real gradient.",
+        tables={"sites": "The sites' scores.", "species": "The species' loadings."},
+        figures={"biplot": "Sites and species on the latent axes."},
+        folded=("sites", "species"),
+    ),
+    "fourth_corner": Chapter(
+        "Traits",
+        "Do traits explain the species' responses?",
+        "Each test is made twice, by permuting the sites and by permuting the species, and the larger p-value counts.",
+        "The fourth corner treats the species as independent, although relatives may share both traits and habitats.",
+        tables={
+            "overall": "All traits and terms at once.",
+            "pairs": "Each trait and term.",
+            "coefficients": "The interactions' coefficients.",
+        },
+        figures={"coefficients": "How each trait changes the response to each covariate."},
+        folded=("coefficients",),
+    ),
 }

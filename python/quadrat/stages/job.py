@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # A spreadsheet takes these as the start of a formula. A leading apostrophe keeps the cell as text.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
-_NAMES = ("site", "species", "source", "target", "term", "trait", "item", "level", "contrast")
+_NAMES = ("site", "species", "source", "target", "term", "trait", "item", "first", "second")
 
 
 def _as_text(value: object) -> object:
