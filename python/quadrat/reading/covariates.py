@@ -19,7 +19,7 @@ from quadrat.reading.values import coded
 from quadrat.reading.words import CODE, DASH, EMPTY, MISSING, NUMBER
 
 _SENTINELS = (-99, -999, -9999, -99999)
-_MEASURE = re.compile(r"[<>~(]?\s*[-+]?\d[\d.,]*\s*(?:[^\W\d]|[°/)-])[^\d]{0,7}[23]?")
+_MEASURE = re.compile(r"[-+]?\d[\d.,]*(?: [^\d ]\S{0,7}|[cmk]?m[23²³]?|[mk]?g|ha|°C?)")
 
 
 @dataclass(frozen=True)
@@ -108,12 +108,7 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
         for entry, sort, value in zip(entries, kind, values, strict=True)
     ]
     labels = Labels(rows, spelt).renamed(spelt)
-    if (
-        not factor
-        and len(labels.levels) > 6
-        and names.share_like(_MEASURE, labels.levels) > 0.5
-        and " " in "".join(spelt)
-    ):
+    if not factor and len(labels.levels) > 3 and names.share_like(_MEASURE, labels.levels) > 0.5:
         cause = f"{table.source}, column '{name}' has units, as in '{max(spelt, key=len)}'. Remove them."
         raise Question(cause, section, {"if the column holds categories": {"factors": [name]}})
     if not match_case:

@@ -8,6 +8,7 @@ from io import BytesIO
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from quadrat.config.survey import TableSettings
 from quadrat.errors import QuadratError
@@ -15,6 +16,7 @@ from quadrat.reading.grid import Block, Grid, assemble, block_of_columns, block_
 from quadrat.reading.limits import LIMITS, within_limit, within_shape
 from quadrat.reading.notes import Notes
 from quadrat.reading.text import as_utf8, text_grid
+from quadrat.reading.words import STORED
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP_RATIO = 1100
@@ -54,6 +56,13 @@ def _content(path: Path, section: str) -> bytes:
         raise QuadratError(f"Cannot read {path}: {error.strerror}. Check the path under `{section}`.") from None
 
 
+def _spelt(column: pa.Array) -> pa.Array:
+    text = column.cast(pa.string())
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        text = pc.binary_join_element_wise(text, "", STORED)
+    return text.fill_null("NA")
+
+
 def _parquet_blocks(source: str, content: bytes) -> Iterator[Block]:
     from pyarrow.parquet import ParquetFile
 
@@ -70,6 +79,6 @@ def _parquet_blocks(source: str, content: bytes) -> Iterator[Block]:
         for batch in file.iter_batches(batch_size=min(1 << 16, max(1, (1 << 23) // max(1, len(names))))):
             size += sum(column.nbytes for column in batch.columns if not pa.types.is_primitive(column.type))
             within_limit(f"{source}, unpacked,", size, "bytes")
-            yield block_of_columns([batch.column(position).cast(pa.string()).fill_null("NA") for position in order])
+            yield block_of_columns([_spelt(batch.column(position)) for position in order])
     except (pa.ArrowException, OSError) as error:
         raise QuadratError(f"{source} is not a Parquet table of plain columns ({error}). Export it again.") from None

@@ -16,7 +16,7 @@ Cells = NDArray[np.unsignedinteger[Any]]
 Block = tuple[Cells, pa.Array]
 """Some rows, with words of their own. Cells count from 1; 0 pads a row that ends early."""
 T = TypeVar("T", bound=np.generic)
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -54,21 +54,21 @@ def _encoded(texts: pa.Array) -> Block:
 
 def assemble(source: str, blocks: Iterable[Block], separator: str | None = None) -> Grid:
     parts: list[Cells] = []
-    words = [pa.array([""], pa.large_string())]
+    words = [classify(pa.array([""], pa.large_string()))]
     height = width = 0
     for part, entries in blocks:
         height, width = height + len(part), max(width, part.shape[1])
         within_shape(source, height, width)
         parts.append(part)
-        words.append(entries)
-    cells = np.zeros((height, width), np.min_scalar_type(sum(map(len, words))), order="F")
+        words.append(classify(entries))
+    cells = np.zeros((height, width), np.min_scalar_type(sum(len(part.kind) for part in words)), order="F")
     row = known = 0
-    for entries in words[1:]:
+    for own in words[1:]:
         part = parts.pop(0)
         target = cells[row : row + len(part), : part.shape[1]]
         np.add(part, known, out=target, dtype=cells.dtype, where=True if part.all() else part > 0)
-        row, known = row + len(part), known + len(entries)
-    return Grid(source, cells, classify(pa.concat_arrays(words), typed=separator is None), separator)
+        row, known = row + len(part), known + len(own.kind)
+    return Grid(source, cells, Words.joined(words), separator)
 
 
 def strips(cells: Cells) -> Iterator[slice]:
@@ -81,7 +81,7 @@ def looked_up(meanings: NDArray[T], cells: Cells) -> NDArray[T]:
     """`meanings[cells]`."""
     result = np.empty(cells.shape, meanings.dtype, order="F")
     for strip in strips(cells):
-        result[:, strip] = meanings.take(cells[:, strip].T).T
+        meanings.take(cells[:, strip].T, out=result[:, strip].T, mode="clip")
     return result
 
 

@@ -85,7 +85,7 @@ class _Top:
         self.start = next((int(row) for row in rows[:_TOP] if self.spans(row)), int(rows[0]))
         self.spread = spread[spread > self.start]
         self.valued = holds_values(grid.cells[self.spread], grid.words)
-        self.coded = (self.kind[grid.cells[self.spread]] == CODE).sum(axis=0) > 1
+        self.coded = bool((self.kind[grid.cells[self.spread]] == CODE).any())
 
     def texts(self, row: int) -> list[str]:
         return self.grid.words.spelt(self.grid.cells[row])
@@ -94,17 +94,22 @@ class _Top:
         """Whether a row reaches across the table, as a header does and a title does not."""
         filled = self.kind[self.grid.cells[row]] != EMPTY
         first = filled.argmax()
-        # R leaves out the name of the first column.
         covered = filled[first:][self.typical[first:]]
-        short = self.grid.cells[row, -1] == 0 and filled.sum() == self.widest - 1 and filled.sum() > 1
-        wide = filled.sum() >= 0.6 * (self.widest - 1) and (covered.sum() >= 0.75 * len(covered) or short)
+        # R leaves out the name of the first column.
+        short = self.grid.cells[row, -1] == 0 and filled.sum() == self.widest - 1
+        if short and filled.sum() == 1:
+            following = self.texts(min(row + 1, len(self.grid.cells) - 1))
+            single = " " not in self.texts(row)[first] and self.grid.separator in (" ", "\t")
+            short = single and all(following) and not names.site_columns(following)
+        enough = covered.sum() >= (0.75 if filled.sum() < 4 else 0.65) * len(covered)
+        wide = filled.sum() >= 0.6 * (self.widest - 1) and (enough or short)
         titled = filled.sum() <= 2 and (self.texts(row)[first].endswith(":") or self.texts(row)[first] == "sep=")
         return bool(wide and not titled)
 
     def naming(self, row: int) -> Flags:
         """The cells of a row that are text above a column of values."""
         kind = self.kind[self.grid.cells[row]]
-        naming: Flags = self.valued & ((kind == TEXT) | ((kind == CODE) & ~self.coded))
+        naming: Flags = self.valued & ((kind == TEXT) | ((kind == CODE) & (not self.coded)))
         return naming
 
     def has_numbers(self, row: int) -> bool:
@@ -119,10 +124,12 @@ class _Top:
     def is_heading(self, row: int) -> bool:
         """Whether a row under the header is part of it, such as units or short names."""
         naming = self.naming(row)
-        if self.has_numbers(row) or not naming.any():
-            return False
         kind, texts = self.kind[self.grid.cells[row]], self.texts(row)
         labels = self.typical & ~self.valued
+        if labels.any() and all(not text.strip("-=_ ") for text in texts):
+            return True
+        if self.has_numbers(row) or not naming.any():
+            return False
         if (self.recurring(row) & (labels & (kind > DASH))[:200])[: labels.argmax() + 1].any():
             return False
         units = all(_UNIT.fullmatch(texts[column]) for column in np.flatnonzero(naming))
@@ -135,7 +142,9 @@ class _Top:
         if self.grid.named:
             return 0, []
         known = names.site_columns(texts) or names.species_columns(texts)
-        named = bool(known) or self.naming(first).any()
+        # Text above a first column of numbers may be just another identifier, such as 12a.
+        naming = self.naming(first)[self.typical.argmax() + 1 if self.has_numbers(first) else 0 :]
+        named = bool(known) or naming.any()
         for row in comments[comments < first][::-1][:3]:
             opening = next(filter(None, self.texts(row)))
             labelled = opening == "#" or names.site_columns([opening]) or names.species_columns([opening])

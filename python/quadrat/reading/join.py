@@ -65,6 +65,10 @@ def match_sites(found: Found, table: Table, settings: SitesSettings) -> Match:
     if len(found.key) > 1:
         options[_JOINT] = found.sites
     candidates = stated or [*shared, *([] if first is None else [first]), *np.flatnonzero(~table.valued).tolist()]
+    if not stated and not {"1", "2", "3"} <= set(found.sites):
+        # A column of numbers may be the key too, unless any ranking would match as well.
+        whole_numbers = [at for at in range(len(table.columns)) if all(map(str.isalnum, table.glance(at)))]
+        candidates += [at for at in whole_numbers if table.variety(at) == 1 and len(found.key) == 1]
     if best := _best(options, table, candidates):
         name, column, labels = best
         whole = name == _JOINT or list(found.key) == [name]
@@ -116,7 +120,7 @@ def _rows(ours: list[str], theirs: list[str], table: Table, key: list[int]) -> I
     """Match exactly, then regardless of case, then of punctuation and leading zeros, wherever that is one to one."""
     if ours == theirs:
         return np.arange(len(ours))
-    if list(map(names.folded, ours)) == list(map(names.folded, theirs)) and not table.settings.match_case:
+    if names.all_folded(ours) == names.all_folded(theirs) and not table.settings.match_case:
         table.note("interpreted", "identifiers are matched regardless of letter case")
         return np.arange(len(ours))
     index = pd.Index(theirs, dtype=object)

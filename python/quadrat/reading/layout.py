@@ -47,7 +47,7 @@ def is_none(setting: list[str] | None) -> bool:
 
 def identifier(table: Table) -> int | None:
     """The column that most likely identifies the rows."""
-    named = names.site_columns(table.columns) + names.ranked(table.columns, ["id"])
+    named = names.site_columns(table.columns) + names.ranked(table.columns, ["id", "idno", "no", "nr"])
     unnamed = [0] if not table.columns[0] else []
     texts = np.flatnonzero(~table.valued).tolist()
     # Remarks and dates can differ from row to row too, so other text must lead the table or hardly repeat.

@@ -13,7 +13,7 @@ from quadrat.reading.notes import Answers, Question, counted
 from quadrat.reading.repeats import combine, constant_within, per_site, site_key
 from quadrat.reading.table import Labels, Table, combined, first_rows
 from quadrat.reading.values import Scale, blank_question, compact_type, meanings
-from quadrat.reading.words import ABSENT, MISSING_WORDS, PRESENT
+from quadrat.reading.words import ABSENT, PRESENT
 
 
 def read_long(table: Table, settings: SurveySettings) -> Found:
@@ -51,10 +51,10 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
     if people and settings.presence is None:
         table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
     groups, filled = pd.factorize(cells)
+    if not count and not presence and settings.count is None and len(cells) < 1.5 * len(filled):
+        _ask_count(records, others, sites.codes[named], species.codes)
     if len(filled) < len(cells):
         values = _combined(records, values, groups, scale, "max" if presence else settings.repeated, bool(count))
-    elif not count and not presence and settings.count is None:
-        _ask_count(records, others, sites.codes[named], species.codes)
 
     size = len(sites.levels) * len(species.levels)
     flat = np.zeros(size, compact_type(values, size))
@@ -102,12 +102,13 @@ def _count_question(table: Table, columns: list[int]) -> Question:
 
 
 def _ask_count(table: Table, others: list[int], sites: Integers, species: Integers) -> None:
-    """With one row for each site and species, a column of numbers that belongs to neither is likely the value."""
+    """With about one row for each site and species, a column of numbers that belongs to neither is likely the value."""
     sites = pd.factorize(sites)[0]
     loose = [
         column
         for column in others
         if table.valued[column]
+        and len(table.glance(column)) > 0.9 * len(table.sample)
         and not (table.variety(column) == 1 and table.columns[column].lower()[-2:] in ("", "id"))
         and all(constant_within(table, column, groups) is None for groups in (sites, species))
     ]
@@ -127,8 +128,9 @@ def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:
         sites, species = (table.labels(column).without_case()[0].codes for column in (named[0], taxa[-1]))
         rest = [at for at, name in enumerate(table.columns) if name and at not in [*roles, named[0]]]
         rest = [at for at in rest if not names.ranked([table.columns[at]], names.REMARKS)]
-        varying = [at for at in rest if all(constant_within(table, at, groups) is None for groups in (sites, species))]
+        varying = [at for at in rest if constant_within(table, at, sites) is None]
         times = [at for at in names.ranked(table.columns, names.TIMES) if at in varying][:1]
+        varying = [at for at in varying if at in times + named or constant_within(table, at, species) is None]
         finer = [column for column in named if column in varying]
         if not varying or not (times or finer or pd.Index(sites * (species.max() + 1) + species).has_duplicates):
             return named[:1]
@@ -140,9 +142,7 @@ def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:
 
 def _named_records(table: Table, species: Labels) -> Flags:
     """The rows that name a species. The others still show that their site was surveyed."""
-    # Among two-letter codes, NA is one too.
-    coded = 2 * sum(len(level) == 2 and level.isupper() for level in species.levels) > len(species.levels) + 1
-    blank = np.array([not level or (level.lower() in MISSING_WORDS and not coded) for level in species.levels])
+    blank = np.array(names.are_missing(species.levels))
     summed = totals.labelled(table, species.levels)
     table.note("left out", "records of totals", np.compress(summed, species.levels).tolist())
     if blank.any():

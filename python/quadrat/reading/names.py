@@ -43,6 +43,8 @@ _QUALIFIERS = frozenset(_words("air annual avg max mean min of sampling soil sur
 _TOTALS = frozenset(
     _words("total totals totale totaal totalt subtotal sum sums summe somme suma soma gesamt richness rowsums colsums")
 )
+_MEANS = ("mean", "average", "\N{GREEK SMALL LETTER SIGMA}")
+_TOTAL_HINTS = ("tot", "sum", "som", "gesamt", "richness", *_MEANS)
 _BESIDE_TOTALS = frozenset(
     _words(
         "abundance all col column count counts cover general grand individuals no number of overall per plot "
@@ -61,6 +63,17 @@ def tidy(name: str) -> str:
 def folded(name: str) -> str:
     """Equal for tidy names that differ in letter case."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFKC", name).casefold()
+
+
+def all_tidy(names: list[str]) -> list[str]:
+    """`tidy` for names already trimmed, quick for the usual long column that needs nothing."""
+    text = "|".join(names)
+    return names if text.isascii() and text.isprintable() and "  " not in text else list(map(tidy, names))
+
+
+def all_folded(names: list[str]) -> list[str]:
+    """`folded` for many tidy names at once."""
+    return folded("\n".join(names)).split("\n") if names else []
 
 
 def loose(name: str) -> str:
@@ -116,14 +129,21 @@ def tokens(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID)", " ", name)))
 
 
+def are_totals(names: list[str]) -> list[bool]:
+    text = folded("\n".join(names))
+    if not any(hint in text for hint in _TOTAL_HINTS):
+        return [False] * len(names)
+    return [is_total(name) for name in names]
+
+
 def is_total(name: str) -> bool:
-    if folded(name) in ("mean", "average", "\N{GREEK SMALL LETTER SIGMA}"):
+    if (lowered := folded(name)) in _MEANS:
         return True
-    if not re.search("tot|s[uo]m|gesamt|richness", name, re.IGNORECASE):
+    if not any(hint in lowered for hint in _TOTAL_HINTS):
         return False
     parts = tokens(name)
     only_totals = not _TOTALS.isdisjoint(parts) and set(parts) <= _TOTALS | _BESIDE_TOTALS
-    return not re.search(r"\d\W*$", name) and (only_totals or parts[-1] in ("total", "subtotal"))
+    return not re.search(r"\d\W*$", name) and (only_totals or parts[-1:] in (["total"], ["subtotal"]))
 
 
 def is_covariate(name: str) -> bool:
@@ -132,8 +152,18 @@ def is_covariate(name: str) -> bool:
         return True
     parts = tokens(name)
     rest = [token for token in parts if token not in _COVARIATES]
+    if rest and not any(len(token) > 2 or token == "ph" for token in parts if token in _COVARIATES):
+        return False
     numbered = len(parts) == 1 and name[-1].isdigit()
     return len(rest) < len(parts) and not numbered and all(len(t) < 3 or t in _QUALIFIERS for t in rest)
+
+
+def are_missing(labels: list[str]) -> list[bool]:
+    """Blanks, and R's `NA` unless it is one of many two-letter codes."""
+    if {"", "NA"}.isdisjoint(labels):
+        return [False] * len(labels)
+    coded = 2 * sum(len(label) == 2 and label.isupper() for label in labels) > len(labels) + 1
+    return [not label or (label == "NA" and not coded) for label in labels]
 
 
 def share_like(pattern: re.Pattern[str], names: Sequence[str]) -> float:

@@ -74,9 +74,13 @@ def _with_sheet(proposal: Proposal, question: Question) -> tuple[Proposal, Surve
     if not readings:
         raise question
     if question.section != "survey":
-        return min(readings, key=lambda reading: len(reading[0].guesses))
+        return min(readings, key=lambda reading: (len(reading[0].guesses), -_described(reading[1])))
     # Absences tell a survey from a table of measurements.
     return max(readings, key=lambda reading: _absences(reading[1].counts))
+
+
+def _described(survey: Survey) -> int:
+    return survey.sites.shape[1] + survey.traits.shape[1]
 
 
 def _absences(counts: pd.DataFrame) -> int:
@@ -97,7 +101,7 @@ def with_other_sheets(proposal: Proposal, survey: Survey) -> tuple[Proposal, Sur
             trial.sections[section] = {"path": proposal.sections["survey"]["path"]}
             with contextlib.suppress(QuadratError):
                 trial, read = settled(trial)
-                gained = read.sites.shape[1] + read.traits.shape[1] > survey.sites.shape[1] + survey.traits.shape[1]
+                gained = _described(read) > _described(survey)
                 if gained and read.counts.shape == survey.counts.shape and "site" not in trial.sections[section]:
                     proposal, survey = trial, read
     return proposal, survey

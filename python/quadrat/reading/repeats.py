@@ -34,11 +34,12 @@ def site_key(table: Table, columns: list[int]) -> tuple[Table, list[Labels]]:
     if summed.any():
         table, parts = table.with_rows(np.flatnonzero(~summed)), [part.with_rows(~summed) for part in parts]
     for column, part in zip(columns, parts, strict=True):
-        if "" in part.levels:
-            rows = np.flatnonzero(part.codes == part.levels.index(""))
+        if any(missing := names.are_missing(part.levels)):
+            rows = np.flatnonzero(np.array(missing)[part.codes])
+            others = f" (as are {len(rows) - 1:,} more)" * (len(rows) > 1)
             raise QuadratError(
-                f"{table.place(rows[0], column)} is blank{f' (as are {len(rows) - 1} more)' * (len(rows) > 1)}, but "
-                f"it identifies the site. Fill it in, remove the row, or name another column in `{table.section}.site`."
+                f"{table.place(rows[0], column)} is {part.levels[part.codes[rows[0]]] or 'blank'}{others}, but it "
+                f"identifies the site. Fill it in, remove the row, or name another column in `{table.section}.site`."
             )
     return table, parts
 
@@ -94,8 +95,8 @@ def merge_sites(found: Found, settings: SurveySettings, site_table: Table | None
         return found
     how = settings.repeated
     if site_table is not None and (column := identifier(site_table)) is not None:
-        listed = map(names.folded, site_table.labels(column).texts())
-        how = "separate" if list(listed) == list(map(names.folded, found.sites)) else how
+        listed = names.all_folded(site_table.labels(column).texts())
+        how = "separate" if listed == names.all_folded(found.sites) else how
     if how is None:
         answers = {"if they are different samples": {"repeated": "separate"}} | _ways(found.scale)
         if (more := _completing(table, groups)) and all(found.key):

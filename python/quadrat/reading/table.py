@@ -29,6 +29,8 @@ class Labels:
 
     @staticmethod
     def of(texts: Sequence[str]) -> "Labels":
+        if len(set(texts)) == len(texts):
+            return Labels(np.arange(len(texts)), list(texts))
         codes, levels = pd.factorize(np.array(texts, dtype=object))
         return Labels(codes, levels.tolist())
 
@@ -39,7 +41,7 @@ class Labels:
 
     def without_case(self) -> tuple["Labels", list[str]]:
         """With each name in its commonest spelling, and the spellings that went."""
-        keys = [names.folded(level) for level in self.levels]
+        keys = names.all_folded(self.levels)
         if len(set(keys)) == len(keys):
             return self, []
         usual: dict[str, str] = {}
@@ -182,8 +184,8 @@ class Table:
 
     def labels(self, column: int) -> Labels:
         codes, entries = self.spellings(column)
-        levels = [names.tidy(level) for level in entries.to_pylist()]
-        return Labels(codes, levels).renamed(levels)
+        labels = Labels(codes, entries.to_numpy(zero_copy_only=False).tolist())
+        return labels if (tidied := names.all_tidy(labels.levels)) is labels.levels else labels.renamed(tidied)
 
     def names_in(self, column: int) -> Labels:
         """A column of names, in which letter case makes no difference."""
@@ -207,7 +209,7 @@ class Table:
     def numbers(self, used: Integers) -> Floats:
         """The value of each of these words, NaN for one that is no number, under the decimal mark that fits them."""
         by_point, by_comma = self.words.by_point[used], self.words.by_comma[used]
-        open_ = np.abs(by_point - by_comma) > 0
+        open_ = (by_point < by_comma) | (by_point > by_comma)
         mark: str | None = self.settings.decimal
         if mark is None and open_.any():
             mark = _evident_mark(by_point, by_comma) or _evident_mark(self.words.by_point, self.words.by_comma)
@@ -224,7 +226,8 @@ class Table:
                 example = self.words.spelt(used[grouped][:1])
                 self.note("interpreted", "other numbers show the decimal mark, so this one parts thousands", example)
         first, second = (by_comma, by_point) if mark == "," else (by_point, by_comma)
-        return np.where(np.isnan(first), second, first)
+        np.copyto(first, second, where=np.isnan(first))
+        return first
 
 
 def _evident_mark(by_point: Floats, by_comma: Floats) -> str | None:

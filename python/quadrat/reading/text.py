@@ -10,10 +10,11 @@ from charset_normalizer import from_bytes
 
 from quadrat.errors import QuadratError
 from quadrat.reading.grid import Block, Grid, assemble, block_of_columns, block_of_rows
-from quadrat.reading.limits import within_limit, within_shape
+from quadrat.reading.limits import LIMITS, within_limit
 from quadrat.reading.notes import Notes
 
-SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 24
+SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 25
+_HEAD = 100_000
 _SEPARATORS = "\t;,| "
 _STRAY_QUOTE = 'a quotation mark (") opens a cell and is not closed, so the rows after it run together. Remove it.'
 
@@ -29,7 +30,8 @@ def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> 
         if encoding == "cp1252":
             notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
     try:
-        content = content.decode(encoding).removeprefix("\ufeff").encode()
+        if not (content.isascii() and encoding == "utf_8"):
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise QuadratError(f"'{encoding}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
     except UnicodeError:
@@ -44,25 +46,35 @@ def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> 
 
 def text_grid(source: str, content: bytes) -> Grid:
     separator = _separator(content)
-    if len(content) > LARGE_BLOCK:
-        lines = content.count(b"\n") + 1
-        within_shape(source, lines, 0 if separator == " " else content.count(separator.encode()) // lines + 1)
-    grid = assemble(source, _blocks(source, content, separator, 0, len(content), LARGE_BLOCK), separator)
+    end = content[-SMALL_BLOCK * 8 :]
+    width = end.count(separator.encode()) // (end.count(b"\n") or 1) + 1
+    if len(content) > LIMITS["rows"]:
+        within_limit(source, content.count(b"\n"), "rows")
+    if len(content) > LIMITS["cells"] and separator != " ":
+        within_limit(source, content.count(separator.encode()), "cells")
+    # Blocks that fit the cache are quickest, but records repeat their names in every block, and columns cost in each.
+    size = LARGE_BLOCK if width < 30 else min(LARGE_BLOCK, max(16 * SMALL_BLOCK, 1000 * width))
+    grid = assemble(source, _blocks(source, content, separator, 0, len(content), size), separator)
     if b'"' in content:
         _refuse_swallowed_rows(grid, separator)
     return grid
 
 
 def _separator(content: bytes) -> str:
-    lines = [line for line in content[:SMALL_BLOCK].decode(errors="ignore").split("\n") if line.strip()]
-    lines = [line for line in lines[:-1] or lines if not line.startswith("#")][:200]
-    usual = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
+    head = content[: content.find(b"\n", _HEAD) + 1 or None][: 40 * _HEAD].decode(errors="ignore")
+    lines = [line for line in head.split("\n") if line.strip() and not line.startswith("#")][:200]
+    found = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
+    most = max(found[mark] for mark in _SEPARATORS.strip(" "))
+    usual = [mark for mark, number in found.items() if number >= max(0.5 * len(lines), 0.7 * most)]
+    # Spaces occur in names, so they count only where nothing else divides the lines evenly.
+    if any(len({line.count(mark) for line in lines}) == 1 for mark in usual if mark != " "):
+        usual = [mark for mark in usual if mark != " "]
     if len(usual) > 1 and lines:
         from clevercsv import Detector
 
         # Enough whole lines to judge by: detection is slow.
-        sample = lines[-max(3, 6000 // max(map(len, lines))) :]
-        dialect = Detector().detect("\n".join(lines[:1] + sample), delimiters=usual, method="consistency")
+        sample = [line[:20_000] for line in lines[-max(3, 6000 // max(map(len, lines))) :]]
+        dialect = Detector().detect("\n".join([lines[0][:20_000], *sample]), delimiters=usual, method="consistency")
         if dialect and dialect.delimiter in usual:
             return str(dialect.delimiter)
     return usual[0] if usual else next((mark for mark in _SEPARATORS if mark in "".join(lines)), ",")
@@ -119,7 +131,9 @@ def _regular(source: str, piece: bytes, separator: str) -> Block | None:
         table = arrow_csv.read_csv(
             pa.BufferReader(piece),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(
+                delimiter=separator, quote_char=b'"' in piece and '"', newlines_in_values=True, ignore_empty_lines=False
+            ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:

@@ -14,9 +14,9 @@ _DEPTH = 3
 """How many lines from the edge an unlabelled total is looked for."""
 
 
-def labelled(table: Table, labels: Sequence[str]) -> Flags:
+def labelled(table: Table, labels: list[str]) -> Flags:
     if table.settings.totals is None:
-        return np.array([names.is_total(label) for label in labels], dtype=bool)
+        return np.array(names.are_totals(labels), dtype=bool)
     stated = {names.folded(label) for label in table.settings.totals}
     return np.array([names.folded(label) in stated for label in labels], dtype=bool)
 
@@ -41,24 +41,24 @@ def by_arithmetic(table: Table, values: Values, labels: Sequence[str]) -> Flags:
     found = np.zeros(len(values), bool)
     if table.settings.totals is not None:
         return found
+    # Columns enough to judge by keep this quick on a large table.
+    values = values[:, :: max(1, values.shape[1] // 40, values.size // 2_000_000)]
+    values = np.nan_to_num(values) if values.dtype.kind == "f" else values
+    all_sums, all_richness = values.sum(axis=0, dtype=float), np.count_nonzero(values, axis=0)
     for lines in (np.arange(len(values))[::-1], np.arange(len(values))):
         lines = lines[~found[lines]]
         for depth in range(min(_DEPTH, len(lines) - 3), 0, -1):
-            inner = lines[depth:]
-            # Columns enough to judge by keep this quick on a large table.
-            step = max(1, values.shape[1] // 40)
-            rest = np.nan_to_num(values[inner.min() : inner.max() + 1, ::step])
-            line = np.nan_to_num(values[lines[depth - 1], ::step].astype(float))
-            richness = np.count_nonzero(rest, axis=0)
-            if (richness > 1).sum() < 3:
+            outer, line = values[[*lines[:depth], *np.flatnonzero(found)]], values[lines[depth - 1]]
+            sums, richness = all_sums - outer.sum(axis=0, dtype=float), all_richness - np.count_nonzero(outer, axis=0)
+            if (telling := richness > 1).sum() < 3:
                 continue
-            sums = rest.sum(axis=0, dtype=float)
-            error = min(np.abs(line - made).sum() / max(np.abs(made).sum(), 1e-300) for made in (sums, richness))
+            errors = [np.abs(line - made)[telling] / np.abs(made[telling]).clip(1e-9) for made in (sums, richness)]
+            exact, near = (max((error < most).mean() for error in errors) for most in (1e-3, 0.05))
             suspects = [labels[position] for position in lines[:depth]]
-            if error < 1e-3 and ((richness > 1).sum() >= 6 or len(labels[lines[depth - 1]]) < 2):
+            if exact >= 0.9 and telling.sum() >= 6:
                 found[lines[:depth]] = True
                 break
-            if error < 0.03:
+            if near >= 0.8:
                 answers = {"if so": {"totals": suspects}, "if not": {"totals": []}}
                 cause = f"{table.source}: '{suspects[-1]}' looks like the total of the others."
                 raise Question(cause, table.section, answers)

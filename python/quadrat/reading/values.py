@@ -17,8 +17,8 @@ from quadrat.reading.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUM
 
 Values = NDArray[Any]
 Scale = Literal["amounts", "presences", "classes"]
-_LARGE = 20_000_000
-"""Cells from which on memory matters more than room for arithmetic."""
+_LARGE, _HUGE = 1_000_000, 50_000_000
+"""Numbers of cells from which on memory matters more than room for arithmetic."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def coded(words: Words, used: Integers, settings: TableSettings) -> tuple[Flags,
 def meanings(block: Table) -> Meanings:
     used, words = block.used_words(), block.words
     given, values = coded(words, used, block.settings)
-    kind = np.where(given, NUMBER, words.kind[used])
+    kind = np.where(given, np.uint8(NUMBER), words.kind[used])
     numeric = (kind == NUMBER) & ~given
     values[numeric] = block.numbers(used[numeric])
     scale: Scale = "amounts"
@@ -82,7 +82,7 @@ def meanings(block: Table) -> Meanings:
         }
         raise Question(f"{place}: {entry} is the table's only negative value.", block.section, answers)
     block.note("interpreted", "entries taken as missing", sorted(set(words.spelt(used[kind == MISSING]))))
-    if np.isin(values[~np.isnan(values)], (0, 1)).all() and (values == 0).any():
+    if _zeros_and_ones(values) and (values == 0).any():
         scale = "presences" if scale == "amounts" else scale
     return Meanings(used, values, kind <= DASH, scale)
 
@@ -121,7 +121,7 @@ def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
         block.note("interpreted", advice, caution=True)
     by_word = np.zeros(len(block.words.kind), compact_type(values, block.cells.size))
     by_word[found.used] = values
-    ones = found.scale == "amounts" and np.isin(values[~np.isnan(values)], (0, 1)).all()
+    ones = found.scale == "amounts" and _zeros_and_ones(values)
     return looked_up(by_word, block.cells), "presences" if ones else found.scale
 
 
@@ -146,13 +146,16 @@ def _obvious_blank(block: Table, found: Meanings, marked: Flags, share: float) -
 
 def compact_type(values: Values, cells: int) -> np.dtype[Any]:
     """A type that holds these values exactly; in a large table, the smallest."""
-    known = values[~np.isnan(values)]
-    largest = np.abs(known).max(initial=0)
-    if (known % 1 != 0).any() or largest >= 2**53:
+    if (np.floor(values) < values).any() or (largest := np.nanmax(np.abs(values), initial=0)) >= 2**53:
         return np.dtype(np.float64)
-    if len(known) < len(values):
-        return np.dtype(np.float32 if cells > _LARGE and largest < 2**24 else np.float64)
-    return np.min_scalar_type(-int(largest) - 1) if cells > _LARGE else np.dtype(np.int64)
+    if np.isnan(values).any():
+        return np.dtype(np.float32 if cells > _HUGE and largest < 2**24 else np.float64)
+    least = np.int8 if cells > _HUGE else np.int32 if cells > _LARGE else np.int64
+    return np.promote_types(np.min_scalar_type(-int(largest) - 1), least)
+
+
+def _zeros_and_ones(values: Floats) -> bool:
+    return not (values > 1).any() and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def merged(values: Values, groups: Integers, how: str) -> Values:

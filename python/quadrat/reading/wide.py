@@ -1,12 +1,9 @@
 """Tables with a cell for each site and species. A transposed table is turned, and then read as a wide one."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from string import digits
 
 import numpy as np
 
-from quadrat.arrays import Flags
 from quadrat.config.survey import SurveySettings
 from quadrat.errors import QuadratError, listing
 from quadrat.reading import names, totals
@@ -14,9 +11,10 @@ from quadrat.reading.grid import taken
 from quadrat.reading.layout import Found, identifier, is_none, name_columns, overlap
 from quadrat.reading.notes import Answers, Question
 from quadrat.reading.repeats import merge_sites, merge_species, site_key
+from quadrat.reading.suspects import suspects
 from quadrat.reading.table import Table, combined
 from quadrat.reading.values import matrix
-from quadrat.reading.words import CODE, NUMBER
+from quadrat.reading.words import NUMBER
 
 
 def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
@@ -72,7 +70,7 @@ def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> li
         columns = [column for column in columns if column > max(taxa)]
     known = [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).levels
     sites = [at for at in columns if not totals.labelled(table, [table.columns[at]])[0]]
-    doubtful = np.compress(_doubtful(table, sites, strict=False), sites).tolist()
+    doubtful = np.compress(suspects(table, sites, wary=False), sites).tolist()
     doubtful = [at for at in doubtful if 2 * len(doubtful) <= len(sites) and not overlap([table.columns[at]], known)]
     rest = [column for column in sites if column not in doubtful]
     if rest and (doubtful or not table.valued[rest[0] : rest[-1]].all()):
@@ -152,7 +150,7 @@ def _confirm_species(table: Table, species: list[int], others: list[int], has_si
         and 1 < len(set(table.glance(column))) <= len(table.glance(column)) / 2
     ]
     inside = [column for column in others if species[0] < column < species[-1]]
-    doubtful = np.compress(_doubtful(table, species, strict=not has_site_table), species).tolist()
+    doubtful = np.compress(suspects(table, species, wary=not has_site_table), species).tolist()
     if not (doubtful or inside or (factors and not has_site_table)):
         return
     named = listing(table.columns[column] for column in doubtful or inside or factors)
@@ -168,43 +166,6 @@ def _confirm_species(table: Table, species: list[int], others: list[int], has_si
         answers["if they are"] = {"covariates": [table.columns[column] for column in doubtful]}
     answers["if all the numbers are species"] = {"covariates": []}
     raise Question(cause, table.section, answers)
-
-
-def _doubtful(table: Table, columns: Sequence[int], strict: bool) -> Flags:
-    """The columns whose name or numbers set them apart from the rest."""
-    labels = [table.columns[column] for column in columns]
-    doubtful = np.array([names.is_covariate(label) for label in labels], dtype=bool)
-    if len(columns) < 3:
-        return doubtful
-    middle = labels[len(labels) // 2]
-    if len(middle) > 2:
-        doubtful |= np.isin(labels, ("x", "y", "X", "Y", "S", "N", "H"))
-    cells = table.sample[:, columns]
-    kind = table.words.kind[cells]
-    values = np.nan_to_num(np.fmin(table.words.by_point[cells], table.words.by_comma[cells]))
-    grouped = np.abs(table.words.by_point[cells] - table.words.by_comma[cells]) > 0
-    present = (values != 0) | (kind == CODE)
-    odd = np.zeros(len(columns), bool)
-    fractional = (values % 1 != 0) & (~grouped | (grouped.sum(axis=0) > present.sum(axis=0) / 2))
-    for trait in (fractional, values < 0, kind == CODE, (values > 1) | (kind == CODE)):
-        marked = trait.any(axis=0)
-        odd |= marked & (trait.sum(axis=0) > len(cells) / 2) & (marked.mean() <= 0.3)
-    everywhere = present.mean(axis=0) > 0.95
-    if len(cells) >= 5 and 0 < everywhere.mean() <= 0.5:
-        odd |= values.min(axis=0) > values[:, ~everywhere].max()
-        if strict and len(cells) >= 10 and present[:, ~everywhere].mean() < 0.7:
-            odd |= everywhere & (values.std(axis=0) < 0.7 * np.abs(values.mean(axis=0)))
-    steps = np.diff(values, axis=0)
-    odd |= (steps > 0).all(axis=0) & (len(cells) >= 8 or (len(cells) >= 5) & (steps == 1).all(axis=0))
-    # Covariates stand at either end, and are not named like their neighbours.
-    marked = odd | doubtful
-    ends = np.logical_and.accumulate(marked) | np.logical_and.accumulate(marked[::-1])[::-1]
-    latin = names.share_like(names.TAXON, labels) > 0.8
-    for position in np.flatnonzero(odd & ends):
-        label = labels[position]
-        series = label[-1:].isdigit() and label.rstrip(digits) == middle.rstrip(digits)
-        doubtful[position] |= not series and not (latin and names.TAXON.fullmatch(label))
-    return doubtful
 
 
 def _as_setting(table: Table, columns: list[int]) -> str | list[str]:

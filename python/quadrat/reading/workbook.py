@@ -13,6 +13,7 @@ from quadrat.reading.grid import Grid, assemble, block_of_rows
 from quadrat.reading.limits import within_limit
 from quadrat.reading.names import find
 from quadrat.reading.notes import Notes, Question
+from quadrat.reading.words import STORED
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def sheet_grid(source: str, content: bytes, sheet: str | None, section: str, not
 
 def _spelt(value: object) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return repr(value).removesuffix(".0") + STORED
     if isinstance(value, CellError):
         return value.value
     if isinstance(value, datetime) and value.time() == time():

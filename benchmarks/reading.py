@@ -1,0 +1,96 @@
+"""Loading a survey, beside a bare `pandas.read_csv` (and its pivot, for a long file).
+
+    python benchmarks/reading.py [--million]
+
+Each reader runs in a process of its own on one thread, and is timed after its imports. `--million` adds the
+survey stage, with its writing, on 1,000,000 x 500 presences.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from harness import print_table, time_and_memory
+from pyarrow import csv
+
+TIMED = """
+import sys, time, pandas as pd
+{imports}
+path = sys.argv[1]
+times = []
+for _ in range({repeats}):
+    start = time.process_time()
+    {work}
+    times.append(time.process_time() - start)
+open(path + ".seconds", "w").write(str(min(times)))
+"""
+OURS = "from quadrat import read_survey", "read_survey(path)"
+BARE = "", "pd.read_csv(path)"
+PIVOT = "", "pd.read_csv(path).pivot_table('count', 'site', 'species', aggfunc='sum', fill_value=0)"
+STAGE = (
+    "from pathlib import Path; from quadrat.stages import survey; from quadrat.stages.job import Job",
+    "survey.run(Job(Path(path).parent / 'results', {'survey': {'path': path}}, seed=1, threads=1))",
+)
+
+
+def write(path: Path, columns: dict[str, object]) -> None:
+    csv.write_csv(pa.table(columns), path, csv.WriteOptions(quoting_style="none"))
+
+
+def wide(path: Path, sites: int, species: int, values: str = "counts") -> None:
+    random = np.random.default_rng(1)
+
+    def column() -> object:
+        if values == "presences":
+            return (random.random(sites) < random.uniform(0.01, 0.2)).astype(np.int8)
+        counts = random.negative_binomial(0.4, random.uniform(0.02, 0.5), sites)
+        return counts if values == "counts" else counts * random.lognormal(size=sites)
+
+    write(path, {"site": [f"s{n}" for n in range(sites)]} | {f"sp{n}": column() for n in range(species)})
+
+
+def long(path: Path, records: int) -> None:
+    """A quarter of the cells of a table of 200 species, in random order."""
+    random = np.random.default_rng(1)
+    site, species = np.divmod(random.permutation(4 * records)[:records], 200)
+    labels = {"site": "s" + pd.Series(site).astype(str), "species": "Genus species" + pd.Series(species).astype(str)}
+    write(path, {**labels, "count": random.geometric(0.1, records)})
+
+
+def measure(path: Path, reader: tuple[str, str], repeats: int = 2) -> tuple[float, float]:
+    script = TIMED.format(imports=reader[0], work=reader[1], repeats=repeats)
+    _, megabytes = time_and_memory([sys.executable, "-c", script, path])
+    return float(Path(f"{path}.seconds").read_text()), megabytes
+
+
+def rows(path: Path, million: bool) -> Iterator[dict[str, object]]:
+    def compared(name: str, ours: tuple[str, str], peer: tuple[str, str], repeats: int = 2) -> dict[str, object]:
+        (seconds, megabytes), (bare, _) = measure(path, ours, repeats), measure(path, peer, repeats)
+        return {"File": name, "Quadrat, s": seconds, "pandas, s": bare, "Ratio": seconds / bare, "Peak, MB": megabytes}
+
+    for sites, species, values in [
+        (10_000, 200, "counts"),
+        (100_000, 200, "counts"),
+        (100_000, 200, "unrounded biomass"),
+        (200, 20_000, "counts"),
+    ]:
+        wide(path, sites, species, values)
+        yield compared(f"Wide, {sites:,} x {species:,} {values}", OURS, BARE)
+    for records in (500_000, 5_000_000):
+        long(path, records)
+        yield compared(f"Long, {records:,} records", OURS, PIVOT)
+    if million:
+        wide(path, 1_000_000, 500, "presences")
+        yield compared("Survey stage, 1,000,000 x 500 presences", STAGE, BARE, repeats=1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--million", action="store_true")
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(rows(Path(folder, "survey.csv"), parser.parse_args().million))
