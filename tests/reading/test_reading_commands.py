@@ -126,7 +126,7 @@ def test_init_finds_the_sheets_of_a_workbook(tables):
     counts, sites = tables
     with pd.ExcelWriter("book.xlsx") as book:
         pd.DataFrame({"code": counts.columns, "name": list("abcdefgh")}).to_excel(book, sheet_name="names", index=False)
-        pd.DataFrame({"height": np.arange(8.0) % 3}, counts.columns).to_excel(book, sheet_name="sizes")
+        pd.DataFrame(np.eye(8), counts.columns, list("klmnopqr")).to_excel(book, sheet_name="sizes")
         sites.to_excel(book, sheet_name="plots")
         counts.to_excel(book, sheet_name="cover")
     init(Path("book.xlsx"), None, CONFIG)

@@ -127,6 +127,12 @@ def test_the_direction_comes_from_names_or_the_site_table_or_is_asked(read):
         read("Plot,1,2,3\nAbies alba,1,0,4\nPoa annua,0,2,9\n")
 
 
+@pytest.mark.parametrize("corner", ["", "No", "ID"])
+def test_running_numbers_do_not_make_rows_of_species_sites(read, corner):
+    with pytest.raises(QuadratError, match="which way"):
+        read(f"{corner},kind,code,north,south\n1,tree,abal,1,0\n2,herb,poan,0,2\n3,herb,cani,4,0\n")
+
+
 def test_qiime(read):
     otus = "# Constructed from biom file\n#OTU ID\tA1\tB2\ttaxonomy\n"
     otus += "OTU_1\t2.0\t0.0\tk__Bacteria; p__\n77\t0.0\t5.0\tUnassigned\n"

@@ -47,12 +47,12 @@ def is_none(setting: list[str] | None) -> bool:
 
 def identifier(table: Table) -> int | None:
     """The column that most likely identifies the rows."""
-    named = names.site_columns(table.columns) + names.ranked(table.columns, ["id", "idno", "no", "nr"])
-    unnamed = [0] if not table.columns[0] else []
+    named = names.site_columns(table.columns) + names.ranked(table.columns, ["id", "idno"])
+    counters = [0] if not table.columns[0] or names.ranked(table.columns[:1], ["no", "nr"]) else []
     texts = np.flatnonzero(~table.valued).tolist()
     # Remarks and dates can differ from row to row too, so other text must lead the table or hardly repeat.
     texts = [at for at in texts if not names.ranked([table.columns[at]], names.REMARKS + names.TIMES)]
-    for candidates, variety in ((named, 0.8), ([at for at in texts[:1] if at <= 1], 0.8), (unnamed, 0)):
+    for candidates, variety in ((named, 0.8), ([at for at in texts[:1] if at <= 1], 0.8), (counters, 0)):
         if fit := [column for column in candidates if table.variety(column) >= variety]:
             return max(fit, key=table.variety)
     return next((at for at in texts if table.variety(at) == 1), named[0] if named else None)
@@ -105,6 +105,10 @@ def _direction(table: Table, label: int, across: list[str], site_table: Table | 
         if rows != columns:
             return "wide" if rows else "transposed"
     corner = [table.columns[label]]
+    texts = [column for column in np.flatnonzero(~table.valued).tolist() if table.variety(column) > 0.5]
+    if texts and table.valued[label] and not (names.site_columns(corner) or names.species_columns(corner)):
+        # Running numbers say nothing about the rows when names stand beside them.
+        down = table.glance(texts[0])
     taxon = names.share_like(names.TAXON, across) - names.share_like(names.TAXON, down)
     site = names.share_like(names.SITE_LABEL, down) - names.share_like(names.SITE_LABEL, across)
     look = taxon if abs(taxon) > 0.5 else site if abs(site) > 0.5 else 0

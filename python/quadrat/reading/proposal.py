@@ -99,8 +99,11 @@ def with_other_sheets(proposal: Proposal, survey: Survey) -> tuple[Proposal, Sur
         if "path" not in proposal.sections.get(section, {}):
             trial = deepcopy(proposal)
             trial.sections[section] = {"path": proposal.sections["survey"]["path"]}
+            # A sheet of traits must not pass for one of sites by turning the survey round.
+            trial.sections["survey"]["layout"] = survey.layout
             with contextlib.suppress(QuadratError):
                 trial, read = settled(trial)
+                trial.sections["survey"] = proposal.sections["survey"]
                 gained = _described(read) > _described(survey)
                 if gained and read.counts.shape == survey.counts.shape and "site" not in trial.sections[section]:
                     proposal, survey = trial, read
