@@ -128,6 +128,22 @@ def test_rare_constant_and_perfectly_predicted_species_under_covariates():
     assert pairs["estimate"][1:].isna().all()
 
 
+def test_species_never_seen_together_are_not_positive_under_covariates():
+    random = np.random.default_rng(2)
+    sites = pd.DataFrame(random.standard_normal((1500, 2)), columns=["x", "y"])
+    present = random.random((1500, 60)) < special.ndtr(sites.to_numpy() @ random.normal(0, 0.7, (2, 60)) - 3.8)
+    pairs = quadrat.correlate(pd.DataFrame(present), sites, formula="~ x + y").pairs
+    apart = ~(present.T @ present)[np.triu_indices(60, 1)]
+    assert pairs["estimate"][apart].count() > 500 and not (pairs["estimate"][apart] > 0).any()
+
+
+def test_two_species_seen_once_together_are_no_more_surprising_than_a_shuffle():
+    counts = pd.DataFrame(0, range(60), ["a", "b"])
+    counts.iloc[0] = 40
+    found = quadrat.correlate(counts, measure="copula").pairs.iloc[0]
+    assert found.estimate > 0.9 and found.p_value == pytest.approx(1 / 60)
+
+
 def test_an_outlier_far_in_the_tail_leaves_finite_results():
     counts, sites, _ = survey("poisson", 300, 3, 0.4)
     counts.iloc[0, 0] = 200

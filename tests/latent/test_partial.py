@@ -103,9 +103,15 @@ def test_correlations_that_no_normal_model_fits_keep_the_first_fit_and_bring_a_c
     assert "contradict each other" in result.summary().cautions[0]
 
 
+def test_indirect_associations_in_a_tiny_survey_seldom_become_edges():
+    draws = np.random.default_rng(1).standard_normal((50, 30, 13))
+    networks = (quadrat.partial_correlate(quadrat.correlate(pd.DataFrame(z[:, :1] + z > 0))).pairs for z in draws)
+    assert sum(pairs["selected"][pairs["source"] > 0].any() for pairs in networks) <= 8
+
+
 def test_a_small_survey_along_a_strong_gradient_brings_a_caution():
     random = np.random.default_rng(1)
-    counts = pd.DataFrame(2 * random.standard_normal((60, 1)) + random.standard_normal((60, 20)) > 0)
+    counts = pd.DataFrame(random.standard_normal((100, 1)) + random.standard_normal((100, 30)) > 0)
     assert "indirect" in quadrat.partial_correlate(quadrat.correlate(counts)).summary().cautions[0]
 
 

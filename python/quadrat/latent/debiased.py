@@ -17,7 +17,7 @@ from quadrat.runtime import Task
 PENALTY = 3.0
 """In standard errors of each pair."""
 QUIET = 0.3
-"""Where a species' pairs have variances that sum to less than this, a second fit is made; at twice this, none."""
+"""Below this load the second fit is made in full; from twice this, not at all."""
 RIDGE_LIFTED = 0.75
 """The share of the first fit's ridge that the second does without."""
 NEAR_ZERO = 2.5
@@ -39,6 +39,11 @@ class Problem:
     noise: Floats
     """s, where an independent pair's variance is s_j^2 s_k^2 / sites."""
     sites: int
+
+    @property
+    def load(self) -> float:
+        """The summed variance of a typical species' pairs: about species / sites for measurements."""
+        return float(self.variances.sum(axis=1).mean())
 
     @classmethod
     def among(cls, estimates: Estimates, usable: Flags) -> Self:
@@ -117,9 +122,20 @@ def wald(problem: Problem, precision: Floats, estimate: Floats, inflation: float
         spread = weights**2 @ np.where(problem.unknown, 1 / 3, variances) @ weights.T**2
         return np.asarray(np.sqrt(np.maximum(factor * spread, 1e-300)))
 
-    z, reach = estimate / error(problem.variances), _Z * error(problem.local_variances)
+    z = estimate / error(problem.variances)
+    excess = _excess_spread(z[(precision == 0) & ~problem.unknown], problem.load)
+    z, reach = z / excess, _Z * excess * error(problem.local_variances)
     estimate = estimate.clip(-1, 1)
     return {"estimate": estimate, "lower": (estimate - reach).clip(-1), "upper": (estimate + reach).clip(max=1), "z": z}
+
+
+def _excess_spread(z: Floats, load: float) -> float:
+    """How much wider than a standard normal the statistics of the pairs without an edge are, beyond chance.
+
+    In a noisy survey, indirect associations that the fit missed widen them, so every error is scaled up to match.
+    In a precise one they are weak but real edges, hence the cap. `z` holds each pair twice.
+    """
+    return float(np.sqrt(np.clip(np.mean(z**2) - np.sqrt(4 / len(z)), 1, 1 + 5 * load))) if len(z) else 1.0
 
 
 def debiased(problem: Problem, task: Task) -> tuple[dict[str, Floats], Fit, bool]:
@@ -131,7 +147,7 @@ def debiased(problem: Problem, task: Task) -> tuple[dict[str, Floats], Fit, bool
     """
     fit, refitted = penalised(problem, task), False
     estimate = fit.debiased()
-    if share := np.clip(2 - problem.variances.sum(axis=1).mean() / QUIET, 0, 1):
+    if share := np.clip(2 - problem.load / QUIET, 0, 1):
         second = penalised(problem, task, 1 - share * RIDGE_LIFTED, share * np.abs(partial_of(fit.precision)))
         if not second.extra_ridge and np.abs(again := second.debiased()).max() < 1:
             fit, estimate, refitted = second, again, True

@@ -101,12 +101,17 @@ impl Kernel for Two<'_> {
             terms.sum::<Option<f64>>().unwrap_or(f64::NEG_INFINITY)
         });
         let mut profile = Profile::new(|z| self.likelihood.at(simd, z), extremes);
-        let (estimate, support) = profile.estimate(INTERVAL_DROP);
-        let statistic = 2.0 * profile.height() * freedom;
+        let (mut estimate, mut support) = profile.estimate(INTERVAL_DROP);
+        // Margins fitted to a species seen once or twice can make its matches seem rarer than shuffling allows.
+        let weight = freedom.min(most_evidence(sites, first.distinctive.min(second.distinctive)) / profile.height());
+        let mut statistic = 2.0 * profile.height() * weight;
+        if !shows_sign(observations().map(|(a, b, _)| (a, b)), estimate > 0.0) {
+            (estimate, support, statistic) = (0.0, 0.0, 0.0);
+        }
         // Estimating the latent scales adds to the variance: by the factor 1 + r^2 for points, and none for 0/1 data.
         let scales = first.scale_information * second.information.min(1.0)
             + second.scale_information * first.information.min(1.0);
-        let drop = INTERVAL_DROP * (1.0 + 0.5 * scales * estimate * estimate) / freedom;
+        let drop = INTERVAL_DROP * (1.0 + 0.5 * scales * estimate * estimate) / weight;
         Pair {
             estimate,
             lower: profile.end(-1.0, drop).min(estimate),
@@ -114,13 +119,33 @@ impl Kernel for Two<'_> {
             p_value: 2.0 * normal::cdf(-statistic.sqrt()),
             variance: variance(
                 estimate,
-                2.0 * support * freedom,
+                2.0 * support * weight,
                 sites * freedom * first.information * second.information,
             ),
             score_correlation: products / (first.information * first.sites * second.information * second.sites).sqrt(),
             sites,
         }
     }
+}
+
+/// The log-likelihood ratio whose p-value is that of one placement of the distinctive sites among all.
+fn most_evidence(sites: f64, distinctive: f64) -> f64 {
+    let ln_placements = libm::lgamma(sites + 1.0) - libm::lgamma((sites - distinctive).max(0.0) + 1.0);
+    0.5 * normal::quantile_of_ln(-ln_placements - std::f64::consts::LN_2).powi(2)
+}
+
+/// Whether both cells that a correlation of this sign would fill hold a site, such as one with both species present.
+///
+/// Otherwise fewer sites were seen there than any model expects. Yet under covariates the likelihood can peak on that
+/// side, by fitting the joint absences of two rare species that live apart.
+fn shows_sign<'a>(mut sites: impl Iterator<Item = (&'a Interval, &'a Interval)>, positive: bool) -> bool {
+    let mut seen = [false; 2];
+    sites.any(|(a, b)| {
+        let [same, other] = if positive { [b.lower, b.upper] } else { [b.upper, b.lower] };
+        seen[0] |= a.lower.is_finite() && same.is_finite();
+        seen[1] |= a.upper.is_finite() && other.is_finite();
+        seen == [true; 2]
+    })
 }
 
 /// The intervals of one species' classes, from its margin of a pair's table.

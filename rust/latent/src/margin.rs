@@ -73,6 +73,8 @@ pub struct Margin {
     pub codes: Vec<u32>,
     /// Sites at which the species was observed.
     pub sites: f64,
+    /// Those that are not in its lowest class, or not in its highest, whichever are fewer.
+    pub distinctive: f64,
     /// The mean and variance of the scores. The variance is the share of information on location that is kept.
     pub mean: f64,
     pub information: f64,
@@ -108,8 +110,10 @@ impl Margin {
     fn new(intervals: Vec<Interval>, codes: Vec<u32>) -> Self {
         let counts = tally(&codes, intervals.len());
         let sites: f64 = counts.iter().sum();
-        let mut sums = [0.0; 5];
+        let (mut sums, mut raised, mut lowered) = ([0.0; 5], 0.0, 0.0);
         for (interval, count) in intervals.iter().zip(counts) {
+            raised += count * f64::from(interval.lower.is_finite());
+            lowered += count * f64::from(interval.upper.is_finite());
             let (score, spread) = (interval.score, interval.spread());
             for (sum, term) in sums.iter_mut().zip([score, spread, score * score, score * spread, spread * spread]) {
                 *sum += term * count / sites;
@@ -120,7 +124,15 @@ impl Margin {
         let scale_information = (spreads - spread * spread - covariance * covariance / information).clamp(0.0, 1.0);
         // Less than a tenth of one site's worth is left when the covariates predict the species perfectly.
         let information = if information * sites > 0.1 { information } else { 0.0 };
-        Self { intervals, codes, sites, mean, information, scale_information }
+        Self {
+            intervals,
+            codes,
+            sites,
+            distinctive: raised.min(lowered).max(1.0),
+            mean,
+            information,
+            scale_information,
+        }
     }
 }
 
