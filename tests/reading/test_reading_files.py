@@ -57,6 +57,25 @@ def test_what_is_left_out_is_noted(read):
     assert any("'Total'" in sentence for sentence in survey.summary().findings)
 
 
+def test_a_legend_is_no_empty_site_but_an_empty_site_is_no_legend(read):
+    survey = read("site,a,b\ns1,x,\ns2,,x\nUpper meadow,,\n\nLegend\nx = seen\n")
+    assert list(survey.counts.index) == ["s1", "s2", "Upper meadow"]
+    assert "total of zero" in survey.notes.set_index("item").note["Upper meadow"]
+
+
+def test_identifiers_may_all_start_like_comments(read):
+    assert list(read(HEADER + BODY.replace("s", "#s")).counts.index) == ["#s1", "#s2", "#s3"]
+
+
+def test_a_stated_header_may_have_units_under_it(read):
+    assert rows(read("a,b,c,d\n" + HEADER + ",(n),(n),(n)\n" + BODY, header=2)) == CLEAN
+
+
+def test_three_decimals_throughout_are_not_thousands_because_another_column_has_commas(read):
+    survey = read(HEADER + BODY, "site;depth;north\ns1;1,5;47.703\ns2;2,5;47.702\ns3;1;47.811\n")
+    assert list(survey.sites) == ["depth"] and "decimals or thousands" in survey.summary().cautions[0]
+
+
 def test_a_clean_table_has_no_notes(read):
     assert read(HEADER + BODY).notes.empty
 

@@ -96,6 +96,19 @@ def test_na_is_a_code_only_among_codes(read):
     assert list(read("site,species\ns1,Poa annua\ns2,NA\n").counts) == ["Poa annua"]
 
 
+@pytest.mark.parametrize("header", ["Fläche,Tier,Anzahl", "a,b,c"])
+def test_records_in_numbers_are_not_taken_for_a_wide_table(read, header):
+    with pytest.raises(QuadratError, match="`layout: long`"):
+        read(header + "\n1,17,2\n1,23,3\n2,17,4\n2,31,1\n")
+
+
+def test_repeated_ones_among_zeros_are_a_question(read):
+    content = "site,visit,species,count\ns1,1,a,1\ns1,2,a,1\ns1,1,b,0\n"
+    with pytest.raises(QuadratError, match="`repeated: max` if these are presences"):
+        read(content, site="site")
+    assert rows(read(content, site="site", repeated="max")) == {"s1": [1, 0]}
+
+
 def test_epithets_keep_their_genus(read):
     survey = read("site,genus,species,count\ns1,Parus,major,2\ns1,Dendrocopos,major,1\n")
     assert list(survey.counts) == ["Parus major", "Dendrocopos major"]

@@ -180,6 +180,11 @@ def test_a_site_listed_twice(read):
     assert twin.sites.depth.to_dict() == {"s1": 10, "s2": 20, "s1 (2)": 30}
 
 
+def test_a_key_of_many_numbers_leaves_a_table_wide(read):
+    content = "year,month,day,plot,a,b\n2019,5,1,1,0,3\n2019,5,1,2,4,0\n"
+    assert list(read(content, site=["year", "month", "day", "plot"]).counts.index) == ["2019_5_1_1", "2019_5_1_2"]
+
+
 def test_a_key_of_two_columns_is_proposed(read):
     content = "plot,year,a,b\n007,2019,1,0\n008,2019,0,2\n007,2020,4,3\n008,2020,0,1\n"
     with pytest.raises(QuadratError, match=r"`site: \[plot, year\]`"):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,8 @@ def read_table(path: str | Path, settings: TableSettings, section: str, notes: N
         header, headings = (None if settings.header == "none" else settings.header - 1), []
         if header is not None and header not in rows and header not in comments:
             raise QuadratError(f"{grid.source} has nothing in row {settings.header}, which `{section}.header` names.")
+        if header is not None and header >= top.start:
+            headings = top.headings_under(header)
     start = top.start if header is None else max([header, *headings]) + 1
     body = rows[rows >= start]
     body = body[: len(body) - _footer(grid, body)]
@@ -68,8 +71,11 @@ def _written_rows(grid: Grid) -> tuple[Integers, Integers]:
             break
     remark = np.asarray(pc.match_substring_regex(grid.words.text, _COMMENT)) & (grid.words.kind >= NUMBER)
     comment, written = remark[opening], opening > 0
-    if comment[written].all():
-        comment[:] = False
+    plain = written & ~comment
+    below = slice(plain.argmax() if plain.any() else 0, None)
+    if comment[below].sum() > max(plain.sum() - 1, 0) * 10:
+        # Every identifier starts with #.
+        comment[below] = False
     return np.flatnonzero(written & ~comment), np.flatnonzero(comment)
 
 
@@ -136,6 +142,9 @@ class _Top:
         unlabelled = (labels & (kind <= DASH)).any()
         return bool(units or unlabelled or naming.sum() >= max(3, 0.5 * self.valued.sum()))
 
+    def headings_under(self, header: int) -> list[int]:
+        return list(takewhile(self.is_heading, self.rows[self.rows > header][:12].tolist()))
+
     def header(self, comments: Integers, section: str) -> tuple[int | None, list[int]]:
         """The header's row, or None, and the other rows that belong to it."""
         first, texts = self.start, self.texts(self.start)
@@ -152,11 +161,7 @@ class _Top:
             if self.spans(row) and not named and (labelled or (full and self.has_numbers(first))):
                 return int(row), []
 
-        heads = [first]
-        for row in self.rows[self.rows > first][:12]:
-            if not self.is_heading(row):
-                break
-            heads.append(int(row))
+        heads = [first, *self.headings_under(first)]
         if len(heads) > 1:
             best = max(heads, key=self.distinct_names)
             return best, [row for row in heads if row != best]
@@ -180,15 +185,17 @@ class _Top:
 
 
 def _footer(grid: Grid, body: Integers) -> int:
-    """How many of the last rows are remarks: a sentence alone in its row."""
-    if grid.cells.shape[1] < 2:
-        return 0
-    for number, row in enumerate(body[::-1][:50]):
-        texts = list(filter(None, grid.words.spelt(grid.cells[row])))
-        apart = body[-1] - body[max(0, len(body) - number - 4)] >= min(len(body), number + 4)
-        if len(texts) > 1 or not (": " in texts[0] or len(texts[0].split()) >= (2 if apart else 6)):
-            return number
-    return 0
+    """How many of the last rows are remarks: alone in their row, and either sentences or below an empty row."""
+    remarks = 0
+    for number in range(1, min(50, len(body)) if grid.cells.shape[1] > 1 else 0):
+        texts = list(filter(None, grid.words.spelt(grid.cells[body[-number]])))
+        if len(texts) > 1:
+            break
+        gaps = np.diff(body[-number - 2 :][:3]) > 1 if number + 2 <= len(body) else np.zeros(2, bool)
+        sentence = ": " in texts[0] or len(texts[0].split()) >= 6
+        if (gaps[1] and not gaps[0]) or (sentence and remarks == number - 1):
+            remarks = number
+    return remarks
 
 
 def _named(table: Table, header: int | None, headings: Integers) -> Table:

@@ -77,12 +77,12 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
     if settings.species and table.valued[taxa].mean() > 0.5 and len(taxa) > 1:
         return "wide"
     sites = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
-    if len(sites) > 3 and table.valued[sites].all():
+    if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
         return "transposed"
     sites = sites or names.site_columns(table.columns)
     filled = [column for column in np.flatnonzero(table.valued) if table.columns[column] and table.glance(column)]
     values = [column for column in filled if column not in taxa + sites] if len(table.columns) < 100 else filled
-    if taxa and (sites or table.variety(taxa[-1]) < 0.5):
+    if taxa and (sites or max(map(table.variety, taxa)) < 0.5):
         if len(values) <= 1 or names.ranked(table.columns, ["eventid", "occurrenceid", *names.COUNTS[:6]]):
             return "long"
         if not sites or max(map(table.variety, sites)) < 0.8:
@@ -93,8 +93,19 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
         if len(table.columns) - len(values) > 1:
             raise _question(table, ["long", "wide"])
         return "transposed" if taxa else "wide"
-    label = taxa[-1] if taxa else identifier(table)
+    label = max(taxa, key=table.variety) if taxa else identifier(table)
+    if not taxa and _may_be_records(table, values, label):
+        raise _question(table, ["long", "wide"])
     return "wide" if label is None else _direction(table, label, [table.columns[at] for at in values], site_table)
+
+
+def _may_be_records(table: Table, values: list[int], label: int | None) -> bool:
+    """A few columns of numbers beside repeating labels, with one named like a count or none holding an absence."""
+    if len(values) > 6 or (label is not None and table.variety(label) >= 0.8):
+        return False
+    counted = names.ranked([table.columns[column] for column in values], names.COUNTS)
+    positive = (table.words.by_point[table.sample[:, values]] > 0).all()
+    return bool(counted or (positive and len(values) <= 4 and table.variety(0) < 0.8))
 
 
 def _direction(table: Table, label: int, across: list[str], site_table: Table | None) -> Layout:

@@ -12,7 +12,7 @@ from quadrat.reading.limits import within_limit
 from quadrat.reading.notes import Answers, Question, counted
 from quadrat.reading.repeats import combine, constant_within, per_site, site_key
 from quadrat.reading.table import Labels, Table, combined, first_rows
-from quadrat.reading.values import Scale, blank_question, compact_type, meanings
+from quadrat.reading.values import Scale, blank_question, compact_type, meanings, zeros_and_ones
 from quadrat.reading.words import ABSENT, PRESENT
 
 
@@ -212,6 +212,11 @@ def _combined(table: Table, values: Floats, groups: Integers, scale: Scale, how:
             raise Question(cause, table.section, likelier)
         table.note("left out", "rows that repeat an earlier one exactly", (table.rows[copies] + 1).tolist())
         values, groups = np.delete(values, copies), np.delete(groups, copies)
+    if how is None and zeros_and_ones(values) and (values == 0).any() and np.bincount(groups, values > 0).max() > 1:
+        answers = {"if these are presences": {"repeated": "max"}, "if they are counts": {"repeated": "sum"}}
+        raise Question(
+            f"{table.source} has only 0 and 1, and several 1s for a site and species.", table.section, answers
+        )
     if extra := len(groups) - int(groups.max()) - 1:
         way = "the largest value is kept" if how == "max" else "they are added up"
         table.note("merged", f"{counted(extra, 'record')} of a site and species already listed; {way}")

@@ -78,7 +78,7 @@ def all_folded(names: list[str]) -> list[str]:
 
 def loose(name: str) -> str:
     """Equal for a name and what R or a spreadsheet makes of it: `Abies alba` and `Abies.alba`, `007` and `7`."""
-    text = re.sub(r"^x(?=\d)|(?<=\d)\.0$", "", folded(name))
+    text = re.sub(r"^x(?=\d)|^#|(?<=\d)\.0$", "", folded(name))
     return re.sub(r"^0+(?=\d+$)", "", re.sub(r"[\s_./()-]+", "_", text).rstrip("_"))
 
 

@@ -117,6 +117,8 @@ def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings 
     rows = site_steps.subset(covariates, totals, sites, both, notes)
     values, totals = taken(values, rows, 0), totals.iloc[rows]
     covariates = with_references(replace(covariates, table=covariates.table.iloc[rows]), sites, "sites", both)
+    empty = totals.index[totals == 0]
+    notes.add(source, "interpreted", f"{counted(len(empty), 'site')} with a total of zero, kept in the table", empty)
 
     columns = species_steps.subset(values, found.species, settings, source, notes)
     species = pd.Index(found.species, dtype=str)[columns]

@@ -212,10 +212,12 @@ class Table:
         open_ = (by_point < by_comma) | (by_point > by_comma)
         mark: str | None = self.settings.decimal
         if mark is None and open_.any():
-            mark = _evident_mark(by_point, by_comma) or _evident_mark(self.words.by_point, self.words.by_comma)
             dotted = (np.abs(by_point) < np.abs(by_comma))[open_].all()
-            if mark is None and dotted and self.grid.separator == ",":
-                mark = "."
+            mark = _evident_mark(by_point, by_comma) or ("." if dotted and self.grid.separator == "," else None)
+            elsewhere = None if mark else _evident_mark(self.words.by_point, self.words.by_comma)
+            # Other columns can show that these are decimals, but thousands only where small numbers bear it out.
+            if elsewhere and (elsewhere == ("." if dotted else ",") or (by_point == by_comma).any()):
+                mark = elsewhere
             if mark is None or mark == "both":
                 place, text = self.first(self.marking(used[open_]))
                 guess = "," if self.grid.separator == ";" and not dotted else "."

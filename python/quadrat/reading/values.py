@@ -82,8 +82,6 @@ def meanings(block: Table) -> Meanings:
         }
         raise Question(f"{place}: {entry} is the table's only negative value.", block.section, answers)
     block.note("interpreted", "entries taken as missing", sorted(set(words.spelt(used[kind == MISSING]))))
-    if _zeros_and_ones(values) and (values == 0).any():
-        scale = "presences" if scale == "amounts" else scale
     return Meanings(used, values, kind <= DASH, scale)
 
 
@@ -121,7 +119,7 @@ def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
         block.note("interpreted", advice, caution=True)
     by_word = np.zeros(len(block.words.kind), compact_type(values, block.cells.size))
     by_word[found.used] = values
-    ones = found.scale == "amounts" and _zeros_and_ones(values)
+    ones = found.scale == "amounts" and zeros_and_ones(values)
     return looked_up(by_word, block.cells), "presences" if ones else found.scale
 
 
@@ -154,7 +152,7 @@ def compact_type(values: Values, cells: int) -> np.dtype[Any]:
     return np.promote_types(np.min_scalar_type(-int(largest) - 1), least)
 
 
-def _zeros_and_ones(values: Floats) -> bool:
+def zeros_and_ones(values: Floats) -> bool:
     return not (values > 1).any() and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
