@@ -79,8 +79,12 @@ def against_mvabund(work: Path, cases: Path | None) -> Rows:
         }
 
 
+def snakemake_start() -> float:
+    return best_time(lambda: subprocess.check_output([sys.executable, "-m", "snakemake", "--version"]))
+
+
 def overhead(work: Path) -> Rows:
-    version = best_time(lambda: subprocess.check_output([sys.executable, "-m", "snakemake", "--version"]))
+    version = snakemake_start()
 
     def row(label: str, seconds: float, analyses: int | None = None) -> dict[str, object]:
         each = analyses and 1000 * (seconds - alone) / (analyses - 1)

@@ -12,6 +12,7 @@ SIDE = 400
 MARGIN = 24
 MOST_EDGES = 1500
 MOST_LABELS = 40
+CROWD = 80
 LONGEST_LABEL = 16
 LETTER_WIDTH, LETTER_HEIGHT = 6.0, 10.0
 NODE_VALUES = ("prevalence", "degree", "strength", "expected_influence", "community")
@@ -52,9 +53,11 @@ def _overlap(a: Box, b: Box) -> bool:
 
 def _labels(nodes: list[Node], names: list[str], order: list[int]) -> list[tuple[float, float, str]]:
     """Names beside as many of the first nodes in `order` as have room for one."""
-    taken = [(node.x - node.radius, node.y - node.radius, node.x + node.radius, node.y + node.radius) for node in nodes]
+    # In a crowd, a name may cover species but never another name.
+    avoided = [nodes[index] for index in order] if len(order) <= CROWD else []
+    taken = [(it.x - it.radius, it.y - it.radius, it.x + it.radius, it.y + it.radius) for it in avoided]
     labels = []
-    for index in order[:MOST_LABELS]:
+    for index in order[: MOST_LABELS if avoided else MOST_LABELS // 4]:
         node, name = nodes[index], names[index]
         text = name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 7]}…{name[-6:]}"
         width, gap = LETTER_WIDTH * len(text), node.radius + 1
@@ -81,12 +84,14 @@ def _edge_tip(pair: dict[str, float]) -> str:
 def drawing(title: str, measures: pd.DataFrame, pairs: pd.DataFrame) -> Drawing:
     """One network, from its rows of network/nodes.csv and its table of pairs."""
     names = measures["species"].tolist()
-    reach, scale = SIDE / 2 - MARGIN, min(5.0, max(1.2, 36 / len(names) ** 0.5))
+    reach = SIDE / 2 - MARGIN
+    # A few connected species among many are drawn as if they were alone.
+    small, scale = (min(5.0, 36 / max(count, 1) ** 0.5) for count in (len(names), measures["degree"].gt(0).sum()))
     nodes = [
         Node(
             round(SIDE / 2 + reach * row["x"], 1),
             round(SIDE / 2 - reach * row["y"], 1),
-            round(scale * (0.6 + 0.6 * np.nan_to_num(row["prevalence"]) ** 0.5), 1),
+            round((scale if row["degree"] else small) * (0.6 + 0.6 * np.nan_to_num(row["prevalence"]) ** 0.5), 1),
             row["degree"] > 0,
             "\n".join(
                 [
@@ -103,7 +108,7 @@ def drawing(title: str, measures: pd.DataFrame, pairs: pd.DataFrame) -> Drawing:
         Edge(
             position[pair["source"]],
             position[pair["target"]],
-            round(0.3 + scale / 2 * min(abs(pair["estimate"]), 1), 2),
+            round(0.15 + scale / 8 + scale / 2.5 * min(abs(pair["estimate"]), 1), 2),
             pair["estimate"] > 0,
             _edge_tip({str(key): value for key, value in pair.items()}),
         )

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import yaml
@@ -48,6 +49,13 @@ def _render(template: str, **values: Any) -> bytes:
     return environment.get_template(template).render(**values).encode()
 
 
+def _topic(part: Part) -> str:
+    """The methods have a paragraph for each topic."""
+    if part.stage in ("survey", "fit", "diagnostics", "test", "calibration"):
+        return "models"
+    return "correlations" if part.stage in ("correlation", "partial", "stability") else part.stage
+
+
 def _given(section: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in section.items() if value not in (None, [], {})}
 
@@ -61,7 +69,7 @@ def report_page(
         title=name,
         parts=parts,
         side=SIDE,
-        methods=list(dict.fromkeys(part.summary.methods for part in parts if part.summary.methods)),
+        methods=[" ".join(part.summary.methods for part in group) for _, group in groupby(parts, _topic)],
         references=sorted(
             {work for part in parts for work in part.summary.references}, key=lambda w: (w.casefold(), w)
         ),

@@ -10,7 +10,7 @@ from quadrat.errors import listing
 
 MOST_ROWS = 3000
 MOST_COLUMNS = 16
-WIDE, SHORT = 11, 3
+WIDE, SHORT = 12, 3
 """A table with more columns and no more rows than these is turned on its side."""
 
 
