@@ -26,7 +26,7 @@ def correlations(pairs: pd.DataFrame, partial: pd.DataFrame, environmental: pd.D
     name, other = ("partial", partial) if environmental is None else ("environmental", environmental)
     both = pairs["converged"] & other["converged"]
     hidden = pairs["estimate"].count() - both.sum()
-    title = f"All pairs but {hidden:,} that did not converge" if hidden else "All pairs"
+    title = "Converged pairs only" if hidden else "All pairs"
     against(right, (name, other[both]), ("residual", pairs[both]), title)
     return figure
 

@@ -18,15 +18,13 @@ from quadrat.runtime import Task
 if TYPE_CHECKING:
     from quadrat.figures.style import Picture
 
-POLLOCK = (
-    "Pollock, L. J., Tingley, R., Morris, W. K., Golding, N., O'Hara, R. B., Parris, K. M., Vesk, P. A. and "
-    "McCarthy, M. A. (2014). Understanding co-occurrence by modelling species simultaneously with a Joint Species "
-    "Distribution Model (JSDM). Methods in Ecology and Evolution 5, 397-406."
-)
-VEHTARI = (
-    "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B. and Bürkner, P.-C. (2021). Rank-normalization, folding, and "
-    "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16, 667-718."
-)
+REFERENCES = [
+    "Pollock LJ, Tingley R, Morris WK, Golding N, O'Hara RB, Parris KM, Vesk PA, McCarthy MA (2014). Understanding "
+    "co-occurrence by modelling species simultaneously with a Joint Species Distribution Model (JSDM). Methods in "
+    "Ecology and Evolution 5, 397-406.",
+    "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C (2021). Rank-normalization, folding, and localization: "
+    "an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16, 667-718.",
+]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,16 +80,16 @@ class JointModel(Result):
                 f"{(~signs).sum():,} in opposite ways."
             )
         methods = (
-            f"Presences (any value above zero) were fitted with a multivariate probit model{controlled} (Pollock and "
-            "others 2014). Covariates were standardised, and the species' coefficients of each shared a normal prior, "
+            f"Presences (any value above zero) were fitted with a multivariate probit model{controlled} (Pollock et "
+            "al. 2014). Covariates were standardised, and the species' coefficients of each shared a normal prior, "
             "whose mean was normal with SD 2.5 and whose SD was half-normal with scale 1. The correlation matrix was "
             "that of an inverse-Wishart with species + 1 degrees of freedom, which makes each correlation uniform. "
             f"{self.plan.chains} chains of a parameter-expanded, over-relaxed Gibbs sampler made "
             f"{self.chains['draws'].sum():,} draws in all, each chain's first fifth being warm-up. Estimates are "
             f"posterior means. One counted as converged with a rank-normalised R-hat of at most {MAX_R_HAT} and bulk "
-            f"and tail effective sizes of at least {MIN_EFFECTIVE} (Vehtari and others 2021)."
+            f"and tail effective sizes of at least {MIN_EFFECTIVE} (Vehtari et al. 2021)."
         )
-        return Summary(findings, self._cautions(), methods, [POLLOCK, VEHTARI])
+        return Summary(findings, self._cautions(), methods, REFERENCES)
 
     def _cautions(self) -> list[str]:
         cautions, presences = [], self.posterior.presences

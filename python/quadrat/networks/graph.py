@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 
 METHODS = (
     "Selected pairs formed the edges of a network, weighted by their estimates. Betweenness and harmonic closeness "
-    "took an edge's length as the inverse of its absolute weight (Opsahl and others 2010). Communities were found "
-    "among the positive edges by the Louvain method (Blondel and others 2008)."
+    "took an edge's length as the inverse of its absolute weight (Opsahl et al. 2010). Communities were found "
+    "among the positive edges by the Louvain method (Blondel et al. 2008)."
 )
 REFERENCES = [
-    "Blondel, V. D., Guillaume, J.-L., Lambiotte, R. and Lefebvre, E. (2008). Fast unfolding of communities in large "
+    "Blondel VD, Guillaume J-L, Lambiotte R, Lefebvre E (2008). Fast unfolding of communities in large "
     "networks. Journal of Statistical Mechanics 2008, P10008.",
-    "Opsahl, T., Agneessens, F. and Skvoretz, J. (2010). Node centrality in weighted networks: generalizing degree "
+    "Opsahl T, Agneessens F, Skvoretz J (2010). Node centrality in weighted networks: generalizing degree "
     "and shortest paths. Social Networks 32, 245-251.",
 ]
 RESERVED = {"id", "name", "label", "network", "order", "prevalence"}

@@ -59,7 +59,7 @@ impl Kernel for Run<'_> {
 #[simd]
 fn run_chain<S: Simd>(simd: S, run: Run) -> Result<Chain> {
     let Run { survey, plan, number, control } = run;
-    let mut sampler = Sampler::new(simd, survey, random::stream(plan.seed, PURPOSE, number));
+    let mut sampler = Sampler::new(simd, survey, random::stream(plan.seed, PURPOSE, number), control)?;
     let parameters = survey.species * (survey.species - 1 + survey.covariates);
     let capacity = (MEMORY / (4 * parameters)).max(FEWEST_KEPT).min(8 * plan.effective_draws);
     // Thinned draws cannot show more effective draws than they number.

@@ -66,7 +66,7 @@ pub struct Sampler<S: Simd> {
 impl<S: Simd> Sampler<S> {
     /// Starts from random correlations and coefficients, more widely spread than a posterior.
     #[inline(always)]
-    pub fn new(simd: S, survey: &Survey, mut stream: Stream) -> Self {
+    pub fn new(simd: S, survey: &Survey, mut stream: Stream, control: &Control) -> Result<Self> {
         let Survey { sites, species, covariates, .. } = *survey;
         let loadings = Vector::from_fn(simd, species, |_| stream.random_range(-0.8..0.8));
         let covariance = (0..species)
@@ -109,9 +109,10 @@ impl<S: Simd> Sampler<S> {
         };
         invert(&sampler.covariance, &mut sampler.precision, &mut sampler.spare);
         for j in (0..species).cycle().take(3 * species) {
+            control.check()?;
             sampler.start_latent_values(j);
         }
-        sampler
+        Ok(sampler)
     }
 
     /// Moves to the next draw. With `tuning`, step sizes adapt and the draw is not to be kept.
