@@ -133,6 +133,16 @@ def test_running_numbers_do_not_make_rows_of_species_sites(read, corner):
         read(f"{corner},kind,code,north,south\n1,tree,abal,1,0\n2,herb,poan,0,2\n3,herb,cani,4,0\n")
 
 
+def test_numbers_beside_the_names_at_the_far_end_are_a_question(read):
+    with pytest.raises(QuadratError, match='`site: "A:C"`'):
+        read("A,B,C,taxon,confidence\n1,0,4,abal,0.9\n0,2,9,poan,0.8\n", layout="transposed")
+
+
+def test_running_numbers_in_a_table_with_no_header_are_a_question(read, counts):
+    with pytest.raises(QuadratError, match="'column_1' may be covariates"):
+        read(counts.reset_index(drop=True).to_csv(header=False), header="none")
+
+
 def test_qiime(read):
     otus = "# Constructed from biom file\n#OTU ID\tA1\tB2\ttaxonomy\n"
     otus += "OTU_1\t2.0\t0.0\tk__Bacteria; p__\n77\t0.0\t5.0\tUnassigned\n"

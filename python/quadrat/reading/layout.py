@@ -80,7 +80,9 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
     if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
         return "transposed"
     sites = sites or names.site_columns(table.columns)
-    filled = [column for column in np.flatnonzero(table.valued) if table.columns[column] and table.glance(column)]
+    filled = [
+        column for column in np.flatnonzero(table.valued).tolist() if table.columns[column] and table.glance(column)
+    ]
     values = [column for column in filled if column not in taxa + sites] if len(table.columns) < 100 else filled
     if taxa and (sites or max(map(table.variety, taxa)) < 0.5):
         if len(values) <= 1 or names.ranked(table.columns, ["eventid", "occurrenceid", *names.COUNTS[:6]]):

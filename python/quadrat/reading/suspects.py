@@ -36,6 +36,7 @@ def suspects(table: Table, columns: Sequence[int], wary: bool) -> Flags:
     unlike |= odd & (np.logical_and.accumulate(marked) | np.logical_and.accumulate(marked[::-1])[::-1])
     stem = middle.rstrip(digits)
     in_series = np.array([label[-1:].isdigit() and label.rstrip(digits) == stem for label in labels])
+    in_series &= stem not in ("column_", "V", "X")
     result: Flags = named | (unlike & ~in_series)
     return result
 

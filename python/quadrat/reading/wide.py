@@ -22,20 +22,15 @@ def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) 
     if settings.site is not None:
         key = [] if is_none(settings.site) else table.columns_named(settings.site, "site")
     else:
-        others = np.setdiff1d(np.arange(len(table.columns)), stated or [])
-        column = identifier(table.with_columns(others)) if len(others) else None
-        key = [] if column is None else [int(others[column])]
+        rest = np.setdiff1d(np.arange(len(table.columns)), stated or [])
+        column = identifier(table.with_columns(rest)) if len(rest) else None
+        key = [] if column is None else [int(rest[column])]
     if not key:
         table.note("interpreted", "no column identifies the sites, so the rows are numbered")
     table, parts = site_key(table, key)
-    return _read(
-        table,
-        settings,
-        site_table,
-        {table.columns[at]: part.texts() for at, part in zip(key, parts, strict=True)},
-        key,
-        stated,
-    )
+    species, others = _species_and_others(table, settings, key, stated, site_table is not None)
+    labels = {table.columns[at]: part.texts() for at, part in zip(key, parts, strict=True)}
+    return _read(table, settings, site_table, labels, species, others)
 
 
 def read_transposed(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
@@ -60,14 +55,16 @@ def read_transposed(table: Table, settings: SurveySettings, site_table: Table | 
     across = [table.columns[column] for column in sites]
     turned = replace(table, columns=species, cells=taken(table.cells, sites, 1).T, across=across, heading_cells=None)
     table.note("interpreted", "species are in rows, named by", [table.columns[at] or "(no name)" for at in taxa])
-    return _read(turned, settings, site_table, {"site": across}, [], None)
+    rows, rest = _species_and_others(turned, settings, [], None, site_table is not None)
+    return _read(turned, settings, site_table, {"site": across}, rows, rest)
 
 
 def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> list[int]:
     """The columns of a transposed table that are sites: those of values, except numbers that describe species."""
     columns = [at for at in np.flatnonzero(table.valued).tolist() if at not in taxa]
-    if any(column > max(taxa) for column in columns):
-        columns = [column for column in columns if column > max(taxa)]
+    after = [column for column in columns if column > max(taxa)]
+    if len(columns) - len(after) <= min(3, len(after) - 1):
+        columns = after
     known = [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).levels
     sites = [at for at in columns if not totals.labelled(table, [table.columns[at]])[0]]
     doubtful = np.compress(suspects(table, sites, wary=False), sites).tolist()
@@ -80,14 +77,10 @@ def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> li
     return columns
 
 
-def _read(
-    table: Table,
-    settings: SurveySettings,
-    site_table: Table | None,
-    key: dict[str, list[str]],
-    key_columns: list[int],
-    stated: list[int] | None,
-) -> Found:
+def _species_and_others(
+    table: Table, settings: SurveySettings, key_columns: list[int], stated: list[int] | None, has_site_table: bool
+) -> tuple[list[int], list[int]]:
+    """The columns of species and of covariates. Totals are neither, and nor is a key of one column."""
     everything = np.arange(len(table.columns))
     covariates = table.columns_named(settings.covariates or [], "covariates")
     if table.across is not None:
@@ -100,29 +93,34 @@ def _read(
         columns = np.setdiff1d(columns, unnamed)
     summed = totals.labelled(table, [table.columns[column] for column in columns])
     rest = columns[~summed]
-    summed[~summed] = totals.by_arithmetic(
-        table, table.words.by_point[table.sample[:, rest]].T, [table.columns[column] for column in rest]
-    )
+    sample = table.sample[:, rest]
+    values = np.fmin(table.words.by_point[sample], table.words.by_comma[sample])
+    summed[~summed] = totals.by_arithmetic(table, values.T, [table.columns[column] for column in rest])
     table.note("left out", "totals among the species", [table.columns[column] for column in columns[summed]])
     species = columns[~summed].tolist()
     others = np.setdiff1d(everything, [*columns, *(key_columns if len(key_columns) == 1 else [])]).tolist()
     if not species:
         raise QuadratError(f"{table.source} has no columns of numbers. Check that it is the survey, and set `layout`.")
     if stated is None and settings.covariates is None:
-        _confirm_species(table, species, [at for at in others if at not in key_columns], site_table is not None)
+        _confirm_species(table, species, [at for at in others if at not in key_columns], has_site_table)
+    return species, others
 
+
+def _read(
+    table: Table,
+    settings: SurveySettings,
+    site_table: Table | None,
+    key: dict[str, list[str]],
+    species: list[int],
+    others: list[int],
+) -> Found:
     block = table.with_columns(species)
     if "" in block.columns:
         raise QuadratError(
             f"{block.place(0, block.columns.index(''))} has values but no species name. Name or remove it."
         )
     values, scale = matrix(block, settings)
-    labels = (
-        ["_".join(parts) for parts in zip(*key.values(), strict=True)]
-        if len(key) > 1
-        else next(iter(key.values()), None)
-    )
-    labels = labels or [str(number) for number in range(1, len(table) + 1)]
+    labels = list(map("_".join, zip(*key.values(), strict=True))) or [str(row + 1) for row in range(len(table))]
     found = Found(values, scale, labels, block.columns, key, table.with_columns(others))
     summed = totals.by_arithmetic(table, values, labels) if scale != "classes" else np.zeros(len(labels), bool)
     if settings.totals:
