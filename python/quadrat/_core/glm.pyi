@@ -41,6 +41,9 @@ def permutations(
 ) -> NDArray[np.uint32]:
     """Resamples by units: where each unit takes its values from."""
 
+def shared_variances(scores: Floats, groups: Integers) -> list[float]:
+    """For each species, the latent correlation of two sites in one group."""
+
 def simulate(task: Task, cells: Cells, copula: Copula, key: tuple[int, int], number: int) -> Floats: ...
 def calibrate(task: Task, study: Study, key: tuple[int, int], surveys: tuple[int, int]) -> Floats:
     """By survey: the p-value, the failed fits, the species that vary, and each shortcut's sum."""

@@ -30,16 +30,12 @@ def estimate_copula(task: Task, survey: core.Survey, cells: core.Cells, blocks: 
     scores = latent_scores(task, survey, cells)
     species, sites = scores.shape
     scores -= scores.mean(axis=1, keepdims=True)
-    variance = (scores**2).mean(axis=1)
-    scores /= np.sqrt(variance.clip(1e-12))[:, None]
-    kept = variance.clip(0.1, 1)
-    loadings = _factors(scores) / np.sqrt(kept)[:, None]
+    variance = (scores**2).mean(axis=1, keepdims=True)
+    loadings = _factors(scores / np.sqrt(variance.clip(1e-12))) / np.sqrt(variance.clip(0.1, 1))
     loadings /= np.sqrt(np.maximum((loadings**2).sum(axis=1, keepdims=True) / MOST_SHARED, 1))
     shared = [np.zeros(species)]
     for groups in blocks:
-        sizes = np.bincount(groups)
-        totals = np.array([np.bincount(groups, row) for row in scores])
-        within = ((totals**2).sum(axis=1) - (scores**2).sum(axis=1)) / max((sizes * (sizes - 1)).sum(), 1) / kept
+        within = np.array(glm.shared_variances(scores, groups))
         # One species' correlation within blocks is noisy, so it is averaged with the community's.
         shared.append(((within + within.mean()) / 2).clip(shared[-1], MOST_SHARED))
     return core.Copula(loadings, [*blocks, np.arange(sites)], list(np.diff([*shared, np.ones(species)], axis=0)))

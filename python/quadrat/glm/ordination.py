@@ -111,6 +111,9 @@ def ordinate(
     if used.sum() <= axes or len(design) <= design.shape[1] + axes + 1:
         raise QuadratError(f"{len(design)} sites and {used.sum()} species that vary are too few for {axes} axes.")
     survey = model.survey._replace(values=model.survey.values[used])
+    # The core's priors and steps are on the link scale, so an identity link gets a unit that suits them.
+    unit = float(np.sqrt(model.fits.shapes[used, 0].mean())) if model.family == "gaussian" else 1.0
+    survey = survey._replace(values=survey.values / unit, offset=survey.offset / unit)
     starts = _starts(task, with_site_effects(task, survey, design) if site_effects else survey, design, axes, seed)
     (by_site, found), _, converged = glm.ordinate(task, survey, design, starts, rule, site_effects)
 
@@ -120,7 +123,7 @@ def ordinate(
     rotated = (found * weights) @ rotation.T
     rotation *= np.where(rotated[np.abs(rotated).argmax(axis=0), np.arange(axes)] < 0, -1, 1)[:, None]
     loadings = np.full((len(used), axes), np.nan)
-    loadings[used] = found @ rotation.T
+    loadings[used] = unit * found @ rotation.T
     covariance = rotation @ by_site[:, axes:-1].reshape(-1, axes, axes) @ rotation.T
     errors = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
     site_table = {
@@ -129,7 +132,7 @@ def ordinate(
         **_by_axis("std_error", errors),
     }
     return Ordination(
-        pd.DataFrame(site_table | ({"site_effect": by_site[:, -1]} if site_effects else {})),
+        pd.DataFrame(site_table | ({"site_effect": unit * by_site[:, -1]} if site_effects else {})),
         pd.DataFrame({"species": counts.columns, **_by_axis("axis", loadings)}),
         covariance,
         spread**2 / max(float((spread**2).sum()), 1e-300),

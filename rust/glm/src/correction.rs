@@ -5,13 +5,17 @@
 //! permuted one are fitted to surveys drawn from the null model, and the ratio of their mean statistics rescales
 //! the resamples. It is the first moment of the fast double bootstrap (Davidson and MacKinnon 2007).
 
-use quadrat_base::Result;
 use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
+use quadrat_base::{Result, normal};
+use rand::RngExt;
+use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::exchange::Key;
+use crate::exchange::{Exchange, Key};
+use crate::matrix::add_scaled;
 use crate::predictor::Columns;
 use crate::resampler::Resampler;
+use crate::simulation::shared_variance;
 use crate::tally::Ladder;
 use crate::test::{Advance, Null, Test};
 
@@ -68,9 +72,9 @@ pub fn correction(test: &Test, observed: &[(Null, f64)], key: Key, ladder: &Ladd
 
 /// A ratio below one comes from the cells of a factorial that a species lacks. Surveys drawn from its fit lack those
 /// cells and lose more, which shows the effect about twice over. Lowering the resamples is also the unsafe side,
-/// so a little under half of it is applied.
+/// so a third of it is applied.
 fn factor(ratio: f64) -> f64 {
-    ratio.max(ratio.max(0.0).powf(0.4))
+    ratio.max(ratio.max(0.0).cbrt())
 }
 
 struct Draws<'a> {
@@ -85,17 +89,27 @@ struct Draws<'a> {
 impl Kernel for Draws<'_> {
     type Output = Result<Sums>;
 
-    /// Residuals move as the blocks allow, so what a block's sites share is kept. Each species draws on its own,
-    /// which leaves the means as they are and lets their errors cancel.
+    /// Each species draws on its own, which leaves the means as they are and lets their errors cancel.
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { test, null, unmoved, key, batches, advance } = self;
         let (exchange, mut resampler, mut sums) = (&test.exchange, Resampler::new(simd, test, null), [0.0; 3]);
+        let blocks = blocks(test, null);
+        let own = (1.0 - blocks.iter().map(|(_, spread)| spread * spread).sum::<f64>()).sqrt();
         for batch in batches {
             advance(0)?;
             let mut random = key.stream(batch);
-            let sites: [_; WIDTH] = std::array::from_fn(|_| exchange.sites_of(&exchange.shuffled(&mut random)));
+            let mut shared = vec![[0.0; WIDTH]; if blocks.is_empty() { 0 } else { exchange.unit.len() }];
+            for (groups, spread) in &blocks {
+                for sites in groups {
+                    let effect: [f64; WIDTH] = std::array::from_fn(|_| random.sample(StandardNormal));
+                    sites.iter().for_each(|&site| add_scaled(&mut shared[site], *spread, &effect));
+                }
+            }
+            resampler.redraw(|lane, site| match shared.get(site) {
+                Some(effect) => normal::cdf(effect[lane] + own * random.sample::<f64, _>(StandardNormal)),
+                None => random.random(),
+            });
             let units: [_; WIDTH] = std::array::from_fn(|_| exchange.shuffled(&mut random));
-            resampler.redraw(|lane, site| sites[lane][site] as usize, &mut random);
             let real = resampler.statistics(unmoved);
             let permuted =
                 resampler.statistics(&test.predictor.columns(exchange, |lane, unit| units[lane][unit] as usize));
@@ -105,4 +119,24 @@ impl Kernel for Draws<'_> {
         }
         Ok(sums)
     }
+}
+
+/// The strata's and the units' sites, where there are several, with the spread of their effects on this species.
+fn blocks(test: &Test, null: &Null) -> Vec<(Vec<Vec<usize>>, f64)> {
+    let Exchange { strata, members, .. } = &test.exchange;
+    let by_stratum =
+        strata.iter().map(|units| units.iter().flat_map(|&unit| members[unit].clone()).collect()).collect();
+    let mut levels: Vec<Vec<Vec<usize>>> = vec![by_stratum, members.clone()];
+    levels.retain(|groups| groups.iter().filter(|sites| sites.len() > 1).count() > 1);
+    if levels.is_empty() {
+        return Vec::new();
+    }
+    let middle = |(below, mass): (f64, f64)| normal::quantile((below + mass / 2.0).clamp(1e-6, 1.0 - 1e-6));
+    let scores: Vec<_> = null.transforms(&test.null).into_iter().map(middle).collect();
+    let mut outer = 0.0;
+    let spread = |groups: Vec<Vec<usize>>| {
+        let within = shared_variance(&scores, &groups).clamp(outer, 0.95);
+        (groups, (within - std::mem::replace(&mut outer, within)).sqrt())
+    };
+    levels.into_iter().map(spread).collect()
 }

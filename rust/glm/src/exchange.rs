@@ -44,7 +44,8 @@ impl Key {
     }
 }
 
-fn grouped(labels: &[usize]) -> Vec<Vec<usize>> {
+/// The items that have each label.
+pub fn grouped(labels: &[usize]) -> Vec<Vec<usize>> {
     let mut groups = vec![Vec::new(); labels.iter().max().map_or(0, |most| most + 1)];
     labels.iter().enumerate().for_each(|(item, &label)| groups[label].push(item));
     groups

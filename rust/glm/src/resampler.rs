@@ -1,8 +1,6 @@
 //! One species' statistics when the tested columns move, or when its values are drawn again.
 
 use quadrat_base::lanes::{Lanes, Simd, SimdBase, WIDTH};
-use quadrat_base::random::Stream;
-use rand::RngExt;
 
 use crate::design::Design;
 use crate::law::Law;
@@ -18,26 +16,18 @@ pub struct Resampler<'a, S: Simd> {
     redraw: Option<Redraw<'a, S>>,
 }
 
-/// What the PIT-trap needs (Warton, Thibaut and Wang 2017).
 struct Redraw<'a, S: Simd> {
     /// The laws of the sites that are refitted.
     laws: Vec<Law<'a>>,
-    /// Every site's P(Y < y) and P(Y = y). A missing cell could be anywhere.
-    intervals: Vec<(f64, f64)>,
     smaller: Refit<S>,
 }
 
 impl<'a, S: Simd> Redraw<'a, S> {
     fn new(simd: S, test: &Test, null: &'a Null) -> Self {
-        let (data, support) = (null.data, &null.support);
-        let laws: Vec<_> = support.sites.iter().map(|&site| null.fit.law(&test.null, data, site)).collect();
-        let mut intervals = vec![(0.0, 1.0); data.y.len()];
-        for (law, &site) in laws.iter().zip(&support.sites) {
-            let [below, at] = law.interval(data.y[site]).map(|tails| tails.0.exp());
-            intervals[site] = (below, at - below);
-        }
+        let support = &null.support;
+        let laws = support.sites.iter().map(|&site| null.fit.law(&test.null, null.data, site)).collect();
         let design = Design::new(simd, &test.null.matrix, &support.sites, &support.columns, 0);
-        Self { laws, intervals, smaller: Refit::new(design, null.likelihood(simd, Statistic::LikelihoodRatio).0) }
+        Self { laws, smaller: Refit::new(design, null.likelihood(simd, Statistic::LikelihoodRatio).0) }
     }
 }
 
@@ -53,16 +43,12 @@ impl<'a, S: Simd> Resampler<'a, S> {
         Self { test, null, null_values: larger.likelihood.profiled(value).0, larger, redraw: None }
     }
 
-    /// Gives each site the probability integral transform of its `source(lane, site)`, freshly jittered, turns that
-    /// into a value at the site's own null mean, and refits the null model.
-    pub fn redraw(&mut self, source: impl Fn(usize, usize) -> usize, random: &mut Stream) {
+    /// Gives each site the quantile `chance(lane, site)` of its null distribution, and refits the null model.
+    pub fn redraw(&mut self, mut chance: impl FnMut(usize, usize) -> f64) {
         let (null, simd) = (self.null, self.larger.likelihood.simd);
-        let Redraw { laws, intervals, smaller } = self.redraw.get_or_insert_with(|| Redraw::new(simd, self.test, null));
+        let Redraw { laws, smaller } = self.redraw.get_or_insert_with(|| Redraw::new(simd, self.test, null));
         for ((y, law), &site) in smaller.likelihood.y.iter_mut().zip(laws.iter()).zip(&null.support.sites) {
-            for lane in 0..WIDTH {
-                let (below, mass) = intervals[source(lane, site)];
-                y[lane] = law.quantile(below + mass * random.random::<f64>());
-            }
+            (0..WIDTH).for_each(|lane| y[lane] = law.quantile(chance(lane, site)));
         }
         smaller.likelihood.summarise(false);
         let start = smaller.likelihood.start(&null.support.coefficients, &null.fit.shape);

@@ -54,3 +54,18 @@ impl Simulator<'_> {
         latent.values
     }
 }
+
+/// The latent correlation of two sites in one group, from a species' latent scores.
+///
+/// A coarse value hides part of its latent normal: scores with variance v keep only v of their correlation.
+pub fn shared_variance(scores: &[f64], groups: &[Vec<usize>]) -> f64 {
+    let mean = scores.iter().sum::<f64>() / scores.len() as f64;
+    let variance = scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / scores.len() as f64;
+    let (mut products, mut pairs) = (0.0, 0);
+    for sites in groups {
+        let centred = sites.iter().map(|&site| scores[site] - mean);
+        products += centred.clone().sum::<f64>().powi(2) - centred.map(|score| score * score).sum::<f64>();
+        pairs += sites.len() * sites.len().saturating_sub(1);
+    }
+    products / pairs.max(1) as f64 / (variance.max(1e-12) * variance.clamp(0.1, 1.0))
+}

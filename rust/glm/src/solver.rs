@@ -143,6 +143,7 @@ fn evaluate<S: Simd>(
     let Solver { system, penalty, terms, eta, trial, .. } = solver;
     let mut value = Lanes::splat(simd, 0.0);
     system.clear();
+    system.negligible = 1e-15 / likelihood.scale().powi(2);
     for chunk in 0..likelihood.y.len().div_ceil(CHUNK) {
         if known.is_none() {
             derive(simd, design, likelihood, chunk, trial, eta, terms);
@@ -170,7 +171,7 @@ fn maximise<S: Simd>(
 ) -> Maximum<S> {
     let (one, last) = (Lanes::splat(simd, 1.0), point.len() - 1);
     let (mut best, mut gain, mut reach) = (one * -1e99, one * f64::INFINITY, one);
-    let (mut length, mut radius) = (one, one * RADIUS);
+    let (mut length, mut radius, per_scale) = (one, one * RADIUS, likelihood.scale().recip());
     let (mut active, mut hopeless) = (Mask::splat(simd, true), Mask::splat(simd, false));
     solver.trial.copy_from_slice(point);
     solver.step.fill(one * 0.0);
@@ -189,7 +190,7 @@ fn maximise<S: Simd>(
         let crawling = new_gain.simd_gt(gain * 0.3) & new_gain.simd_lt(gain * 0.5) & new_gain.simd_lt(0.1);
         let stride = crawling.select(one * STRIDE, one);
         radius = accepted.select(radius.max(length * reach * 2.0), (length * reach * 0.3).max(1.0));
-        reach = accepted.select(new_reach, reach);
+        reach = accepted.select(new_reach * per_scale, reach);
         length = accepted.select(stride.min(radius / reach), length * 0.3);
         (best, gain) = (accepted.select(value, best), accepted.select(new_gain, gain));
         if let Some(target) = goal.to_beat {

@@ -17,6 +17,8 @@ pub struct System<S: Simd> {
     inverse_pivots: Vec<Lanes<S>>,
     /// Working space for whoever adds to the system.
     pub scratch: Vec<Lanes<S>>,
+    /// An amount of information too small to matter.
+    pub negligible: f64,
 }
 
 impl<S: Simd> System<S> {
@@ -30,6 +32,7 @@ impl<S: Simd> System<S> {
             skyline,
             inverse_pivots: vec![zero; size],
             scratch: Vec::new(),
+            negligible: 1e-15,
         }
     }
 
@@ -65,7 +68,7 @@ impl<S: Simd> System<S> {
 
 #[simd]
 fn solve<S: Simd>(simd: S, system: &mut System<S>, dispersion: Option<Lanes<S>>) -> Lanes<S> {
-    let System { gradient, information, skyline, inverse_pivots, .. } = system;
+    let System { gradient, information, skyline, inverse_pivots, negligible, .. } = system;
     let size = gradient.len();
     let mut gain = Lanes::splat(simd, 0.0);
     let mut last_step = None;
@@ -82,7 +85,7 @@ fn solve<S: Simd>(simd: S, system: &mut System<S>, dispersion: Option<Lanes<S>>)
         }
         let (mut pivot, mut slope) = (row[a], gradient[a]);
         // Just above rounding error: it leaves the maximum where it is, and lets redundant columns pass.
-        let ridge = pivot.abs().mul_add(1e-13, 1e-15);
+        let ridge = pivot.abs().mul_add(1e-13, *negligible);
         for b in first..a {
             let factor = row[b] * inverse_pivots[b];
             pivot = (-factor).mul_add(row[b], pivot);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use quadrat_base::lanes::{Kernel, Lanes, Simd, WIDTH, dispatch};
 use quadrat_base::{Control, Result};
+use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::basis::Basis;
@@ -21,6 +22,8 @@ use crate::tally::{Ladder, Tally};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scheme {
     Permutation,
+    /// Each site takes another's probability integral transform, freshly jittered, and turns it into a value at its
+    /// own null mean (Warton, Thibaut and Wang 2017).
     PitTrap,
 }
 
@@ -65,6 +68,17 @@ impl Null<'_> {
         let point = likelihood.start(&self.support.coefficients, &self.fit.shape);
         let point = if statistic == Statistic::Score { likelihood.hold_for_score(&point) } else { point };
         (likelihood, point)
+    }
+
+    /// Every site's P(Y < y) and P(Y = y). A missing cell, or one that the model is sure of, could be anywhere.
+    pub fn transforms(&self, basis: &Basis) -> Vec<(f64, f64)> {
+        let mut transforms = vec![(0.0, 1.0); self.data.y.len()];
+        for &site in &self.support.sites {
+            let [below, at] =
+                self.fit.law(basis, self.data, site).interval(self.data.y[site]).map(|tails| tails.0.exp());
+            transforms[site] = (below, at - below);
+        }
+        transforms
     }
 
     /// Whether any larger model could fit better.
@@ -227,13 +241,21 @@ impl Kernel for Resample<'_> {
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { test, null, jitter, batches, advance } = self;
         let mut resampler = Resampler::new(simd, test, null);
-        let unmoved = if test.scheme == Scheme::PitTrap { test.unmoved() } else { Vec::new() };
+        let (unmoved, transforms) = if test.scheme == Scheme::PitTrap {
+            (test.unmoved(), null.transforms(&test.null))
+        } else {
+            Default::default()
+        };
         let statistics = |batch: &Batch| {
             advance(0)?;
             Ok(match batch {
                 Batch::Permuted(columns) => resampler.statistics(columns),
                 Batch::Drawn(number, sources) => {
-                    resampler.redraw(|lane, site| sources[lane][site] as usize, &mut jitter.stream(*number));
+                    let mut random = jitter.stream(*number);
+                    resampler.redraw(|lane, site| {
+                        let (below, mass) = transforms[sources[lane][site] as usize];
+                        below + mass * random.random::<f64>()
+                    });
                     resampler.statistics(&unmoved)
                 }
             })

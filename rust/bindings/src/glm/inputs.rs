@@ -29,7 +29,7 @@ pub fn rows<'a>(array: &'a Table) -> PyResult<&'a [f64]> {
     }
 }
 
-fn indices(array: &PyReadonlyArray1<i64>) -> Vec<usize> {
+pub fn indices(array: &PyReadonlyArray1<i64>) -> Vec<usize> {
     array.as_array().iter().map(|&index| index as usize).collect()
 }
 

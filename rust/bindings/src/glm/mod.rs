@@ -7,16 +7,17 @@ use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntype
 use pyo3::prelude::*;
 use quadrat_base::lanes::WIDTH;
 use quadrat_glm::calibration::Study;
-use quadrat_glm::exchange::Key;
+use quadrat_glm::exchange::{Key, grouped};
 use quadrat_glm::law::{self, normal_score};
 use quadrat_glm::matrix::Matrix;
 use quadrat_glm::ordination::Ordinate;
+use quadrat_glm::simulation::shared_variance;
 use quadrat_glm::species::{Extras, fit_all};
 use quadrat_glm::test::Test;
 use rayon::prelude::*;
 
 use crate::runtime::Task;
-use inputs::{CellsIn, CopulaIn, ExchangeIn, FamilyIn, SurveyIn, Table, TestIn, matrix, rows, shapes};
+use inputs::{CellsIn, CopulaIn, ExchangeIn, FamilyIn, SurveyIn, Table, TestIn, indices, matrix, rows, shapes};
 
 type Out<'py, T = f64> = Bound<'py, PyArray2<T>>;
 type Pair<'py> = (Out<'py>, Out<'py>);
@@ -171,6 +172,12 @@ fn ordinate<'py>(
 }
 
 #[pyfunction]
+fn shared_variances(scores: Table, groups: PyReadonlyArray1<i64>) -> Vec<f64> {
+    let (scores, groups) = (matrix(&scores), grouped(&indices(&groups)));
+    (0..scores.rows).map(|species| shared_variance(scores.row(species), &groups)).collect()
+}
+
+#[pyfunction]
 fn simulate<'py>(
     py: Python<'py>,
     task: Task,
@@ -225,6 +232,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(permutations, module)?)?;
     module.add_function(wrap_pyfunction!(permuted, module)?)?;
     module.add_function(wrap_pyfunction!(residuals, module)?)?;
+    module.add_function(wrap_pyfunction!(shared_variances, module)?)?;
     module.add_function(wrap_pyfunction!(simulate, module)?)?;
     module.add_function(wrap_pyfunction!(test, module)?)?;
     module.add_function(wrap_pyfunction!(zeros, module)?)

@@ -6,6 +6,8 @@ mod binomial;
 mod negative_binomial;
 mod ordinal;
 mod power;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -107,6 +109,11 @@ impl<S: Simd> Likelihood<S> {
     /// The same counts under the Poisson limit.
     pub fn poisson(&self) -> Self {
         Self { family: Family::Poisson, shapes: 0, ..self.clone() }
+    }
+
+    /// A typical size of the linear predictor. Only an identity link has the data's units.
+    pub fn scale(&self) -> f64 {
+        if self.family == Family::Gaussian { self.held[0].sqrt() } else { 1.0 }
     }
 
     /// Whether the last parameter is a dispersion: bounded below by zero, and not concave.

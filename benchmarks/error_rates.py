@@ -1,0 +1,79 @@
+"""False positives, power and multiplicity control of the community test, on the surveys of `designs.py`.
+
+python benchmarks/error_rates.py [--surveys 1000] [level] [multiplicity]
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+from designs import DESIGNS, Design
+from harness import print_table
+
+import quadrat
+
+SCHEMES = ("permutation", "pit_trap")
+POWER_EFFECT = 0.25
+# Five of twenty species differ in the last level of the last term, and no others.
+MIXED = {
+    "Three groups": Design(36, "three", 20, 1),
+    "With a covariate": Design(36, "z1 + three", 20, 1),
+    "With unequal effort": Design(36, "four", 20, 0.5, offset="log(effort)"),
+    "Inside plots": Design(48, "three", 20, 1, test={"blocks": "plot"}),
+}
+
+
+def fitted(design, seed, *effect):
+    return quadrat.fit(*design.survey(seed, *effect), design.formula, design.family, offset=design.offset, threads=1)
+
+
+def rejections(design, effect, seed):
+    model = fitted(design, seed, effect)
+    tests = (quadrat.community_test(model, 99, scheme=scheme, seed=seed, **design.test) for scheme in SCHEMES)
+    return [test.terms.p_value.iloc[-1] <= 0.05 for test in tests]
+
+
+def level(pool, surveys):
+    for name, design in DESIGNS.items():
+        false, true = (
+            np.mean(list(pool.map(partial(rejections, design, effect), range(count), chunksize=20)), axis=0)
+            for effect, count in ((0, surveys), (POWER_EFFECT, surveys // 2))
+        )
+        shape = {"Design": name, "Sites x species": f"{design.sites} x {design.species}"}
+        yield shape | dict(
+            zip(
+                ["False positives", "PIT-trap's", "Power", "PIT-trap's "],
+                [*map("{:.3f}".format, false), *map("{:.2f}".format, true)],
+                strict=True,
+            )
+        )
+
+
+def mistakes(design, seed):
+    """Whether step-down made any, and the share of discoveries that were false: for the term, then for its pairs."""
+    model, term = fitted(design, seed, 0.8, 5), design.formula.split()[-1]
+    result = quadrat.community_test(model, 499, pairwise=term, seed=seed, **design.test)
+    species, pairs = result.species[result.species.term == term], result.pairwise_species
+    last, found = pairs.second.max(), []
+    for table, real in ((species, species.species < 5), (pairs, (pairs.species < 5) & (pairs.second == last))):
+        discovered = table.q_value <= 0.05
+        found += [(table.p_stepdown[~real] <= 0.05).any(), (discovered & ~real).sum() / max(discovered.sum(), 1)]
+    return [*found, (result.pairwise.p_adjusted[result.pairwise.second != last] <= 0.05).any()]
+
+
+def multiplicity(pool, surveys):
+    columns = ["Term: family-wise", "Term: FDR", "Pairs: family-wise", "Pairs: FDR", "Community pairs: family-wise"]
+    for name, design in MIXED.items():
+        rates = np.mean(list(pool.map(partial(mistakes, design), range(surveys // 2), chunksize=20)), axis=0)
+        yield {"Design": name} | dict(zip(columns, map("{:.3f}".format, rates), strict=True))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--surveys", type=int, default=1000)
+    parser.add_argument("parts", nargs="*", default=["level", "multiplicity"])
+    arguments = parser.parse_args()
+    with ProcessPoolExecutor() as processes:
+        for part in arguments.parts:
+            print_table({"level": level, "multiplicity": multiplicity}[part](processes, arguments.surveys))

@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import quadrat
+from quadrat import QuadratError
+from quadrat._core import glm
+from quadrat.glm import core
+from quadrat.glm.clustering import candidate_blocks, refuse_clustered
+from quadrat.glm.exchange import describe
+from quadrat.runtime import Task
+
+ROW = np.arange(48)
+SITES = pd.DataFrame(
+    {
+        "field": ROW // 12,
+        "plot": ROW // 3 % 4,
+        "soil": ROW // 24,
+        "mown": np.where(ROW // 3 % 2, "yes", "no"),
+        "visit": ROW % 3,
+        "time": ROW,
+        "x": np.sin(ROW),
+    }
+)
+COUNTS = pd.DataFrame(np.random.default_rng(0).poisson(3, (48, 4)))
+
+
+def test_each_term_moves_at_its_own_level():
+    schemes = describe(SITES, "~ soil + mown * visit", blocks=["field", "plot"]).scheme
+    assert schemes.tolist() == ["between field", "between plot within field", "within plot", "within plot"]
+    assert describe(SITES, "~ factor(field) + x", blocks="field").scheme.tolist() == [
+        "between all sites",
+        "within field",
+    ]
+    assert describe(SITES, "~ x", blocks="field", series="time").scheme[0] == "within field by cyclic shifts along time"
+
+
+@pytest.mark.parametrize(
+    ("formula", "keywords", "distinct", "smallest"),
+    [
+        ("~ soil", {"blocks": "field"}, 6, 2 / 6),
+        ("~ mown", {"blocks": ["field", "plot"]}, 6**4, 2 / 6**4),
+        ("~ x", {"series": "time"}, 48, 1 / 48),
+    ],
+)
+def test_few_permutations_are_enumerated(formula, keywords, distinct, smallest):
+    row = quadrat.community_test(quadrat.fit(COUNTS, SITES, formula), **keywords).terms.iloc[0]
+    assert row.scheme.endswith(f"all {distinct} enumerated")
+    assert (row.resamples + 1, row.smallest_p) == (distinct, pytest.approx(smallest))
+    assert row.p_value >= smallest
+
+
+def test_shifts_are_the_same_as_a_file_of_them():
+    model = quadrat.fit(COUNTS, SITES.assign(time=-ROW), "~ x")
+    shifts = [np.roll(ROW + 1, step) for step in range(48)]
+    given_ones, ours = quadrat.community_test(model, permutations=shifts), quadrat.community_test(model, series="time")
+    assert given_ones.species.p_value.tolist() == ours.species.p_value.tolist()
+
+
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=6), st.booleans())
+def test_no_unit_leaves_its_stratum(sizes, cyclic):
+    stratum = np.repeat(np.arange(len(sizes)), sizes)
+    exchange = core.Exchange(np.arange(len(stratum)), stratum, cyclic)
+    moved = glm.permutations(Task("", 1), exchange, (1, 2), (0, 20))
+    assert (stratum[moved] == stratum).all()
+    assert (np.sort(moved) == np.arange(len(stratum))).all()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"blocks": "fields"}, "Did you mean 'field'"),
+        ({"blocks": ["field", "soil"]}, "outermost"),
+        ({"series": "visit"}, "share a value"),
+        ({"series": "mown"}, "no clear order"),
+        ({"permutations": [ROW]}, "Row 1"),
+        ({"permutations": [[1, 2]]}, "48 sites"),
+        ({"pairwise": "x"}, "not a factor"),
+        ({"resamples": 0}, "resamples cannot be 0"),
+    ],
+)
+def test_mistakes_are_named(keywords, cause):
+    with pytest.raises(QuadratError, match=cause):
+        quadrat.community_test(quadrat.fit(COUNTS, SITES, "~ x"), **keywords)
+
+
+def clustered(seed, spread):
+    random = np.random.default_rng(seed)
+    plot = np.repeat(np.arange(14), random.integers(2, 7, 14))
+    sites = pd.DataFrame(
+        {"plot": plot, "mown": np.where(plot % 2, "yes", "no"), "code": plot % 2, "depth": random.random(len(plot))}
+    )
+    counts = random.poisson(np.exp(1 + random.normal(0, spread, (14, 10))[plot]))
+    return quadrat.fit(pd.DataFrame(counts), sites, "~ mown")
+
+
+def test_blocks_of_unequal_size_undo_pseudoreplication():
+    models = [clustered(seed, 0.8) for seed in range(40)]
+    rates = [
+        np.mean([quadrat.community_test(model, 99, blocks=blocks).terms.p_value[0] <= 0.05 for model in models])
+        for blocks in (None, "plot")
+    ]
+    assert rates[0] > 0.6
+    assert rates[1] <= 0.15
+
+
+def test_the_guard_stops_only_when_residuals_cluster():
+    assert candidate_blocks(clustered(0, 0).sites, "~ mown") == ["plot"]
+    refuse_clustered(clustered(0, 0), 1)
+    with pytest.raises(QuadratError, match=r"`blocks: plot`, or `blocks: none`"):
+        refuse_clustered(clustered(0, 0.5), 1)
