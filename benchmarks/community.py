@@ -39,7 +39,8 @@ one + (time({timed}) - one) * ({wanted} - 1) / ({timed} - 1)
 """
 # The null study in plain R: each shuffle refits every species' two group means at a fixed theta.
 PLAIN_R = """
-ratio <- function(y, g, size) 2 * sum(dnbinom(y, size, mu = ave(y, g), log = TRUE) - dnbinom(y, size, mu = mean(y), log = TRUE))
+ratio <- function(y, g, size)
+  2 * sum(dnbinom(y, size, mu = ave(y, g), log = TRUE) - dnbinom(y, size, mu = mean(y), log = TRUE))
 survey <- function() {
   y <- as.matrix(counts)[sample(nrow(counts)), ]
   size <- pmin(colMeans(y)^2 / pmax(apply(y, 2, var) - colMeans(y), 1e-9), 1e4)
