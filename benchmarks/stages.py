@@ -5,7 +5,6 @@ The resamples and draws are few and the same at every size: the table shows how 
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -78,12 +77,20 @@ def main() -> None:
     jobs = next(iter(measured.values()))[0]
     print_table(
         {"Stage": job}
-        | {f"{size} ({unit})": costs[job][k] for size, (costs, _) in measured.items() for k, unit in enumerate(["s", "MB"])}
+        | {
+            f"{size} ({unit})": costs[job][k]
+            for size, (costs, _) in measured.items()
+            for k, unit in enumerate(["s", "MB"])
+        }
         for job in jobs
     )
     start = snakemake_start()
     print_table(
-        {"Sites x species": size, "Drawing every stage's figures (s)": seconds, "In units of `snakemake --version`": seconds / start}
+        {
+            "Sites x species": size,
+            "Drawing every stage's figures (s)": seconds,
+            "In units of `snakemake --version`": seconds / start,
+        }
         for size, (_, seconds) in measured.items()
     )
 

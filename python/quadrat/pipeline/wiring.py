@@ -49,6 +49,7 @@ class Wiring:
         self.folders = {name: alias(name) if linked else name for name in analyses}
         self.names = {folder: name for name, folder in self.folders.items()} | {name: name for name in analyses}
         self._tracked: dict[str, tuple[str, ...]] = {}
+        self._digests: dict[tuple[str, str], str] = {}
 
     def name(self, wildcards: Wildcards) -> str:
         if wildcards.analysis not in self.names:
@@ -113,7 +114,9 @@ class Wiring:
         return plan.record(settings, **{"seed": plan.config.seed} if "seed" in keys else {})
 
     def settings_file(self, stage: str, folder: str) -> str:
-        return f"{self.results}/{folder}/work/settings/{stage}/{digest(self.record(stage, folder))}.json"
+        if (stage, folder) not in self._digests:
+            self._digests[stage, folder] = digest(self.record(stage, folder))
+        return f"{self.results}/{folder}/work/settings/{stage}/{self._digests[stage, folder]}.json"
 
     def tracked(self, stage: str, *keys: str) -> Callable[[Wildcards], str]:
         """Declare the sections, `section.key`s and `seed` that a stage is given, and so runs again for."""
