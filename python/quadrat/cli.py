@@ -94,11 +94,15 @@ def command(words: list[str]) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         return 1
-    except (QuadratError, OSError) as error:
-        sys.stdout.flush()
-        print(error, file=sys.stderr)
-        return 1
-    return 0
+    except OSError as error:
+        problem = f"{error}. Check the path, its permissions and the free space."
+    except QuadratError as error:
+        problem = str(error)
+    else:
+        return 0
+    sys.stdout.flush()
+    print(problem, file=sys.stderr)
+    return 1
 
 
 def main() -> NoReturn:
