@@ -134,6 +134,13 @@ def test_init_finds_the_sheets_of_a_workbook(tables):
     assert (analysis.survey.sheet, analysis.sites.sheet, analysis.traits.sheet) == ("cover", "plots", "sizes")
 
 
+def test_init_holds_back_networks_of_thousands_of_species_at_few_sites(tables):
+    reads = np.random.default_rng(1).poisson(0.5, (32, 2001))
+    pd.DataFrame(reads, tables[0].index).add_prefix("OTU").to_csv("survey.csv")
+    init(Path("survey.csv"), None, CONFIG)
+    assert load_config(CONFIG).analyses["survey"].skip == ["networks"]
+
+
 def test_check_refuses_what_a_run_would(tables):
     CONFIG.write_text("analyses:\n  a:\n    survey: survey.csv\n    model: {family: binomial}\n")
     with pytest.raises(QuadratError, match=r"^a: Species 'sp.' at site"):

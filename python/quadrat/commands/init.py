@@ -13,6 +13,7 @@ from quadrat.reading.notes import as_yaml
 from quadrat.reading.proposal import Proposal, as_term, propose_analysis, settled, with_other_sheets
 from quadrat.reading.survey import Survey
 
+_MANY_SPECIES = 2000
 _ORDER = ("survey", "sites", "traits", "model", "test", "correlation", "fourth_corner")
 
 
@@ -80,6 +81,10 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
             more = f" and {len(columns) - 30} more" * (len(columns) > 30)
             lines += _comment(f"Covariates: {', '.join(map(as_term, columns[:30]))}{more}", " " * 6)
             lines.append("      # offset: log(total)  # to compare shares of each site's total, as for sequence reads")
+    sites, species = survey.counts.shape
+    if species > max(_MANY_SPECIES, 10 * sites):
+        reason = f"{species:,} species are too many for networks on {sites:,} sites. Set `min_sites`, then remove this."
+        lines += [*_comment(f"CHECK: {reason}", " " * 4), "    skip: [networks]"]
     lines.append(
         "    # For a joint model, an ordination or a check of the test's level, add joint:, ordination: or calibration:"
     )

@@ -25,7 +25,7 @@ def suspects(table: Table, columns: Sequence[int], wary: bool) -> Flags:
     values, codes = np.nan_to_num(np.fmin(by_point, by_comma)), table.words.kind[cells] == CODE
     present = (values != 0) | codes
     unlike = np.zeros(len(columns), bool)
-    for trait in (values % 1 != 0, values < 0, codes, (values != 0) & (values != 1)):
+    for trait in (np.floor(values) < values, values < 0, codes, (values != 0) & (values != 1)):
         unlike |= _beside_a_run_without(trait, present)
 
     # Other covariates stand at either end, and are not named like their neighbours.

@@ -62,7 +62,7 @@ class Labels:
 
 def spread_rows(height: int, width: int) -> Integers:
     """Rows spread evenly over a table, enough to judge its columns by."""
-    wanted = min(height, 2000, max(50, 500_000 // max(1, width)))
+    wanted = min(height, 2000, max(50, 150_000 // max(1, width)))
     return np.linspace(0, height - 1, wanted).round().astype(np.int64)
 
 
