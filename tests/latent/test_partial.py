@@ -109,9 +109,12 @@ def test_indirect_associations_in_a_tiny_survey_seldom_become_edges():
     assert sum(pairs["selected"][pairs["source"] > 0].any() for pairs in networks) <= 8
 
 
-def test_a_small_survey_along_a_strong_gradient_brings_a_caution():
+@pytest.mark.parametrize("sites", [100, 700])
+def test_a_strong_gradient_brings_a_caution(sites):
     random = np.random.default_rng(1)
-    counts = pd.DataFrame(random.standard_normal((100, 1)) + random.standard_normal((100, 30)) > 0)
+    latent = random.standard_normal((sites, 1)) + random.standard_normal((sites, 30))
+    latent[:, 1] += latent[:, 0]
+    counts = pd.DataFrame(latent > 0)
     assert "indirect" in quadrat.partial_correlate(quadrat.correlate(counts)).summary().cautions[0]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from quadrat.arrays import Integers
 from quadrat.config.latent import CorrelationSettings, Measure
 from quadrat.errors import listing
+from quadrat.glm.wording import BENJAMINI
 from quadrat.inputs import checked
 from quadrat.latent.observations import observe
 from quadrat.latent.pairs import Estimates, describe_selected, matrix_table, pair_table
@@ -20,12 +21,8 @@ if TYPE_CHECKING:
     from quadrat.figures.style import Picture
     from quadrat.glm.model import Model
 
-BENJAMINI = (
-    "Benjamini Y, Hochberg Y (1995) Controlling the false discovery rate: a practical and powerful approach to "
-    "multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
-)
 OLSSON = (
-    "Olsson U (1979) Maximum likelihood estimation of the polychoric correlation coefficient. "
+    "Olsson U (1979). Maximum likelihood estimation of the polychoric correlation coefficient. "
     "Psychometrika 44, 443-460."
 )
 

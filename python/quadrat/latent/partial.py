@@ -8,8 +8,9 @@ import pandas as pd
 
 from quadrat.config.latent import Method, PartialSettings
 from quadrat.errors import QuadratError
+from quadrat.glm.wording import BENJAMINI
 from quadrat.inputs import checked
-from quadrat.latent.correlation import BENJAMINI, Correlations
+from quadrat.latent.correlation import Correlations
 from quadrat.latent.debiased import PENALTY
 from quadrat.latent.pairs import describe_selected, matrix_table, pair_table
 from quadrat.latent.precision import Adjustments, check_size, edges, serial_algebra
@@ -20,15 +21,15 @@ if TYPE_CHECKING:
     from quadrat.figures.style import Picture
 
 EPSKAMP = (
-    "Epskamp S, Fried EI (2018) A tutorial on regularized partial correlation networks. "
+    "Epskamp S, Fried EI (2018). A tutorial on regularized partial correlation networks. "
     "Psychological Methods 23, 617-634."
 )
 FRIEDMAN = (
-    "Friedman J, Hastie T, Tibshirani R (2008) Sparse inverse covariance estimation with the graphical lasso. "
+    "Friedman J, Hastie T, Tibshirani R (2008). Sparse inverse covariance estimation with the graphical lasso. "
     "Biostatistics 9, 432-441."
 )
 JANKOVA = (
-    "Janková J, van de Geer S (2015) Confidence intervals for high-dimensional inverse covariance estimation. "
+    "Janková J, van de Geer S (2015). Confidence intervals for high-dimensional inverse covariance estimation. "
     "Electronic Journal of Statistics 9, 1205-1229."
 )
 
@@ -91,8 +92,10 @@ class PartialCorrelations(Result):
                 f"{smallest:.3g}), so every correlation was first shrunk by {adjustments.shrinkage:.0%}."
                 + (" The tests and intervals are those of method auto." if method == "full" else "")
             )
-        rough = (method == "auto" or (method == "full" and adjustments.shrinkage)) and not adjustments.refitted
-        if rough and self.pairwise.pairs["selected"].mean() > 0.1 and self.pairs["selected"].any():
+        debiased = method == "auto" or (method == "full" and adjustments.shrinkage)
+        few_sites, associated = estimates.sites < 50 * len(self.matrix), self.pairwise.pairs["selected"].mean()
+        dense = associated > (0.9 if adjustments.refitted else 0.1)
+        if debiased and few_sites and dense and self.pairs["selected"].any():
             cautions.append(
                 "Many species go together, and the sites are too few to tell all direct associations from indirect "
                 "ones, so more edges may be false than the stated rate. Controlling for the gradient that the species "

@@ -26,7 +26,7 @@ MOST_ESTIMATES = 500_000_000
 AGREEMENT = 0.7
 """A subsample agrees with the whole survey when their centralities correlate at least this well."""
 BOOTNET = (
-    "Epskamp S, Borsboom D, Fried EI (2018) Estimating psychological networks and their accuracy: a tutorial paper. "
+    "Epskamp S, Borsboom D, Fried EI (2018). Estimating psychological networks and their accuracy: a tutorial paper. "
     "Behavior Research Methods 50, 195-212."
 )
 
