@@ -111,3 +111,8 @@ def test_the_guard_stops_only_when_residuals_cluster():
     refuse_clustered(clustered(0, 0), 1)
     with pytest.raises(QuadratError, match=r"`blocks: plot`, or `blocks: none`"):
         refuse_clustered(clustered(0, 0.5), 1)
+
+
+def test_a_column_that_crosses_the_factors_is_no_candidate():
+    sites = SITES.assign(visit=SITES.visit.astype(str), cell=SITES.mown + SITES.visit.astype(str))
+    assert candidate_blocks(sites[["mown", "visit", "cell"]], "~ mown + visit") == []

@@ -169,3 +169,11 @@ def test_auto_chooses_by_the_values(simulated, family):
 def test_what_a_family_cannot_take_is_refused(value, keywords, cause):
     with pytest.raises(QuadratError, match=cause):
         one([1] * 7 + [value], GROUPS.assign(area=np.arange(8) * 100), **keywords)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("family", ["binomial", "ordinal"])
+def test_a_wide_offset_does_not_strand_the_start(simulated, family, link):
+    counts, sites = simulated(family)
+    plain, shifted = (quadrat.fit(counts, sites, "~ z", family, link=link, offset=offset) for offset in (None, "5 * z"))
+    assert shifted.species.log_likelihood.tolist() == pytest.approx(plain.species.log_likelihood.tolist())

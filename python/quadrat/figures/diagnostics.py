@@ -67,7 +67,11 @@ def overview_plot(result: "Diagnostics") -> Picture:
     # Where a species is absent from a whole group, its fitted mean is as good as zero.
     floor = 1e-4 * min(float(np.mean(fitted[cells])), 1) if link == "log" else -np.inf
     _cloud(fit, fitted[cells].clip(floor), residuals[cells])
-    fit.set(title="Residuals against fit", xlabel="Fitted mean", xscale="log" if link == "log" else "linear")
+    fit.set(
+        title="Residuals against fit, with 10%, 50% and 90% lines",
+        xlabel="Fitted mean",
+        xscale="log" if link == "log" else "linear",
+    )
 
     band = result.envelope
     normal.fill_between(
@@ -86,7 +90,7 @@ def overview_plot(result: "Diagnostics") -> Picture:
         spread.plot(ends, ends, color=GREY, linewidth=0.8, label="Variance = mean")
         spread.set(xscale="log", yscale="log")
         spread.set_ylim(bottom=max(spread.get_ylim()[0], 1e-3 * min(ends["min"], ends["min"] ** 2)))
-    spread.legend(loc="upper left")
+    spread.legend(loc="best")
 
     for panel in rest:
         panel.axline((0, 0), slope=1, color=GREY, linewidth=0.8)

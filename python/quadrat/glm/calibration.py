@@ -47,7 +47,8 @@ class Calibration(Result):
             )
             findings.append(
                 f"Where {term} had no effect, the test found one in {ours['rejection_rate']:.1%} of simulated surveys "
-                f"({ours['lower']:.1%} to {ours['upper']:.1%}; 5% is intended). Chi-square shortcuts would give {others}."
+                f"({ours['lower']:.1%} to {ours['upper']:.1%}; 5% is intended). "
+                f"Chi-square shortcuts would give {others}."
             )
             if ours["lower"] > LEVEL:
                 cautions.append(
@@ -61,9 +62,10 @@ class Calibration(Result):
                 )
                 findings.append(f"The power to find an effect of {term} is {found}.")
         if failed := self.rates.drop_duplicates(["term", "sites", "effect"])["failed_fits"].sum():
-            cautions.append(f"{failed} fits failed in the simulations, and counted against significance.")
+            cautions.append(f"Failed fits in the simulations: {failed}. Each counted against significance.")
         methods = (
-            f"The test's level was checked on {self.settings.surveys:,} surveys for each term, simulated from the fitted "
+            f"The test's level was checked on {self.settings.surveys:,} surveys for each term, "
+            "simulated from the fitted "
             "null model with a Gaussian copula for the species' correlation and any blocks, and each tested with up to "
             f"{self.settings.resamples:,} resamples."
         )

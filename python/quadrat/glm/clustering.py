@@ -29,12 +29,17 @@ def _nested_terms(sites: pd.DataFrame, formula: str) -> dict[str, dict[str, Inte
     parsed = parse_formula(formula)
     usable = [term for term in parsed.terms if term.columns and set(term.columns) <= set(sites.columns)]
     values = {term.name: numbered(*(_codes(sites[name]) for name in term.columns)) for term in usable}
+    factors = [
+        _codes(sites[name]) for name in parsed.columns if name in sites.columns and sites[name].dtype.kind not in "iuf"
+    ]
+    cells = numbered(np.zeros(len(sites), dtype=np.int64), *factors)
     found = {}
     for name, column in sites.items() if values else ():
         if name in parsed.columns or (column.dtype.kind == "f" and (column % 1 > 0).any()):
             continue
         groups = _codes(column)
-        if groups.max() + 1 > 0.8 * len(sites):
+        # A column that only names the combinations of the formula's factors is no plot.
+        if groups.max() + 1 > 0.8 * len(sites) or numbered(cells, groups).max() == cells.max():
             continue
         nested = {
             term: codes
@@ -79,7 +84,8 @@ def refuse_clustered(model: "Model", seed: int) -> None:
         )
         if (p_value := np.mean(between >= between[0] * (1 - 1e-9))) <= LEVEL:
             raise QuadratError(
-                f"'{term}' is constant inside each '{name}', and sites that share a '{name}' are more alike than others "
+                f"'{term}' is constant inside each '{name}', and sites that share a '{name}' are more alike "
+                "than others "
                 f"(p = {p_value:.2g}). Treating them as independent would give false findings. Under `test`, add "
                 f"`blocks: {name}`, or `blocks: none` if the sites really are independent."
             )

@@ -30,7 +30,8 @@ BENJAMINI = (
 )
 _STATUSES = {
     "failed": "The fit failed for {}, so they have no estimates",
-    "separated": "The covariates fully predict some absences or presences of {}, so some of their coefficients are infinite",
+    "separated": "The covariates fully predict some absences or presences of {}, "
+    "so some of their coefficients are infinite",
     "unidentified": "Missing cells leave some coefficients undetermined for {}",
     "exact": "The model fits {} exactly, so their spread is unknown",
     "absent": "No site has {}, so they add nothing",
@@ -69,7 +70,8 @@ def model_summary(model: "Model") -> Summary:
     )
     methods = (
         f"A generalised linear model was fitted to each species (Wang et al. 2012), with the {family} family, the "
-        f"{model.survey.family.link} link and the formula {settings.formula}{''.join(f'; {extra}' for extra in extras)}. "
+        f"{model.survey.family.link} link and the formula "
+        f"{settings.formula}{''.join(f'; {extra}' for extra in extras)}. "
         f"{shape}Intervals are 95% Wald intervals, or profile-likelihood intervals where an estimate is infinite."
     )
     return Summary(findings, cautions, methods, [WANG])
@@ -79,7 +81,10 @@ def _term_finding(test: "CommunityTest", row: dict[Any, Any]) -> str:
     subject = "Relative abundances" if test.settings.composition else "The community"
     numbers = f"{p_text(row['p_value'])}, {row['deviance_share']:.0%} of the deviance"
     if row["p_value"] > LEVEL:
-        return f"No clear evidence that {subject.lower()} var{'y' if test.settings.composition else 'ies'} with {row['term']} ({numbers})."
+        return (
+            f"No clear evidence that {subject.lower()} var{'y' if test.settings.composition else 'ies'} with "
+            f"{row['term']} ({numbers})."
+        )
     clear = test.species[(test.species["term"] == row["term"]) & (test.species["p_stepdown"] <= LEVEL)]
     names = clear.sort_values("statistic", ascending=False)["species"]
     driven = (
@@ -105,25 +110,30 @@ def test_summary(test: "CommunityTest") -> Summary:
     for row in terms.to_dict("records"):
         if row["df"] == 0:
             cautions.append(
-                f"{row['term']} cannot be tested, as the other terms determine it. If it groups the sites, name that in `blocks`."
+                f"{row['term']} cannot be tested, as the other terms determine it. If it groups the sites, "
+                "name that in `blocks`."
             )
         elif row["smallest_p"] > LEVEL / 5 and "enumerated" in row["scheme"]:
             cautions.append(
-                f"{row['term']} has only {row['resamples'] + 1} distinct permutations, so its p-value cannot be below {row['smallest_p']:.3g}."
+                f"{row['term']} has only {row['resamples'] + 1} distinct permutations, "
+                f"so its p-value cannot be below {row['smallest_p']:.3g}."
             )
         elif row["smallest_p"] > LEVEL:
             cautions.append(
-                f"With {row['resamples']} resamples, the p-value of {row['term']} cannot be below {row['smallest_p']:.3g}."
+                f"With {row['resamples']} resamples, the p-value of {row['term']} cannot be below "
+                f"{row['smallest_p']:.3g}."
             )
     if len(pairs) and (floor := pairs["smallest_p"].min() * len(pairs)) > LEVEL:
         cautions.append(f"With so few permutations, no adjusted pairwise p-value can be below {min(floor, 1):.3g}.")
     if failed := terms["failed_fits"].sum() + pairs["failed_fits"].sum():
         cautions.append(
-            f"{failed:.0f} fits failed. A failed resample counts against significance, and a species whose own fit failed is left out of the sum."
+            f"Failed fits: {failed:.0f}. A failed resample counts against significance, "
+            "and a species whose own fit failed is left out of the sum."
         )
     if settings.scheme == "pit_trap":
         cautions.append(
-            "The PIT-trap can reject too often when there are many coefficients per site. The calibration stage measures that."
+            "The PIT-trap can reject too often when there are many coefficients per site. "
+            "The calibration stage measures that."
         )
     return Summary(
         findings,
@@ -138,7 +148,8 @@ def _test_methods(test: "CommunityTest") -> str:
     after = "all terms that do not contain it" if settings.terms == "marginal" else "the terms before it"
     statistic = "likelihood-ratio" if settings.statistic == "likelihood_ratio" else "score"
     scheme = {
-        "permutation": "permuting the term's residuals from a weighted regression on the null model's covariates (Potter 2005)",
+        "permutation": "permuting the term's residuals from a weighted regression on the null model's covariates "
+        "(Potter 2005)",
         "pit_trap": "resampling rows of probability integral transform residuals (Warton et al. 2017)",
     }[settings.scheme]
     details = "; ".join(
@@ -149,7 +160,8 @@ def _test_methods(test: "CommunityTest") -> str:
         f"Each term was tested after {after}, by the sum over species of {statistic} statistics. "
         + "Each site had a free total, estimated under the null model. " * settings.composition
         + f"P-values came from {scheme}, alike for all species ({details}). "
-        "Species' p-values were adjusted step-down (Westfall and Young 1993) and for the false discovery rate (Benjamini and Hochberg 1995)."
+        "Species' p-values were adjusted step-down (Westfall and Young 1993) and for the false discovery rate "
+        "(Benjamini and Hochberg 1995)."
         + f" Levels of {settings.pairwise} were compared in pairs in the same way, with Holm's adjustment."
         * bool(settings.pairwise)
     )

@@ -4,7 +4,7 @@ use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdMask, WIDTH};
 
 use crate::basis::Basis;
 use crate::design::Design;
-use crate::family::{Family, Observations, Shape};
+use crate::family::{Family, Link, Observations, Shape};
 use crate::law::Law;
 use crate::likelihood::Likelihood;
 use crate::matrix::dot;
@@ -69,6 +69,13 @@ fn first_guess(family: Family, data: Observations, sites: &[usize], y: &[f64]) -
     let n = y.len().max(1) as f64;
     let average = |values: &[f64]| sites.iter().map(|&site| values[site]).sum::<f64>() / n;
     let (mean, offset) = (average(data.y), average(data.offset));
+    // The complementary log-log has one very short tail, so the start keeps every site out of that.
+    let offsets = sites.iter().map(|&site| data.offset[site]);
+    let offset = match family {
+        Family::Binomial(Link::Cloglog) => offsets.fold(offset, f64::max),
+        Family::Ordinal { link: Link::Cloglog, .. } => offsets.fold(offset, f64::min),
+        _ => offset,
+    };
     let variance = y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / (n - 1.0).max(1.0);
     let mut shape = Shape { dispersion: 1.0, power: 1.5, thresholds: Vec::new() };
     let intercept = match family {
