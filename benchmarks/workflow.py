@@ -121,18 +121,18 @@ def kills(work: Path, runs: int) -> Rows:
     expected = results(folder)
     ways = [(os.killpg, signal.SIGKILL), (os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT)]
     moments, cut, same = random.Random(1), 0, 0
-    for number in range(runs):
+    while cut < runs:
         shutil.rmtree(folder / "results")
         quiet = subprocess.DEVNULL
         process = subprocess.Popen([*RUN, *words], cwd=folder, stdout=quiet, stderr=quiet, start_new_session=True)
         time.sleep(moments.uniform(0.1, 0.9) * whole)
-        send, which = ways[number % len(ways)]
+        send, which = ways[cut % len(ways)]
         with contextlib.suppress(ProcessLookupError):
             send(process.pid, which)
-        cut += process.wait() != 0
-        run(folder, *words)
-        same += results(folder) == expected
-    yield {"Runs": runs, "Cut short at a random moment": cut, "Resumed to the same bytes": same}
+        if process.wait():
+            run(folder, *words)
+            cut, same = cut + 1, same + (results(folder) == expected)
+    yield {"Runs cut short at a random moment": cut, "Resumed to the same bytes": same}
 
 
 def main() -> None:

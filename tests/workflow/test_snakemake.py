@@ -81,10 +81,10 @@ def test_resources_follow_the_problem_and_grow_on_a_retry(tmp_path):
 
 
 def test_a_removed_joint_model_leaves_no_graph_among_the_networks(tmp_path):
-    project = Project.create(tmp_path, {"a": analysis()}, sites=30, species=["a", "b", "c"])
+    project = Project.create(tmp_path, {ODD_NAME: analysis()}, sites=30, species=["a", "b", "c"])
     for stages, graphs in (("joint", "network"), 3), (("network",), 2):
         project.run(*(f"--stage={stage}" for stage in stages))
-        assert len(list(project.results.glob("a/network/*.graphml"))) == graphs
+        assert len(list((project.results / ODD_NAME).glob("network/*.graphml"))) == graphs
 
 
 def sections(shards):

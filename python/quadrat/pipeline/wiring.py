@@ -47,13 +47,13 @@ class Wiring:
         analyses = self.plan.config.analyses
         linked = workflow.modifier.is_main_snakefile()
         self.folders = {name: alias(name) if linked else name for name in analyses}
-        self.names = {folder: name for name, folder in self.folders.items()} | {name: name for name in analyses}
+        self.names = {folder: name for name, folder in self.folders.items()}
         self._tracked: dict[str, tuple[str, ...]] = {}
         self._digests: dict[tuple[str, str], str] = {}
 
     def name(self, wildcards: Wildcards) -> str:
         if wildcards.analysis not in self.names:
-            known = self.plan.config.analyses
+            known = self.names
             raise QuadratError(f"There is no analysis '{wildcards.analysis}'. {suggestion(wildcards.analysis, known)}")
         return self.names[wildcards.analysis]
 
