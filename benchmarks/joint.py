@@ -1,7 +1,7 @@
 """The joint model's effective draws per second beside BayesComm's, and its time and memory on large surveys.
 
     python benchmarks/joint.py [CASES]                  # CASES holds the folders frogs, eucalypts and fungi
-    python benchmarks/joint.py [CASES] --large people   # 20,000 x 50; about two minutes
+    python benchmarks/joint.py [CASES] --large people   # 20,000 x 50; about five minutes
     python benchmarks/joint.py [CASES] --large fungi    # 1,666 x 215; about 25 minutes, or 5 with --max-draws 1000
 
 Without CASES, surveys of the same shapes are simulated.

@@ -84,7 +84,7 @@ def _pearson(x: Floats, y: Floats) -> float:
 
 def _spearman(x: Floats, y: Floats) -> float:
     # Rounding keeps the order of a sum from breaking a tie.
-    return _pearson(*(pd.Series(values.round(10)).rank().to_numpy(np.float64) for values in (x, y)))
+    return _pearson(*(np.asarray(pd.Series(values.round(10)).rank(), dtype=np.float64) for values in (x, y)))
 
 
 def _agreement(first: Network, second: Network) -> dict[str, Any]:
