@@ -75,6 +75,7 @@ rule provenance:
         record=WIRING.provenance,
     shell:
         """
-        printf '%s\\n' {params.record:q} 2>{log:q} >{output:q}.new
-        mv {output:q}.new {output:q}
+        file={output:q}
+        printf '%s\\n' {params.record:q} 2>{log:q} >"${{file%/*}}/work/provenance.new"
+        mv "${{file%/*}}/work/provenance.new" "$file"
         """

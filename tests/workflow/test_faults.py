@@ -99,7 +99,13 @@ def test_a_signal_to_the_launcher_alone_ends_its_jobs(tmp_path, number):
 
 def test_a_full_disk_is_named_and_the_same_command_recovers(tmp_path, expected):
     project = sharded(tmp_path, shards=1)
-    run = project.run(*TEST, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)))
+    # Python would leave cut-off bytecode behind.
+    run = project.run(
+        *TEST,
+        status=1,
+        env={"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)),
+    )
     assert "File too large" in run.err
     assert "Traceback" not in run.err
     project.run(*TEST)

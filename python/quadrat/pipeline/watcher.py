@@ -27,7 +27,10 @@ class _Running:
     shown: str = ""
 
     def lines(self) -> list[str]:
-        return self.log.read_text(errors="replace").splitlines() if self.log.is_file() else []
+        try:
+            return self.log.read_text(errors="replace").splitlines()
+        except OSError:  # The job has no log, or none yet.
+            return []
 
     def problem(self) -> str:
         lines = self.lines()
@@ -45,6 +48,12 @@ class _Running:
 def _wiring() -> Wiring:
     wiring: Wiring = vars(snakemake.workflow)["WIRING"]
     return wiring
+
+
+def _end_local_jobs() -> None:
+    """Snakemake would wait for them to finish."""
+    for process in list(shell._processes.values()):
+        process.terminate()
 
 
 class Watcher:
@@ -75,14 +84,14 @@ class Watcher:
             signal.signal(number, self._interrupt)
 
     def _interrupt(self, *_: object) -> None:
-        """Snakemake would wait for the jobs on this machine to finish."""
         self.interrupted = True
-        for process in list(shell._processes.values()):
-            process.terminate()
+        _end_local_jobs()
         raise KeyboardInterrupt
 
     def _show_progress(self) -> None:
         while not self._over.wait(1):
+            if self.interrupted:
+                _end_local_jobs()  # One may have been starting just then.
             for job in list(self._running.values()):
                 latest = next((line for line in reversed(job.lines()) if line.startswith(PROGRESS)), "")
                 if latest != job.shown:
