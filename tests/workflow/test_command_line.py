@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from projects import Project
 
 from quadrat.cli import command
 from quadrat.commands.example import examples
@@ -41,3 +42,17 @@ def test_a_mistake_gets_one_line_and_writes_nothing(capsys, words, message):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--stage fourth_corner", "table of traits"),
+        ("-- --config seed=2", "no effect"),
+        ("--out cores.csv", "cores.csv"),
+    ],
+)
+def test_what_cannot_be_run_is_refused(tmp_path, words, message):
+    command(["init", "--example"])
+    (line,) = Project(tmp_path).run(*words.split(), status=1).err.splitlines()
+    assert message in line

@@ -124,3 +124,10 @@ def test_shards_on_slurm_match_a_local_run_although_a_job_is_cancelled(tmp_path)
     assert [row[1] for row in queue("COMPLETED") if row[2] == job] == [f"{2 * int(memory[:-1])}M"]
     assert differing(cluster.files(), local.files()) == []
     assert not list(tmp_path.rglob("broken"))
+
+
+@pytest.mark.slurm
+def test_a_clusters_refusal_is_passed_on(tmp_path):
+    project = Project.create(tmp_path, {"a": analysis()})
+    run = project.run("--stage=test", "--slurm", "--", "--retries=0", "--set-resources=test:constraint=absent", status=1)
+    assert "Analysis 'a' failed at test: SLURM sbatch failed" in run.err

@@ -39,6 +39,8 @@ def _closing(outcome: Outcome, results: Path) -> list[str]:
             lines.append(f"  Left from earlier runs, and not brought up to date: {', '.join(left)}")
     if len(finished) > MOST_ANALYSES:
         lines += ["", f"{len(finished) - MOST_ANALYSES} more analyses are in {results}."]
+    if old := sorted(name for name in failed if name and (results / name / "report.html").exists()):
+        lines += ["", f"The report is from an earlier run for {listing(old)}."]
     found = (path.parents[1].name for path in results.glob("[!.]*/work/settings"))
     if gone := sorted(name for name in found if name not in plan.config.analyses):
         lines += ["", f"No longer in the config, and not brought up to date: {listing(gone)} in {results}."]

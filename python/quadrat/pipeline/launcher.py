@@ -65,11 +65,13 @@ class Launcher:
         gc.enable()
 
         arguments = self.arguments
-        here = cores or available_threads()
-        if arguments.executor in (None, "local"):
-            arguments.cores = arguments.cores or here
-        else:
-            arguments.local_cores = arguments.local_cores or here
+        if arguments.config or arguments.configfile or Path(arguments.directory) != self.state:
+            raise QuadratError(
+                "Snakemake's --config, --configfile and --directory have no effect here. "
+                "Put the settings in a config, and use `quadrat run CONFIG --out DIR`."
+            )
+        limit = "cores" if arguments.executor in (None, "local") else "local_cores"
+        setattr(arguments, limit, cores or getattr(arguments, limit) or available_threads())
         arguments.report = arguments.report and Path(arguments.report).absolute()
         self.inspecting = any(value and INSPECTIONS.fullmatch(key) for key, value in vars(arguments).items())
         self.inspecting &= not arguments.report_after_run

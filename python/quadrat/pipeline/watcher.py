@@ -32,13 +32,15 @@ class _Running:
         except OSError:  # The job has no log, or none yet.
             return []
 
-    def problem(self) -> str:
+    def problem(self, from_cluster: str | None) -> str:
         lines = self.lines()
         for number, line in enumerate(lines):
             if line.startswith(PROBLEM):
                 return "\n".join(lines[number:]).removeprefix(PROBLEM)
         if any(line.startswith("Traceback") for line in lines):
             return f"A fault in Quadrat ({lines[-1]}). Please report it, with {self.log}."
+        if from_cluster:
+            return f"{from_cluster.splitlines()[0]} Once that is mended, the same command finishes the work."
         return (
             "The job ended early: it was killed or cancelled, or ran out of memory, time or disk space. "
             f"The same command finishes the work. Its log is {self.log}."
@@ -123,7 +125,7 @@ class Watcher:
                 self._running.pop(event["job_id"], None)
             case LogEvent.JOB_ERROR:
                 if job := self._running.pop(event["jobid"], None):
-                    self.failures[job.analysis, job.label] = job.problem()
+                    self.failures[job.analysis, job.label] = job.problem(event.get("rule_msg"))
             case _ if record.levelno >= logging.ERROR:
                 cause = sys.exception()
                 self.errors.append(str(cause) if isinstance(cause, QuadratError | OSError) else record.getMessage())
