@@ -43,6 +43,13 @@ def gradient(size: int, _: Random) -> Floats:
     return partial
 
 
+def unmeasured(size: int, _: Random) -> Floats:
+    """All species follow a gradient that is not in the table, so every pair has a small partial correlation."""
+    loadings = np.linspace(0.4, 0.8, size) * np.resize([1, 1, -1], size)
+    precision = np.linalg.inv(np.outer(loadings, loadings) + np.diag(1 - loadings**2))
+    return np.triu(-precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal())), 1)
+
+
 def scattered(size: int, random: Random) -> Floats:
     """About four edges a species, a third of them negative, scaled to a smallest eigenvalue of 0.2."""
     signs = random.choice([1, 1, -1], (size, size))
@@ -99,6 +106,7 @@ DESIGNS = [
     Design("One strong gradient", 30, 12, gradient),
     Design("One strong gradient", 70, 35, gradient),
     Design("One strong gradient", 700, 35, gradient),
+    Design("An unmeasured gradient", 100, 30, unmeasured),
     Design("Scattered", 1000, 50, scattered),
     Design("Scattered, prevalence 0.005-0.15", 1666, 100, scattered, (0.005, 0.15)),
     Design("Chain of 0.3, prevalence 0.01-0.05", 2000, 20, chain(0.3), (0.01, 0.05)),

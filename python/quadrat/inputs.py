@@ -45,7 +45,7 @@ def refuse_cells(counts: pd.DataFrame, wrong: Flags, reason: str) -> None:
         row, column = divmod(int(wrong.argmax()), wrong.shape[1])
         others = f" (and {wrong.sum() - 1} more cells)" if wrong.sum() > 1 else ""
         place = f"Species '{counts.columns[column]}' at site '{counts.index[row]}'"
-        raise QuadratError(f"{place} is {counts.iat[row, column]}{others}, but {reason}")
+        raise QuadratError(f"{place} is {counts.iat[row, column]!s}{others}, but {reason}")
 
 
 def count_values(counts: pd.DataFrame) -> Floats:
@@ -65,7 +65,7 @@ def aligned(table: pd.DataFrame | None, labels: pd.Index, name: str = "sites") -
     if table.columns.has_duplicates:
         raise QuadratError(f"{name} names a column twice: {listing(table.columns[table.columns.duplicated()])}.")
     if table.index.equals(labels):
-        return table
+        return table.copy(deep=False)
     if table.index.has_duplicates:
         raise QuadratError(f"{name} has several rows for {listing(table.index[table.index.duplicated()].unique())}.")
     if len(unmatched := labels.difference(table.index, sort=False)):

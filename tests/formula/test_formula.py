@@ -41,6 +41,7 @@ def test_terms_keep_their_order_and_spelling(formula, terms):
         ("y ~ x", "before the ~"),
         ("~ x - 1", "intercept"),
         ("~ 0 + x", "intercept"),
+        ("~ 1:x + a", "intercept"),
         ("~ x^2", r"I\(x\^2\)"),
         ("~ x + (1|a)", "blocks"),
         ("~ x + offset(x)", "model.offset"),

@@ -113,6 +113,67 @@ def test_the_guard_stops_only_when_residuals_cluster():
         refuse_clustered(clustered(0, 0.5), 1)
 
 
-def test_a_column_that_crosses_the_factors_is_no_candidate():
+def test_a_column_that_renames_a_term_is_no_candidate():
     sites = SITES.assign(visit=SITES.visit.astype(str), cell=SITES.mown + SITES.visit.astype(str))
-    assert candidate_blocks(sites[["mown", "visit", "cell"]], "~ mown + visit") == []
+    assert candidate_blocks(sites[["mown", "visit", "cell"]], "~ mown * visit") == []
+
+
+def field_trial(effect=0.0):
+    """Five blocks of two plots of five samples."""
+    random, row = np.random.default_rng(0), np.arange(50)
+    sites = pd.DataFrame({"block": row // 10, "mown": row // 5 % 2, "plot": row // 5}).astype(str)
+    eta = 1 + random.normal(0, 0.6, (10, 8))[row // 5] + effect * (row // 5 % 2)[:, None]
+    return pd.DataFrame(random.poisson(np.exp(eta))), sites
+
+
+@pytest.mark.parametrize("formula", ["~ block + mown", "~ mown / plot", "~ mown + plot"])
+def test_the_guard_sees_plots_that_the_formula_determines_or_names(formula):
+    with pytest.raises(QuadratError, match="blocks: plot"):
+        refuse_clustered(quadrat.fit(*field_trial(), formula), 1)
+
+
+def test_a_nested_term_that_is_the_blocks_is_tested_against_the_sites():
+    model = quadrat.fit(*field_trial(), "~ mown / plot")
+    terms = quadrat.community_test(model, 199, blocks="plot").terms
+    assert terms.scheme.tolist() == ["permutation between plot", "permutation"]
+    assert terms.p_value[1] == 0.005
+    assert (
+        quadrat.calibrate(model, 40, 19, blocks="plot", sites=[51])
+        .rates.query("procedure == 'permutation'")
+        .rejection_rate.max()
+        < 0.25
+    )
+
+
+def test_plots_numbered_afresh_in_each_treatment():
+    counts, sites = field_trial()
+    model = quadrat.fit(counts, sites, "~ mown")
+    renumbered, plain = (quadrat.community_test(model, blocks=blocks).terms for blocks in (["mown", "block"], "plot"))
+    assert renumbered.p_value[0] == plain.p_value[0]
+
+
+def test_covariates_that_vary_inside_plots_do_not_use_up_the_plots():
+    counts, sites = field_trial(effect=2)
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(50, 9))).add_prefix("z")
+    model = quadrat.fit(counts, sites.join(noise), " + ".join(["mown", *noise]))
+    assert quadrat.community_test(model, 199, blocks="plot").terms.p_value[0] <= 0.02
+
+
+def test_a_contrast_with_nothing_to_permute_has_no_p_value():
+    sites = pd.DataFrame({"block": list("ppppqqqq") * 6, "level": list("aabbbbcc") * 6})
+    result = quadrat.community_test(quadrat.fit(COUNTS, sites, "~ block + level"), 99, blocks="block", pairwise="level")
+    assert result.pairwise.p_value.isna().tolist() == [False, True, False]
+    assert "no way to test 1 of the pairs" in " ".join(result.summary().cautions)
+
+
+def test_a_trend_under_shifts_is_flagged():
+    result = quadrat.community_test(quadrat.fit(COUNTS, SITES, "~ time + soil + x"), series="time")
+    assert result.trends == ["time", "soil"]
+
+
+def test_editing_the_sites_afterwards_does_not_move_the_blocks():
+    sites = SITES.copy()
+    model = quadrat.fit(COUNTS, sites, "~ x")
+    before = quadrat.community_test(model, 99, blocks="field").terms
+    sites["field"] = SITES.visit
+    pd.testing.assert_frame_equal(quadrat.community_test(model, 99, blocks="field").terms, before)

@@ -75,7 +75,7 @@ def test_every_family_finds_an_effect_and_spreads_its_null_p_values(simulated, f
         return quadrat.community_test(model, 39, scheme=scheme, statistic=statistic, blocks="plot", seed=seed)
 
     assert test(0, 1.0, 6).terms.p_value[1] <= 0.05
-    null = test(1, 0.0, 40).species.query("term == 'x'")
+    null = test(1, 0.0, 60).species.query("term == 'x'")
     assert 0.37 < null.p_value.mean() < 0.65
     assert null.failed_fits.sum() == 0
 
@@ -143,6 +143,39 @@ def test_uneven_effort_with_little_dispersion_raises_the_resamples():
     counts = np.random.default_rng(0).binomial(np.outer(sites.effort, np.full(40, 12)), 0.25)
     model = quadrat.fit(pd.DataFrame(counts), sites, "~ g", offset="log(effort)")
     assert quadrat.community_test(model, 999).terms.correction[0] > 1.1
+
+
+@pytest.mark.parametrize("unrecorded", ["a", "ab"])
+def test_species_unrecorded_in_a_group_do_not_gain_freedom_when_permuted(simulated, unrecorded):
+    counts, sites = simulated("negative_binomial", sites=60, species=200)
+    counts.iloc[(sites.group == "c").to_numpy(), :10] *= 5
+    counts = counts.astype(float)
+    counts.iloc[sites.group.isin(list(unrecorded)).to_numpy(), 10:] = np.nan
+    assert quadrat.community_test(quadrat.fit(counts, sites, "~ z + group"), 99).terms.p_value[1] == 0.01
+
+
+@pytest.mark.parametrize("family", ["gamma", "gaussian"])
+def test_a_species_that_any_term_fits_exactly_adds_nothing(simulated, family):
+    counts, sites = simulated(family)
+    thin = counts.assign(thin=counts.s0.where(counts.index < 3))
+    plain, added = (quadrat.community_test(quadrat.fit(table, sites, "~ z + x"), 99) for table in (counts, thin))
+    assert added.terms.p_value.tolist() == plain.terms.p_value.tolist()
+
+
+def test_pit_trap_keeps_species_correlated_when_cells_are_missing():
+    def p_value(seed):
+        random = np.random.default_rng(seed)
+        counts = pd.DataFrame(random.normal(size=(60, 1)) + 0.3 * random.normal(size=(60, 20)))
+        counts[::2] = np.nan
+        model = quadrat.fit(counts, pd.DataFrame({"x": random.normal(size=60)}), "~ x")
+        return quadrat.community_test(model, 39, scheme="pit_trap").terms.p_value[0]
+
+    assert np.mean([p_value(seed) <= 0.05 for seed in range(100)]) < 0.11
+
+
+def test_sequential_terms_need_their_margins_first(simulated):
+    with pytest.raises(quadrat.QuadratError, match="'z' before 'z:group'"):
+        quadrat.community_test(quadrat.fit(*simulated("poisson"), "~ z:group + z + group"), terms="sequential")
 
 
 def test_adjustments_match_their_definitions():

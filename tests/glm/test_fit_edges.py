@@ -177,3 +177,18 @@ def test_a_wide_offset_does_not_strand_the_start(simulated, family, link):
     counts, sites = simulated(family)
     plain, shifted = (quadrat.fit(counts, sites, "~ z", family, link=link, offset=offset) for offset in (None, "5 * z"))
     assert shifted.species.log_likelihood.tolist() == pytest.approx(plain.species.log_likelihood.tolist())
+
+
+@pytest.mark.parametrize("values", [[0] + [1, 2, 3] * 133, [0] * 20 + [1] * 76 + [3] * 4])
+def test_an_ordinal_mean_has_the_interval_of_a_mean(values):
+    counts = pd.DataFrame({"s": values, "every_class": np.resize(range(4), len(values))})
+    row = quadrat.fit(counts, family="ordinal").predict().iloc[0]
+    assert row.estimate == pytest.approx(np.mean(values))
+    assert row.upper - row.lower == pytest.approx(2 * 1.96 * np.std(values) / np.sqrt(len(values)), rel=0.05)
+
+
+def test_an_ordinal_mean_survives_thresholds_that_run_apart():
+    sites = pd.DataFrame({"group": ["a"] * 20 + ["b"] * 20})
+    row = one([0, 1] * 10 + [1] * 6 + [2] * 10 + [3] * 4, sites, family="ordinal").predict().iloc[-1]
+    assert row.estimate == pytest.approx(1.9)
+    assert 1.5 < row.lower < row.upper < 2.3

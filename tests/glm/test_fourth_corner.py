@@ -75,3 +75,10 @@ def test_mistakes_in_the_traits_are_named():
     ]:
         with pytest.raises(quadrat.QuadratError, match=cause):
             quadrat.fourth_corner(counts, sites, table, "~ x")
+
+
+def test_the_reference_level_of_an_interacting_factor_does_not_matter():
+    counts, sites, traits = community(2, 0.3)
+    tables = (sites.assign(g=np.resize(levels, 30)) for levels in (["a", "b"], ["z", "b"]))
+    first, second = (quadrat.fourth_corner(counts, table, traits, "~ x * g", resamples=99).pairs for table in tables)
+    assert first.statistic.tolist() == pytest.approx(second.statistic.tolist(), abs=1e-2)

@@ -171,3 +171,10 @@ def test_bad_arguments_are_refused():
         quadrat.partial_correlate(pairwise, method="EBICglasso")
     with pytest.raises(QuadratError, match="limited to 1,500"):
         quadrat.partial_correlate(replace(pairwise, matrix=pd.DataFrame(columns=range(1501))), method="ebic_glasso")
+
+
+def test_an_unmeasured_gradient_does_not_bias_every_pair():
+    random = np.random.default_rng(0)
+    counts = pd.DataFrame(random.normal(size=(100, 1)) + random.normal(size=(100, 30)) > 0.5)
+    # With all correlations 1 / 2, each partial correlation is 1 / species.
+    assert quadrat.partial_correlate(quadrat.correlate(counts)).pairs.estimate.mean() == pytest.approx(1 / 30, abs=0.01)

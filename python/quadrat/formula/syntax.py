@@ -149,6 +149,8 @@ class _Parser:
         return list(first.values())
 
     def crossed(self, left: list[Term], right: list[Term]) -> list[Term]:
+        if not (left and right):
+            self.fail("1 is the intercept, and cannot be part of an interaction")
         return self.distinct([_joined([a, b]) for b, a in product(right, left)])
 
     def sum(self) -> list[Term]:
@@ -169,7 +171,11 @@ class _Parser:
         terms = self.interaction()
         while operator := self.take("*", "/"):
             right = self.interaction()
-            added = right + self.crossed(terms, right) if operator == "*" else self.crossed([_joined(terms)], right)
+            added = (
+                right + self.crossed(terms, right)
+                if operator == "*"
+                else self.crossed(terms and [_joined(terms)], right)
+            )
             terms = sorted(self.distinct(terms + added), key=lambda term: len(term.variables))
         return terms
 

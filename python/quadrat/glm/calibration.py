@@ -31,6 +31,7 @@ class Calibration(Result):
     rates: pd.DataFrame
     """The share of surveys with p <= 0.05, and its 95% Wilson interval. At effect 0 it is the false-positive rate."""
     settings: CalibrationSettings
+    test: TestSettings
     sites: int
     """The user's own number of sites."""
 
@@ -63,6 +64,10 @@ class Calibration(Result):
                 findings.append(f"The power to find an effect of {term} is {found}.")
         if failed := self.rates.drop_duplicates(["term", "sites", "effect"])["failed_fits"].sum():
             cautions.append(f"Failed fits in the simulations: {failed}. Each counted against significance.")
+        if self.test.series is not None:
+            cautions.append(
+                "The simulated surveys have no correlation along the series, so these rates do not check the shifts."
+            )
         methods = (
             f"The test's level was checked on {self.settings.surveys:,} surveys for each term, "
             "simulated from the fitted "
@@ -102,7 +107,9 @@ def calibrate(
     settings = checked(CalibrationSettings, surveys=surveys, resamples=resamples, effects=effects, sites=sites)
     test = checked(TestSettings, terms=terms, scheme=scheme, statistic=statistic, blocks=blocks, series=series)
     planned = list(scenarios(require_model(model), test, settings, permutations, threads))
-    return assemble(model, settings, planned, [simulate(model, settings, each, seed, threads) for each in planned])
+    return assemble(
+        model, test, settings, planned, [simulate(model, settings, each, seed, threads) for each in planned]
+    )
 
 
 def simulate(
@@ -116,7 +123,7 @@ def simulate(
 
 
 def assemble(
-    model: Model, settings: CalibrationSettings, planned: list[Scenario], outcomes: list[Floats]
+    model: Model, test: TestSettings, settings: CalibrationSettings, planned: list[Scenario], outcomes: list[Floats]
 ) -> Calibration:
     from scipy.special import chdtrc
 
@@ -133,7 +140,7 @@ def assemble(
                 (scenario.hypothesis.term.name, procedure, scenario.effect, rate, *wilson(rate, len(values)), *facts)
             )
     columns = ["term", "procedure", "effect", "rejection_rate", "lower", "upper", "sites", "surveys", "failed_fits"]
-    return Calibration(pd.DataFrame(rows, columns=columns), settings, len(model.sites))
+    return Calibration(pd.DataFrame(rows, columns=columns), settings, test, len(model.sites))
 
 
 def wilson(rate: float, trials: int) -> tuple[float, float]:

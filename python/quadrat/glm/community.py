@@ -14,6 +14,7 @@ from quadrat.glm import wording
 from quadrat.glm.composition import with_site_effects
 from quadrat.glm.deviance import deviance
 from quadrat.glm.enumeration import smallest_p
+from quadrat.glm.exchange import has_trend
 from quadrat.glm.hypotheses import pairwise_hypotheses, term_hypotheses
 from quadrat.glm.model import Model, require_model
 from quadrat.glm.plan import Outcome, Plan, plan
@@ -38,6 +39,8 @@ class CommunityTest(Result):
     pairwise_species: pd.DataFrame
     """Its `p_stepdown` and `q_value` allow for all species in all pairs."""
     settings: TestSettings
+    trends: list[str]
+    """The terms that are not stationary along the series, so that shifts do not do them justice."""
 
     shown = ("terms",)
 
@@ -108,13 +111,16 @@ def assemble(
         by_pair if len(by_pair) else by_pair.assign(p_adjusted=[]),
         by_pair_species,
         settings,
+        [each.hypothesis.term.name for each in plans[:terms] if has_trend(each.hypothesis.tested, each.test.exchange)],
     )
 
 
 def _rows(model: Model, each: Plan, outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
     hypothesis = each.hypothesis
     statistics, failed = outcome.statistics, outcome.counts[2].copy()
-    raw, stepdown = np.where(np.isnan(statistics), np.nan, (1 + outcome.counts[:2]) / (1 + each.resamples))
+    raw, stepdown = np.where(
+        np.isnan(statistics + outcome.p_value), np.nan, (1 + outcome.counts[:2]) / (1 + each.resamples)
+    )
     strongest_first = np.argsort(-statistics, kind="stable")
     stepdown[strongest_first] = np.maximum.accumulate(stepdown[strongest_first])
     tested = bool(np.isfinite(statistics).any())
@@ -146,7 +152,9 @@ def _rows(model: Model, each: Plan, outcome: Outcome) -> tuple[dict[str, Any], d
 
 
 def _table(parts: list[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
-    return pd.DataFrame({name: np.hstack([part[name] for part in parts]) if parts else np.empty(0) for name in columns})
+    if not parts:
+        return pd.DataFrame(np.empty((0, len(columns))), columns=columns)
+    return pd.DataFrame({name: np.hstack([part[name] for part in parts]) for name in columns}, copy=False)
 
 
 def _deviance_shares(model: Model, plans: list[Plan], threads: int | None) -> list[float]:

@@ -51,10 +51,12 @@ def _kronecker_sum(moving: Floats, matrices: Floats) -> Floats:
     )
 
 
-def scorers(model: Interactions, null: Point, traits: Flags, terms: Flags) -> tuple[Scorer, Scorer]:
-    """For the block of these traits and environment columns: the scorer for moving sites, and that for species."""
+def scorers(model: Interactions, null: Point, nuisance: Flags, traits: Flags, terms: Flags) -> tuple[Scorer, Scorer]:
+    """For the block of these traits and environment columns: the scorer for moving sites, and that for species.
+
+    `nuisance` marks the entries of B, row by row, that the null model fits.
+    """
     x, t, weight = model.environment, model.traits, null.weight
-    nuisance = ~np.outer(traits, terms).ravel()
     values, vectors = np.linalg.eigh(model.information(null)[np.ix_(nuisance, nuisance)])
     kept = values > 1e-12 * values.max()
     whiten = vectors[:, kept] / np.sqrt(values[kept])

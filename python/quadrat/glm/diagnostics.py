@@ -90,10 +90,8 @@ def diagnose(
     draws = (
         np.random.default_rng(core.key(seed, "jitter")).random(values.shape)
         if jitter is None
-        else np.array(np.asarray(jitter, dtype=float).T, order="C")
+        else _given(jitter, model)
     )
-    if draws.shape != values.shape or not ((draws >= 0) & (draws <= 1)).all():
-        raise QuadratError("`jitter` must be a table shaped like the counts, of numbers from 0 to 1.")
     residuals = dunn_smyth(model, draws, threads)
     judged = {model.family: (model, *verdict(model, residuals))}
     for name, rival in rival_models(model, threads):
@@ -118,6 +116,13 @@ def diagnose(
         _worst(residuals.T, sites, "site"),
         _mean_variance(model, mean, variance),
     )
+
+
+def _given(jitter: ArrayLike, model: Model) -> Floats:
+    table = np.asarray(jitter)
+    if table.shape != model.counts.shape or table.dtype.kind not in "iuf" or not ((table >= 0) & (table <= 1)).all():
+        raise QuadratError("`jitter` must be a table shaped like the counts, of numbers from 0 to 1.")
+    return np.array(table.T, dtype=float, order="C")
 
 
 def _repeated(labels: pd.Index, positions: ArrayLike) -> "pd.Categorical[str]":

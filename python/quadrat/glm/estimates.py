@@ -7,6 +7,7 @@ import pandas as pd
 
 from quadrat._core import glm
 from quadrat.arrays import Floats
+from quadrat.errors import QuadratError
 from quadrat.glm import core
 from quadrat.glm.families import CONTINUOUS
 from quadrat.inputs import aligned
@@ -81,19 +82,18 @@ def prediction_table(model: "Model", sites: pd.DataFrame, threads: int | None) -
     from quadrat.glm.model import site_constants
 
     sites = aligned(sites, getattr(sites, "index", model.counts.index))
-    family = model.survey.family
+    if not len(sites):
+        raise QuadratError("There are no sites to predict at.")
+    family, task = model.survey.family, model.task("Predicting", threads)
     offset, trials = site_constants(model.settings, family.link, sites, model.sites)
-    rows, inverse = np.unique(model.design.at(sites), axis=0, return_inverse=True)
-    found = combination_intervals(model, rows, threads)[:, inverse]
+    # Only an ordinal mean's interval depends on the offset.
+    rows = np.column_stack([model.design.at(sites), offset[0] * (model.family == "ordinal")])
+    distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
+    found = combination_intervals(model, distinct, threads)[:, inverse]
     table = {"site": sites.index.repeat(len(found)), "species": np.tile(model.counts.columns, len(sites))}
-    means = {}
     for name, position in {"estimate": 0, "lower": 2, "upper": 3}.items():
         eta = np.ascontiguousarray(found[..., position] + offset)
-        cells = core.Cells(family, eta.clip(-600, 600) if family.link != "identity" else eta, trials, model.fits.shapes)
-        mean = (
-            np.exp(eta.clip(max=700))
-            if family.link == "log"
-            else glm.moments(model.task("Predicting", threads), cells)[0]
-        )
-        means[name] = np.where((eta == np.inf) & (family.link == "log"), np.inf, mean).T.ravel()
-    return pd.DataFrame({**table, **means})
+        with np.errstate(over="ignore"):
+            cells = core.Cells(family, eta, trials, model.fits.shapes)
+            table[name] = (np.exp(eta) if family.link == "log" else glm.moments(task, cells)[0]).T.ravel()
+    return pd.DataFrame(table)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from quadrat.arrays import Flags, Floats, Integers
 from quadrat.errors import QuadratError
-from quadrat.formula.design import build_design
+from quadrat.formula.design import build_design, independent
 from quadrat.formula.variables import as_factor, site_column
 from quadrat.glm.core import Exchange
 from quadrat.glm.hypotheses import Hypothesis, term_hypotheses
@@ -55,6 +55,22 @@ def block_levels(sites: pd.DataFrame, blocks: Blocks) -> dict[str, Integers]:
     return levels
 
 
+def random_levels(hypothesis: Hypothesis, sites: pd.DataFrame, blocks: Blocks) -> dict[str, Integers]:
+    """The levels of blocks, less any that the term stands for: its null hypothesis is that they do not differ."""
+    model = np.hstack([hypothesis.null, hypothesis.tested])
+
+    def tested(name: str, level: Integers) -> bool:
+        if (
+            name not in hypothesis.term.columns
+            or level.max() >= model.shape[1]
+            or not constant_within(hypothesis.tested, level)
+        ):
+            return False
+        return bool(independent(np.hstack([model, np.eye(level.max() + 1)[level]])).sum() == model.shape[1])
+
+    return {name: level for name, level in block_levels(sites, blocks).items() if not tested(name, level)}
+
+
 def movement(hypothesis: Hypothesis, sites: pd.DataFrame, blocks: Blocks, series: str | None) -> Movement:
     """A term moves between the largest blocks in which it is constant, and stays inside the next larger ones.
 
@@ -65,14 +81,11 @@ def movement(hypothesis: Hypothesis, sites: pd.DataFrame, blocks: Blocks, series
     # Sites outside a pairwise contrast are each a stratum of their own, and so stay put.
     apart = np.where(involved, 0, np.cumsum(~involved))
     unit, stratum, between, within = np.arange(len(sites)), numbered(apart), "", ""
-    for name, level in block_levels(sites, blocks).items():
-        if not constant_within(hypothesis.tested, groups := numbered(apart, level)):
-            stratum, within = groups, f"within {name}"
-        elif hypothesis.term.columns == [name] and hypothesis.tested.shape[1] >= groups.max() - stratum.max():
-            break  # The term is the blocks themselves, and its null hypothesis is that they do not differ.
-        else:
+    for name, level in random_levels(hypothesis, sites, blocks).items():
+        if constant_within(hypothesis.tested, groups := numbered(apart, level)):
             unit, between = groups, f"between {name}"
             break
+        stratum, within = groups, f"within {name}"
     along = ""
     if series is not None:
         order = series_order(sites, series)
@@ -84,6 +97,16 @@ def movement(hypothesis: Hypothesis, sites: pd.DataFrame, blocks: Blocks, series
             unit, along = numbered(stratum, order), f"by cyclic shifts along {series}"
     unit_stratum = stratum[np.unique(unit, return_index=True)[1]]
     return Movement(Exchange(unit, unit_stratum, cyclic=bool(along)), " ".join(filter(None, [between, within, along])))
+
+
+def has_trend(tested: Floats, exchange: Exchange) -> bool:
+    """Whether cyclic shifts would make the term much rougher, by joining its end to its start."""
+    if not exchange.cyclic:
+        return False
+    by_unit = tested[np.unique(exchange.unit, return_index=True)[1]]
+    series = np.split(by_unit, np.flatnonzero(np.diff(exchange.stratum)) + 1)
+    joins = sum(((run[0] - run[-1]) ** 2).sum() for run in series if len(run) >= 10)
+    return bool(joins > 0.75 * sum((np.diff(run, axis=0) ** 2).sum() for run in series))
 
 
 def series_order(sites: pd.DataFrame, series: str) -> Integers:
@@ -102,7 +125,7 @@ def given_movement(permutations: ArrayLike, sites: int) -> Movement:
     """The user's own permutations: one per row, of the site numbers from one."""
     try:
         table = np.asarray(permutations, dtype=float)
-    except ValueError:
+    except (TypeError, ValueError):
         raise QuadratError(
             "`permutations` must be a table of site numbers, with one permutation in each row."
         ) from None

@@ -75,7 +75,7 @@ class FourthCorner(Result):
         methods = (
             f"Trait-by-environment interactions were fitted in one {in_words(self.family)} model, "
             "with an intercept for "
-            "each species. Each was tested after all others by its score statistic, "
+            "each species. Each was tested after all others that do not contain it, by its score statistic, "
             f"with {resamples:,} permutations of "
             "the sites and as many of the species, taking the larger p-value (ter Braak et al. 2017), "
             "and then adjusted "
@@ -139,10 +139,16 @@ def fourth_corner_of(
         chosen = range(len(by_term)) if term is None else [term]
         of_term = model.design.assignment[1:]
         columns = np.isin(of_term, chosen)
-        null = plain if trait is None else joint.maximise(full.slopes, ~np.outer(rows, columns), plain.fits.shapes)
-        others = np.column_stack([np.ones(len(x)), x[:, ~columns]])
+        # As in the community test, a term is tested without the terms that contain it.
+        containing = [
+            k for k, other in enumerate(by_term) if any(by_term[own].term.key <= other.term.key for own in chosen)
+        ]
+        left_out = np.isin(of_term, containing)
+        nuisance = ~np.outer(rows, left_out)
+        null = plain if trait is None else joint.maximise(full.slopes, nuisance, plain.fits.shapes)
+        others = np.column_stack([np.ones(len(x)), x[:, ~left_out]])
         hypotheses = [replace(by_term[k], null=others, tested=x[:, of_term == k]) for k in chosen]
-        by_site, by_species = scorers(joint, null, rows, columns)
+        by_site, by_species = scorers(joint, null, nuisance.ravel(), rows, columns)
         site_tests = [_permuting(each, movement(each, model.sites, blocks, series).exchange) for each in hypotheses]
         free = core.Exchange(np.arange(len(t)), np.zeros(len(t), dtype=np.int64))
         species_test = _permuting(replace(by_term[0], null=t[:, ~rows], tested=t[:, rows]), free)

@@ -49,6 +49,9 @@ def split(sites: int, null: list[Floats], tested: Floats) -> tuple[Floats, Float
 def term_hypotheses(design: Design, terms: str) -> list[Hypothesis]:
     if not design.terms:
         raise QuadratError("The formula has no term to test. Name a covariate in it, as in `formula: ~ treatment`.")
+    for earlier, later in combinations(design.formula.terms, 2) if terms == "sequential" else ():
+        if later.key < earlier.key:
+            raise QuadratError(f"Sequential tests need '{later.name}' before '{earlier.name}' in the formula.")
     return [
         Hypothesis(term, *split(len(design.sites), _without(design, term, terms), block))
         for term, block in zip(design.formula.terms, design.coded, strict=True)
@@ -63,7 +66,8 @@ def pairwise_hypotheses(design: Design, name: str, terms: str) -> list[Hypothesi
             factors |= dict.fromkeys([term.name, *term.columns], (term, value))
     if name not in factors:
         raise QuadratError(
-            f"`pairwise` names '{name}', which is not a factor with its own term in the formula. {suggestion(name, factors)}"
+            f"`pairwise` names '{name}', which is not a factor with its own term in the formula. "
+            + suggestion(name, factors)
         )
     term, factor = factors[name]
     if len(factor.levels) > MAX_PAIRWISE_LEVELS:

@@ -34,7 +34,7 @@ _HUI = (
 @dataclass(frozen=True, repr=False, eq=False)
 class Ordination(Result):
     sites: pd.DataFrame
-    """Scores of unit variance, and their standard errors given the species' loadings."""
+    """Mean scores on axes of unit variance, and their standard errors given the species' loadings."""
     species: pd.DataFrame
     """Loadings: the change in a species' linear predictor along each axis."""
     covariance: Floats

@@ -12,7 +12,7 @@ from quadrat.config.glm import CalibrationSettings, TestSettings
 from quadrat.errors import QuadratError
 from quadrat.glm import core
 from quadrat.glm.dependence import estimate_copula
-from quadrat.glm.exchange import block_levels, numbered, series_order
+from quadrat.glm.exchange import block_levels, numbered, random_levels, series_order
 from quadrat.glm.families import COUNTS
 from quadrat.glm.hypotheses import Hypothesis, split, term_hypotheses
 from quadrat.glm.model import Model
@@ -46,9 +46,12 @@ def scenarios(
     for hypothesis in (each for each in term_hypotheses(model.design, test.terms) if each.tested.size):
         cells = core.fit_species(task, survey, hypothesis.null).cells(survey, hypothesis.null)
         eta = np.where(np.isnan(survey.values), np.nan, cells.eta)
-        copula = estimate_copula(task, survey, cells, list(block_levels(model.sites, test.blocks).values()))
-        for size in sorted({len(model.sites), *settings.sites}):
-            rows, sites = _resized(model.sites, hypothesis, test, size)
+        levels = random_levels(hypothesis, model.sites, test.blocks)
+        copula = estimate_copula(task, survey, cells, list(levels.values()))
+        own = test.model_copy(update={"blocks": list(levels)})
+        # Whole blocks can round two sizes to one, and then the user's own sites stand.
+        designs = (_resized(model.sites, hypothesis, own, size) for size in [*settings.sites, len(model.sites)])
+        for size, (rows, sites) in sorted({len(design[0]): design for design in designs}.items()):
             null, tested = split(len(rows), [hypothesis.null[rows, 1:]], hypothesis.tested[rows])
             if not tested.size or null.shape[1] + tested.shape[1] >= len(rows):
                 raise QuadratError(
@@ -56,8 +59,8 @@ def scenarios(
                 )
             resized = replace(hypothesis, null=null, tested=tested)
             there = survey._replace(offset=survey.offset.take(rows, axis=1), trials=survey.trials[rows])
-            planned = plan(there, sites, resized, test, permutations)
-            groups = [*block_levels(sites, test.blocks).values(), np.arange(len(rows))]
+            planned = plan(there, sites, resized, own, permutations)
+            groups = [*block_levels(sites, own.blocks).values(), np.arange(len(rows))]
             # Uncorrelated columns that together have variance one, so an effect means the same for every term.
             unit = np.linalg.qr(tested - tested.mean(axis=0)).Q * np.sqrt(len(rows) / tested.shape[1])
             at_sites = cells._replace(eta=eta.take(rows, axis=1), trials=there.trials)

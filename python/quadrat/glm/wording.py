@@ -1,5 +1,6 @@
 """The models and their tests in plain sentences."""
 
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from quadrat.errors import listing
@@ -113,6 +114,15 @@ def test_summary(test: "CommunityTest") -> Summary:
                 f"{row['term']} cannot be tested, as the other terms determine it. If it groups the sites, "
                 "name that in `blocks`."
             )
+        elif isnan(row["p_value"]):
+            cautions.append(
+                f"{row['term']} cannot be tested: the blocks and the other terms leave nothing of it to permute."
+            )
+        elif row["term"] in test.trends:
+            cautions.append(
+                f"{row['term']} has a trend or a single step along the series, which shifting breaks. If neighbouring "
+                "sites are alike, its p-value is too small. Only replicated series, as `blocks`, can test it."
+            )
         elif row["smallest_p"] > LEVEL / 5 and "enumerated" in row["scheme"]:
             cautions.append(
                 f"{row['term']} has only {row['resamples'] + 1} distinct permutations, "
@@ -123,6 +133,10 @@ def test_summary(test: "CommunityTest") -> Summary:
                 f"With {row['resamples']} resamples, the p-value of {row['term']} cannot be below "
                 f"{row['smallest_p']:.3g}."
             )
+    if untested := pairs["p_value"].isna().sum():
+        cautions.append(
+            f"The blocks and the other terms leave no way to test {untested} of the pairs of {settings.pairwise}."
+        )
     if len(pairs) and (floor := pairs["smallest_p"].min() * len(pairs)) > LEVEL:
         cautions.append(f"With so few permutations, no adjusted pairwise p-value can be below {min(floor, 1):.3g}.")
     if failed := terms["failed_fits"].sum() + pairs["failed_fits"].sum():
@@ -148,12 +162,13 @@ def _test_methods(test: "CommunityTest") -> str:
     after = "all terms that do not contain it" if settings.terms == "marginal" else "the terms before it"
     statistic = "likelihood-ratio" if settings.statistic == "likelihood_ratio" else "score"
     scheme = {
-        "permutation": "permuting the term's residuals from a weighted regression on the null model's covariates "
-        "(Potter 2005)",
+        "permutation": "permuting the term's residuals from a regression on the null model's covariates (Potter 2005)",
         "pit_trap": "resampling rows of probability integral transform residuals (Warton et al. 2017)",
     }[settings.scheme]
     details = "; ".join(
         f"{row['term']}: {row['resamples']:,} resamples{row['scheme'].removeprefix(settings.scheme)}"
+        + f", their sums times a simulated Bartlett correction of {row['correction']:.2f}"
+        * (abs(row["correction"] - 1) > 0)
         for row in test.terms.to_dict("records")
     )
     return (

@@ -81,9 +81,18 @@ class Fit:
     extra_ridge: float
     """What the diagonal needed beyond the usual ridge."""
 
-    def debiased(self) -> Floats:
-        """The partial correlations after one Newton step, D = W - W R W, which takes out the penalty's bias."""
-        precision = self.precision
+    def debiased(self, load: float) -> Floats:
+        """The partial correlations after one Newton step, D = W - W R W, which takes out the penalty's bias.
+
+        Where W R has an eigenvalue e, the step multiplies W by 2 - e, and should by 1 / e. A gradient that all
+        species share leaves an e far above those of noise, and so a bias in every pair. Such directions are solved
+        exactly first.
+        """
+        root = np.linalg.cholesky(self.precision)
+        values, vectors = np.linalg.eigh(root.T @ self.correlations @ root)
+        strong = values > max(2, (1 + np.sqrt(load)) ** 2)
+        directions = root @ vectors[:, strong]
+        precision = self.precision - (directions * (1 - 1 / values[strong])) @ directions.T
         step = precision - precision @ self.correlations @ precision
         scale, relative = np.sqrt(precision.diagonal()), step.diagonal() / precision.diagonal()
         estimate = partial_of(precision) * (1 - np.add.outer(relative, relative) / 2) - step / np.outer(scale, scale)
@@ -146,9 +155,9 @@ def debiased(problem: Problem, task: Task) -> tuple[dict[str, Floats], Fit, bool
     more variance than it removes bias, and on a matrix that no normal model fits it makes the step diverge.
     """
     fit, refitted = penalised(problem, task), False
-    estimate = fit.debiased()
+    estimate = fit.debiased(problem.load)
     if share := np.clip(2 - problem.load / QUIET, 0, 1):
         second = penalised(problem, task, 1 - share * RIDGE_LIFTED, share * np.abs(partial_of(fit.precision)))
-        if not second.extra_ridge and np.abs(again := second.debiased()).max() < 1:
+        if not second.extra_ridge and np.abs(again := second.debiased(problem.load)).max() < 1:
             fit, estimate, refitted = second, again, True
     return wald(problem, fit.precision, estimate), fit, refitted

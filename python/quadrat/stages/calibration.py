@@ -15,26 +15,26 @@ from quadrat.glm.stored import given_permutations, load_shards, specified_model,
 from quadrat.stages.job import Job
 
 
-def _planned(job: Job) -> tuple[Model, CalibrationSettings, list[Scenario]]:
+def _planned(job: Job) -> tuple[Model, TestSettings, CalibrationSettings, list[Scenario]]:
     model, settings = specified_model(job, "sites_test"), CalibrationSettings(**job.settings["calibration"])
     test = TestSettings(**job.settings["test"])
-    return model, settings, list(scenarios(model, test, settings, given_permutations(job), job.threads))
+    return model, test, settings, list(scenarios(model, test, settings, given_permutations(job), job.threads))
 
 
 def run_shard(job: Job) -> None:
-    model, settings, planned = _planned(job)
+    model, _, settings, planned = _planned(job)
     store_shard(
         job, "calibration", [simulate(model, settings, each, job.seed, job.threads, job.shard) for each in planned]
     )
 
 
 def run(job: Job) -> None:
-    model, settings, planned = _planned(job)
+    model, test, settings, planned = _planned(job)
     if settings.shards == 1:
         outcomes = [simulate(model, settings, each, job.seed, job.threads) for each in planned]
     else:
         outcomes = [np.vstack(shards) for shards in load_shards(job, "calibration", settings.shards)]
-    result = assemble(model, settings, planned, outcomes)
+    result = assemble(model, test, settings, planned, outcomes)
     job.write_table("calibration/rates.csv", result.rates)
     job.write_figure("calibration/rates", result.plot())
     job.write_summary("calibration", result.summary())

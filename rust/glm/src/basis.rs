@@ -1,6 +1,6 @@
 //! A design's columns, recombined so that the solver is well conditioned and factors stay sparse.
 
-use crate::matrix::{Cholesky, Matrix, add_scaled, dot};
+use crate::matrix::{Matrix, add_scaled, dot};
 
 /// Columns that span the same space as a design's: mostly-zero ones first, then orthogonal ones of mean square one.
 #[derive(Clone)]
@@ -37,15 +37,8 @@ impl Basis {
         self.order.iter().copied().filter(|&site| !y[site].is_nan()).collect()
     }
 
-    /// The products of the columns over these sites, and their factor, which tells the redundant ones.
-    pub fn factor(&self, sites: &[usize]) -> (Matrix, Cholesky) {
-        let gram = self.matrix.gram(sites.iter().copied());
-        let factor = Cholesky::new(&gram, gram.rows, 1e-11, sites.len() as f64);
-        (gram, factor)
-    }
-
     pub fn rank(&self, sites: &[usize]) -> usize {
-        let (_, factor) = self.factor(sites);
+        let (_, factor) = self.matrix.factor(sites);
         (0..self.matrix.columns).filter(|&column| factor.keeps(column)).count()
     }
 

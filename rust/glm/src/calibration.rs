@@ -9,7 +9,7 @@ use crate::exchange::Key;
 use crate::family::{Family, Survey};
 use crate::matrix::Matrix;
 use crate::simulation::Simulator;
-use crate::test::{Null, Statistic, Test};
+use crate::test::{Observed, Statistic, Test};
 
 pub struct Study<'a> {
     pub simulator: Simulator<'a>,
@@ -26,17 +26,18 @@ impl Study<'_> {
     pub fn run(&self, key: Key, surveys: Range<usize>, control: &Control) -> Result<Vec<Vec<f64>>> {
         let (family, trials) = (self.simulator.cells.family, self.simulator.cells.trials);
         let ratios = Test { statistic: Statistic::LikelihoodRatio, ..self.test.clone() };
-        let sum =
-            |observed: &[(Null, f64)]| observed.iter().map(|pair| pair.1).filter(|value| !value.is_nan()).sum::<f64>();
+        let sum = |observed: &[Observed]| {
+            observed.iter().map(|species| species.statistic).filter(|value| !value.is_nan()).sum::<f64>()
+        };
         control.expect(surveys.len());
         let one = |number: usize| {
             let values = self.simulator.draw(&mut key.stream(number), &self.effect);
             let survey = Survey { values: &values, offset: self.offset, trials };
             let observed = self.test.observe(family, survey, control)?;
             let tally = self.test.tally(&observed, key.part(number), 0..self.resamples, &|_| control.check())?;
-            let failed =
-                tally.failed.iter().sum::<i64>() as usize + observed.iter().filter(|pair| pair.1.is_nan()).count();
-            let varying = observed.iter().filter(|(null, _)| null.can_improve()).count();
+            let failed = tally.failed.iter().sum::<i64>() as usize
+                + observed.iter().filter(|species| species.statistic.is_nan()).count();
+            let varying = observed.iter().filter(|species| species.is_resampled()).count();
             let (_, p_value) =
                 self.test.conclude(&observed, key.part(number), &tally.community, &|_| control.check())?;
             let mut row = vec![p_value, failed as f64, varying as f64];

@@ -12,12 +12,13 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use crate::exchange::{Exchange, Key};
+use crate::fitted::Fitted;
 use crate::matrix::add_scaled;
 use crate::predictor::Columns;
 use crate::resampler::Resampler;
 use crate::simulation::shared_variance;
 use crate::tally::Ladder;
-use crate::test::{Advance, Null, Test};
+use crate::test::{Advance, Observed, Test};
 
 /// The most surveys to draw for one species, in batches of eight.
 const MOST_BATCHES: usize = 128;
@@ -26,7 +27,7 @@ const MOST_BATCHES: usize = 128;
 type Sums = [f64; 3];
 
 /// The factor for the resampled sums. Surveys are drawn until its error matters less than that of the resampling.
-pub fn correction(test: &Test, observed: &[(Null, f64)], key: Key, ladder: &Ladder, advance: Advance) -> Result<f64> {
+pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder, advance: Advance) -> Result<f64> {
     let settled = |low: f64, middle: f64, high: f64| {
         let [low, middle, high] = [low, middle, high].map(|factor| ladder.reaching(factor) as f64);
         // Within the resampling error, or more loosely where p is large and decides nothing.
@@ -37,19 +38,15 @@ pub fn correction(test: &Test, observed: &[(Null, f64)], key: Key, ladder: &Ladd
         return Ok(1.0);
     }
     let (key, unmoved) = (key.part(usize::MAX), test.unmoved());
-    let species: Vec<_> = observed
-        .iter()
-        .enumerate()
-        .filter(|(_, (null, statistic))| !statistic.is_nan() && null.can_improve())
-        .collect();
+    let species: Vec<_> = observed.iter().enumerate().filter(|(_, species)| species.is_resampled()).collect();
     let most = (ladder.resamples() as usize / 64).clamp(4, MOST_BATCHES);
     let (mut sums, mut done) = ([0.0; 3], 0);
     loop {
         let batches = done..(2 * done).max(1).min(most);
-        let draw = |&(position, (null, _)): &(usize, &(Null, f64))| {
+        let draw = |&(position, species): &(usize, &Observed)| {
             dispatch(Draws {
                 test,
-                null,
+                species,
                 unmoved: &unmoved,
                 key: key.part(position),
                 batches: batches.clone(),
@@ -79,7 +76,7 @@ fn factor(ratio: f64) -> f64 {
 
 struct Draws<'a> {
     test: &'a Test,
-    null: &'a Null<'a>,
+    species: &'a Observed<'a>,
     unmoved: &'a Columns,
     key: Key,
     batches: std::ops::Range<usize>,
@@ -91,9 +88,9 @@ impl Kernel for Draws<'_> {
 
     /// Each species draws on its own, which leaves the means as they are and lets their errors cancel.
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { test, null, unmoved, key, batches, advance } = self;
-        let (exchange, mut resampler, mut sums) = (&test.exchange, Resampler::new(simd, test, null), [0.0; 3]);
-        let blocks = blocks(test, null);
+        let Self { test, species, unmoved, key, batches, advance } = self;
+        let (exchange, mut resampler, mut sums) = (&test.exchange, Resampler::new(simd, test, species), [0.0; 3]);
+        let blocks = blocks(test, &species.null);
         let own = (1.0 - blocks.iter().map(|(_, spread)| spread * spread).sum::<f64>()).sqrt();
         for batch in batches {
             advance(0)?;
@@ -122,7 +119,7 @@ impl Kernel for Draws<'_> {
 }
 
 /// The strata's and the units' sites, where there are several, with the spread of their effects on this species.
-fn blocks(test: &Test, null: &Null) -> Vec<(Vec<Vec<usize>>, f64)> {
+fn blocks(test: &Test, null: &Fitted) -> Vec<(Vec<Vec<usize>>, f64)> {
     let Exchange { strata, members, .. } = &test.exchange;
     let by_stratum =
         strata.iter().map(|units| units.iter().flat_map(|&unit| members[unit].clone()).collect()).collect();

@@ -9,10 +9,10 @@ use quadrat_base::{Control, Result};
 use crate::basis::Basis;
 use crate::design::Design;
 use crate::family::Family;
+use crate::fitted::Fitted;
 use crate::likelihood::Likelihood;
 use crate::matrix::{Cholesky, Matrix, dot};
 use crate::solver::{Goal, Solver};
-use crate::test::{Null, Statistic};
 
 /// Half the 95% point of chi-square on one degree of freedom.
 const DROP: f64 = 1.920_729_410_347_062;
@@ -20,21 +20,36 @@ const DROP: f64 = 1.920_729_410_347_062;
 /// The estimate, its standard error, and its profile bounds. What does not apply is NaN.
 pub type Estimate = [f64; 4];
 
-/// The rows of `combinations` weigh the design's own columns.
+/// The rows of `combinations` weigh the design's own columns. For predictions, one more column holds the offset,
+/// which is not added.
 pub fn estimates<S: Simd>(
     simd: S,
     basis: &Basis,
-    fitted: &Null,
+    fitted: &Fitted,
     combinations: &Matrix,
     control: &Control,
 ) -> Result<Vec<Estimate>> {
-    let Null { fit, support, .. } = fitted;
+    let Fitted { fit, support, .. } = fitted;
     let covariance = Covariance::new(simd, basis, fitted);
     let estimate = |row: usize| {
         control.check()?;
         let weights = basis.recipe.times(combinations.row(row));
         let (value, determined) = (dot(&weights, &fit.coefficients), support.determines(&weights));
-        let variance = covariance.of(support.columns.iter().map(|&column| weights[column]).collect());
+        let mut finite: Vec<_> = support.columns.iter().map(|&column| weights[column]).collect();
+        if let (Family::Ordinal { link, .. }, Some(offset)) = (fit.family, combinations.row(row).get(weights.len())) {
+            // The mean class moves with eta, and against each threshold by that threshold's density.
+            let density = |threshold: f64| link.density(threshold - value - offset);
+            let total: f64 = fit.shape.thresholds.iter().map(|&threshold| density(threshold)).sum();
+            let share = |free: &f64| {
+                fit.shape.thresholds.iter().filter(|&threshold| threshold == free).count() as f64 * density(*free)
+                    / total
+            };
+            finite.extend(covariance.thresholds.iter().map(|free| -share(free)));
+            let error = Some(covariance.of(finite).sqrt()).filter(|&error| determined && error < 100.0);
+            let known = determined || total < 1e-6;
+            return Ok([if known { value } else { f64::NAN }, error.unwrap_or(f64::NAN), f64::NAN, f64::NAN]);
+        }
+        let variance = covariance.of(finite);
         if determined && (fit.family == Family::Gaussian || variance < 1e4 * dot(&weights, &weights)) {
             return Ok([value, variance.sqrt(), f64::NAN, f64::NAN]);
         }
@@ -59,19 +74,21 @@ pub fn estimates<S: Simd>(
 struct Covariance {
     factor: Cholesky,
     size: usize,
+    /// The free thresholds of an ordinal fit, which follow its coefficients.
+    thresholds: Vec<f64>,
 }
 
 impl Covariance {
-    fn new<S: Simd>(simd: S, basis: &Basis, fitted: &Null) -> Self {
+    fn new<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> Self {
         let design = Design::new(simd, &basis.matrix, &fitted.support.sites, &fitted.support.columns, 0);
-        let (likelihood, point) = fitted.likelihood(simd, Statistic::Score);
+        let (likelihood, point) = fitted.likelihood(simd, true);
         let mut solver = Solver::new(&design, &likelihood);
         solver.evaluate(&design, &likelihood, &point, None);
         let entry = |a: usize, b: usize| {
             solver.system.row(a).get(b).map_or(0.0, |sum| sum[0] * if a == b { 1.0 + 1e-13 } else { 1.0 })
         };
-        let size = point.len();
-        Self { factor: Cholesky::new(&Matrix::from_fn(size, size, entry), size, 0.0, 0.0), size }
+        let (size, thresholds) = (point.len(), point[design.width..].iter().map(|free| free[0]).collect());
+        Self { factor: Cholesky::new(&Matrix::from_fn(size, size, entry), size, 0.0, 0.0), size, thresholds }
     }
 
     fn of(&self, mut weights: Vec<f64>) -> f64 {
@@ -81,7 +98,7 @@ impl Covariance {
 }
 
 /// The values of the combination at which the likelihood has fallen by `DROP`, with the dispersion held.
-fn profile<S: Simd>(simd: S, basis: &Basis, Null { data, fit, .. }: &Null, weights: &[f64]) -> [f64; 2] {
+fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, weights: &[f64]) -> [f64; 2] {
     // Solving the combination for one coefficient turns that column into an offset.
     let merit = |column: usize| weights[column].abs() * if column < basis.intercept { 4.0 } else { 1.0 };
     let pivot = (0..weights.len()).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(0);

@@ -25,6 +25,14 @@ impl Link {
         }
     }
 
+    pub fn density(self, x: f64) -> f64 {
+        match self {
+            Self::Logit => 0.25 / (x / 2.0).cosh().powi(2),
+            Self::Probit => normal::pdf(x),
+            Self::Cloglog => (x.min(700.0) - x.exp()).exp(),
+        }
+    }
+
     pub fn quantile(self, p: f64) -> f64 {
         match self {
             Self::Logit => (p / (1.0 - p)).ln(),

@@ -12,6 +12,7 @@ pub mod estimates;
 pub mod exchange;
 pub mod family;
 pub mod fit;
+mod fitted;
 pub mod law;
 mod likelihood;
 pub mod matrix;

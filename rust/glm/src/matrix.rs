@@ -50,6 +50,13 @@ impl Matrix {
         (0..self.rows).map(|row| dot(self.row(row), vector)).collect()
     }
 
+    /// The products of well-scaled columns over these rows, and their factor, which tells the redundant ones.
+    pub fn factor(&self, rows: &[usize]) -> (Self, Cholesky) {
+        let gram = self.gram(rows.iter().copied());
+        let factor = Cholesky::new(&gram, gram.rows, 1e-11, rows.len() as f64);
+        (gram, factor)
+    }
+
     /// The sum of x x' over these rows x.
     pub fn gram(&self, rows: impl Iterator<Item = usize>) -> Self {
         let mut gram = Self::zeros(self.columns, self.columns);

@@ -13,7 +13,7 @@ pub type Columns = Vec<[f64; WIDTH]>;
 pub struct Predictor {
     /// By site: what is constant in a stratum, or varies inside a unit.
     fixed: Matrix,
-    /// By unit: the residuals of the units' means, regressed on the null model's within strata.
+    /// By unit: its mean residual from a regression on the null model's columns, within strata.
     moving: Matrix,
     /// Whether the null model's columns differ between sites that trade places.
     pub has_nuisance: bool,
@@ -29,18 +29,31 @@ impl Predictor {
         };
         let values = exchange.members.iter().flat_map(|sites| mean(&both, sites)).collect();
         let mut units = Matrix { rows: exchange.members.len(), columns: both.columns, values };
+        // Units' means of a covariate that varies mostly inside them differ by chance, and a few such covariates would
+        // explain any term. So the variation inside units counts too, as it does in a regression of the sites.
+        let inside = Matrix::from_fn(both.rows, both.columns, |site, column| {
+            let unit = exchange.unit[site];
+            (both.row(site)[column] - units.row(unit)[column]) / (exchange.members[unit].len() as f64).sqrt()
+        });
         for stratum in &exchange.strata {
             let centre = mean(&units, stratum);
             stratum.iter().for_each(|&unit| add_scaled(units.row_mut(unit), -1.0, &centre));
         }
-        let gram = units.gram(0..units.rows);
+        let mut gram = units.gram(0..units.rows);
+        let has_nuisance = (0..width).any(|column| gram.row(column)[column] > 1e-14 * units.rows as f64);
+        add_scaled(&mut gram.values, 1.0, &inside.gram(0..inside.rows).values);
         let factor = Cholesky::new(&gram, width, 1e-11, units.rows as f64);
         let slopes: Vec<_> = (width..both.columns).map(|column| factor.solve(gram.row(column))).collect();
         let residual = |row: &[f64], k: usize| row[width + k] - dot(row, &slopes[k]);
         let moving = Matrix::from_fn(units.rows, tested.columns, |unit, k| residual(units.row(unit), k));
         let stays = |site: usize, k: usize| residual(both.row(site), k) - moving.row(exchange.unit[site])[k];
         let fixed = Matrix::from_fn(both.rows, tested.columns, stays);
-        Self { fixed, moving, has_nuisance: (0..width).any(|column| factor.keeps(column)) }
+        Self { fixed, moving, has_nuisance }
+    }
+
+    /// Whether the null model and the strata leave nothing of the term to move.
+    pub fn is_stuck(&self) -> bool {
+        self.moving.values.iter().all(|value| value.abs() < 1e-7)
     }
 
     pub fn width(&self) -> usize {

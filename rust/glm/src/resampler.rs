@@ -3,14 +3,15 @@
 use quadrat_base::lanes::{Lanes, Simd, SimdBase, WIDTH};
 
 use crate::design::Design;
+use crate::fitted::Fitted;
 use crate::law::Law;
 use crate::predictor::Columns;
 use crate::refit::Refit;
-use crate::test::{Null, Statistic, Test};
+use crate::test::{Observed, Statistic, Test};
 
 pub struct Resampler<'a, S: Simd> {
     test: &'a Test,
-    null: &'a Null<'a>,
+    species: &'a Observed<'a>,
     larger: Refit<S>,
     null_values: [f64; WIDTH],
     redraw: Option<Redraw<'a, S>>,
@@ -23,29 +24,29 @@ struct Redraw<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Redraw<'a, S> {
-    fn new(simd: S, test: &Test, null: &'a Null) -> Self {
+    fn new(simd: S, test: &Test, null: &'a Fitted) -> Self {
         let support = &null.support;
         let laws = support.sites.iter().map(|&site| null.fit.law(&test.null, null.data, site)).collect();
         let design = Design::new(simd, &test.null.matrix, &support.sites, &support.columns, 0);
-        Self { laws, smaller: Refit::new(design, null.likelihood(simd, Statistic::LikelihoodRatio).0) }
+        Self { laws, smaller: Refit::new(design, null.likelihood(simd, false).0) }
     }
 }
 
 impl<'a, S: Simd> Resampler<'a, S> {
     /// Starts with the observed values.
-    pub fn new(simd: S, test: &'a Test, null: &'a Null) -> Self {
-        let support = &null.support;
-        let design = Design::new(simd, &test.null.matrix, &support.sites, &support.columns, test.predictor.width());
-        let (likelihood, point) = null.likelihood(simd, test.statistic);
+    pub fn new(simd: S, test: &'a Test, species: &'a Observed) -> Self {
+        let (null, support) = (&species.null, &species.null.support);
+        let design = Design::new(simd, &test.null.matrix, &support.sites, &support.columns, species.columns.len());
+        let (likelihood, point) = null.likelihood(simd, test.statistic == Statistic::Score);
         let mut larger = Refit::new(design, likelihood);
         larger.start_from(&point, None);
         let value = larger.remember_start();
-        Self { test, null, null_values: larger.likelihood.profiled(value).0, larger, redraw: None }
+        Self { test, species, null_values: larger.likelihood.profiled(value).0, larger, redraw: None }
     }
 
     /// Gives each site the quantile `chance(lane, site)` of its null distribution, and refits the null model.
     pub fn redraw(&mut self, mut chance: impl FnMut(usize, usize) -> f64) {
-        let (null, simd) = (self.null, self.larger.likelihood.simd);
+        let (null, simd) = (&self.species.null, self.larger.likelihood.simd);
         let Redraw { laws, smaller } = self.redraw.get_or_insert_with(|| Redraw::new(simd, self.test, null));
         for ((y, law), &site) in smaller.likelihood.y.iter_mut().zip(laws.iter()).zip(&null.support.sites) {
             (0..WIDTH).for_each(|lane| y[lane] = law.quantile(chance(lane, site)));
@@ -65,9 +66,9 @@ impl<'a, S: Simd> Resampler<'a, S> {
     /// The statistics with these tested columns; NaN where a fit failed.
     pub fn statistics(&mut self, columns: &Columns) -> [f64; WIDTH] {
         let (simd, width) = (self.larger.likelihood.simd, self.test.predictor.width());
-        for (row, &site) in self.null.support.sites.iter().enumerate() {
-            for (value, lanes) in self.larger.design.moving(row).iter_mut().zip(&columns[site * width..]) {
-                *value = Lanes::load_array_ref(simd, lanes);
+        for (row, &site) in self.species.null.support.sites.iter().enumerate() {
+            for (value, column) in self.larger.design.moving(row).iter_mut().zip(&self.species.columns) {
+                *value = Lanes::load_array_ref(simd, &columns[site * width + column]);
             }
         }
         let statistics = match self.test.statistic {

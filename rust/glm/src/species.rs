@@ -8,12 +8,11 @@ use crate::basis::Basis;
 use crate::design::Design;
 use crate::estimates::{Estimate, estimates};
 use crate::family::{Family, Observations, Shape, Survey};
-use crate::fit::{Fit, fit};
+use crate::fit::Fit;
+use crate::fitted::Fitted;
 use crate::likelihood::Likelihood;
 use crate::matrix::Matrix;
 use crate::solver::Solver;
-use crate::support::Support;
-use crate::test::{Null, Statistic};
 
 /// What to report beyond the fit.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +23,7 @@ pub struct Extras<'a> {
     pub derivatives: bool,
 }
 
-pub struct Fitted {
+pub struct Report {
     pub fit: Fit,
     /// Of the design's own columns.
     pub coefficients: Vec<f64>,
@@ -45,7 +44,7 @@ pub fn fit_all(
     held: Option<&[Shape]>,
     extras: Extras,
     control: &Control,
-) -> Result<Vec<Fitted>> {
+) -> Result<Vec<Report>> {
     let basis = Basis::new(design);
     control.expect(survey.species());
     let one = |species: usize| {
@@ -67,12 +66,11 @@ struct One<'a> {
 }
 
 impl Kernel for One<'_> {
-    type Output = Result<Fitted>;
+    type Output = Result<Report>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { family, basis, data, held, extras, control } = self;
-        let fit = fit(simd, family, basis, data, held);
-        let fitted = Null { data, support: Support::new(basis, data, &fit), fit };
+        let fitted = Fitted::new(simd, family, basis, data, held);
         let (sites, width) = (basis.observed(data.y), basis.matrix.columns);
         let estimates = match extras.combinations {
             Some(combinations) if fitted.fit.converged && !sites.is_empty() => {
@@ -82,7 +80,7 @@ impl Kernel for One<'_> {
         };
         let coefficient =
             |column: usize| (0..width).map(|k| basis.recipe.row(k)[column] * fitted.fit.coefficients[k]).sum();
-        Ok(Fitted {
+        Ok(Report {
             coefficients: (0..width).map(coefficient).collect(),
             separated: fitted.support.separated || has_open_threshold(simd, basis, &fitted),
             rank: if sites.len() == data.y.len() { width } else { basis.rank(&sites) },
@@ -94,10 +92,10 @@ impl Kernel for One<'_> {
 }
 
 /// An ordinal fit can run to infinity without being sure of any site, when the covariates split the classes in two.
-fn has_open_threshold<S: Simd>(simd: S, basis: &Basis, fitted: &Null) -> bool {
+fn has_open_threshold<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> bool {
     let (Family::Ordinal { .. }, support) = (fitted.fit.family, &fitted.support) else { return false };
     let design = Design::new(simd, &basis.matrix, &support.sites, &support.columns, 0);
-    let (likelihood, point) = fitted.likelihood(simd, Statistic::Score);
+    let (likelihood, point) = fitted.likelihood(simd, true);
     let mut solver = Solver::new(&design, &likelihood);
     solver.evaluate(&design, &likelihood, &point, None);
     let used: Vec<_> = (0..point.len()).filter(|&a| solver.system.row(a)[a][0] > 0.0).collect();

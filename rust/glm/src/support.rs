@@ -36,7 +36,7 @@ impl Support {
         };
         let mut coefficients = fit.coefficients.clone();
         if sites.len() < data.y.len() {
-            let (gram, factor) = basis.factor(&sites);
+            let (gram, factor) = basis.matrix.factor(&sites);
             support.columns.retain(|&column| factor.keeps(column));
             for column in (0..width).filter(|&column| !factor.keeps(column)) {
                 let mut direction = factor.solve(gram.row(column));

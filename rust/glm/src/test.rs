@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use quadrat_base::lanes::{Kernel, Lanes, Simd, WIDTH, dispatch};
+use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
 use quadrat_base::{Control, Result};
 use rand::RngExt;
 use rayon::prelude::*;
@@ -11,12 +11,11 @@ use crate::basis::Basis;
 use crate::correction::correction;
 use crate::exchange::{Exchange, Key};
 use crate::family::{Family, Observations, Survey};
-use crate::fit::{Fit, fit};
-use crate::likelihood::Likelihood;
+use crate::fit::fit;
+use crate::fitted::Fitted;
 use crate::matrix::Matrix;
 use crate::predictor::{Columns, Predictor};
 use crate::resampler::Resampler;
-use crate::support::Support;
 use crate::tally::{Ladder, Tally};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +43,13 @@ pub struct Test {
     pub statistic: Statistic,
 }
 
-/// One species under the null model.
-pub struct Null<'a> {
-    pub data: Observations<'a>,
-    pub fit: Fit,
-    pub support: Support,
+/// One species before any resampling.
+pub struct Observed<'a> {
+    pub null: Fitted<'a>,
+    /// The tested columns that can improve its fit. With none, its statistic is zero in every resample.
+    pub columns: Vec<usize>,
+    /// NaN if a fit failed.
+    pub statistic: f64,
 }
 
 /// Eight consecutive resamples.
@@ -61,33 +62,9 @@ enum Batch {
 /// Records units of progress, and fails if the work is to stop.
 pub type Advance<'a> = &'a (dyn Fn(usize) -> Result<()> + Sync);
 
-impl Null<'_> {
-    /// The likelihood of the sites that can still tell models apart, and the null fit as a point of it.
-    pub fn likelihood<S: Simd>(&self, simd: S, statistic: Statistic) -> (Likelihood<S>, Vec<Lanes<S>>) {
-        let mut likelihood = Likelihood::new(simd, self.fit.family, self.data, &self.support.sites);
-        let point = likelihood.start(&self.support.coefficients, &self.fit.shape);
-        let point = if statistic == Statistic::Score { likelihood.hold_for_score(&point) } else { point };
-        (likelihood, point)
-    }
-
-    /// Every site's P(Y < y) and P(Y = y). A missing cell, or one that the model is sure of, could be anywhere.
-    pub fn transforms(&self, basis: &Basis) -> Vec<(f64, f64)> {
-        let mut transforms = vec![(0.0, 1.0); self.data.y.len()];
-        for &site in &self.support.sites {
-            let [below, at] =
-                self.fit.law(basis, self.data, site).interval(self.data.y[site]).map(|tails| tails.0.exp());
-            transforms[site] = (below, at - below);
-        }
-        transforms
-    }
-
-    /// Whether any larger model could fit better.
-    pub fn can_improve(&self) -> bool {
-        let (sites, data) = (&self.support.sites, self.data);
-        let continuous = matches!(self.fit.family, Family::Gaussian | Family::Gamma);
-        let varies = |values: &[f64]| sites.iter().any(|&site| values[site] != values[sites[0]]);
-        !sites.is_empty()
-            && !(continuous && (sites.len() <= self.support.columns.len() || !(varies(data.y) || varies(data.offset))))
+impl Observed<'_> {
+    pub fn is_resampled(&self) -> bool {
+        !self.statistic.is_nan() && !self.columns.is_empty()
     }
 }
 
@@ -104,8 +81,27 @@ impl Test {
         self.predictor.columns(&self.exchange, |_, unit| unit)
     }
 
-    /// Each species' null fit and its statistic, which is NaN if a fit failed.
-    pub fn observe<'s>(&self, family: Family, survey: Survey<'s>, control: &Control) -> Result<Vec<(Null<'s>, f64)>> {
+    /// A species that was not recorded in some group has fewer degrees of freedom, and must not regain them when
+    /// the groups are permuted. A continuous one needs a residual left to measure its spread by.
+    fn useful_columns(&self, Fitted { data, fit, support }: &Fitted) -> Vec<usize> {
+        let (observed, width) = (self.null.observed(data.y), self.predictor.width());
+        let mut columns: Vec<_> = (0..width).collect();
+        if observed.len() < data.y.len() {
+            let (unmoved, first) = (self.unmoved(), self.null.matrix.columns);
+            let both =
+                self.null.matrix.beside(&Matrix::from_fn(data.y.len(), width, |site, k| unmoved[site * width + k][0]));
+            let (_, factor) = both.factor(&observed);
+            columns.retain(|column| factor.keeps(first + column));
+        }
+        let varies = |values: &[f64]| observed.iter().any(|&site| values[site] != values[observed[0]]);
+        let spent = observed.len() <= support.columns.len() + columns.len() || !(varies(data.y) || varies(data.offset));
+        if support.sites.is_empty() || (spent && matches!(fit.family, Family::Gaussian | Family::Gamma)) {
+            columns.clear();
+        }
+        columns
+    }
+
+    pub fn observe<'s>(&self, family: Family, survey: Survey<'s>, control: &Control) -> Result<Vec<Observed<'s>>> {
         let observe = |species| {
             control.check().map(|()| dispatch(Observe { test: self, family, data: survey.observations(species) }))
         };
@@ -115,14 +111,8 @@ impl Test {
     /// Counts how often the resamples with these numbers reach the observed statistics.
     ///
     /// Memory holds one block of resamples at a time, whatever their number.
-    pub fn tally(
-        &self,
-        observed: &[(Null, f64)],
-        key: Key,
-        resamples: Range<usize>,
-        advance: Advance,
-    ) -> Result<Tally> {
-        let mut tally = Tally::new(observed.iter().map(|pair| pair.1).collect());
+    pub fn tally(&self, observed: &[Observed], key: Key, resamples: Range<usize>, advance: Advance) -> Result<Tally> {
+        let mut tally = Tally::new(observed.iter().map(|species| species.statistic).collect());
         let widest = (self.exchange.unit.len() * self.predictor.width()).max(observed.len());
         let block = ((1 << 18) / widest).clamp(4, 128);
         let (first, end) = (resamples.start / WIDTH, resamples.end.div_ceil(WIDTH));
@@ -136,11 +126,10 @@ impl Test {
                 1
             };
             let piece = batches.len().div_ceil(pieces).max(8);
-            let of_species = |(species, (null, statistic)): (usize, &(Null, f64))| {
-                let skip = statistic.is_nan() || !null.can_improve();
-                let run = |batches: &[Batch]| match skip {
+            let of_species = |(position, species): (usize, &Observed)| {
+                let run = |batches: &[Batch]| match !species.is_resampled() {
                     true => Ok(vec![[0.0; WIDTH]; batches.len()]),
-                    false => dispatch(Resample { test: self, null, jitter: key.part(species), batches, advance }),
+                    false => dispatch(Resample { test: self, species, jitter: key.part(position), batches, advance }),
                 };
                 Ok(batches.par_chunks(piece).map(run).collect::<Result<Vec<_>>>()?.concat())
             };
@@ -154,25 +143,23 @@ impl Test {
     }
 
     /// The units of progress that `tally` reports.
-    pub fn work(observed: &[(Null, f64)], resamples: &Range<usize>) -> usize {
+    pub fn work(observed: &[Observed], resamples: &Range<usize>) -> usize {
         let batches = resamples.end.div_ceil(WIDTH) - resamples.start / WIDTH;
-        batches * observed.iter().filter(|(null, statistic)| !statistic.is_nan() && null.can_improve()).count()
+        batches * observed.iter().filter(|species| species.is_resampled()).count()
     }
 
-    /// The correction factor and the p-value, from all of a test's resamples.
+    /// The correction factor and the p-value, from all of a test's resamples. It is NaN if nothing could move.
     ///
     /// Permutation is exact, and needs no correction, if sites that trade places are alike under the null model.
-    pub fn conclude(
-        &self,
-        observed: &[(Null, f64)],
-        key: Key,
-        ladder: &Ladder,
-        advance: Advance,
-    ) -> Result<(f64, f64)> {
-        let mixed =
-            |(null, _): &(Null, f64)| self.exchange.mixes(null.data.offset) || self.exchange.mixes(null.data.trials);
+    pub fn conclude(&self, observed: &[Observed], key: Key, ladder: &Ladder, advance: Advance) -> Result<(f64, f64)> {
+        let mixed = |Observed { null, .. }: &Observed| {
+            self.exchange.mixes(null.data.offset) || self.exchange.mixes(null.data.trials)
+        };
         let inexact = self.predictor.has_nuisance || observed.first().is_some_and(mixed);
         let corrected = self.scheme == Scheme::Permutation && inexact && ladder.resamples() > 0;
+        if self.scheme == Scheme::Permutation && self.predictor.is_stuck() {
+            return Ok((1.0, f64::NAN));
+        }
         let factor = if corrected { correction(self, observed, key, ladder, advance)? } else { 1.0 };
         Ok((factor, (1 + ladder.reaching(factor)) as f64 / (1 + ladder.resamples()) as f64))
     }
@@ -203,18 +190,19 @@ struct Observe<'t, 's> {
 }
 
 impl<'s> Kernel for Observe<'_, 's> {
-    type Output = (Null<'s>, f64);
+    type Output = Observed<'s>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { test, family, data } = self;
-        let smaller = fit(simd, family, &test.null, data, None);
-        let null = Null { data, support: Support::new(&test.null, data, &smaller), fit: smaller };
-        let statistic = if !null.fit.converged {
+        let null = Fitted::new(simd, family, &test.null, data, None);
+        let mut species = Observed { columns: test.useful_columns(&null), null, statistic: 0.0 };
+        let null = &species.null;
+        species.statistic = if !null.fit.converged {
             f64::NAN
-        } else if !null.can_improve() {
+        } else if species.columns.is_empty() {
             0.0
         } else if test.statistic == Statistic::Score {
-            Resampler::new(simd, test, &null).statistics(&test.unmoved())[0]
+            Resampler::new(simd, test, &species).statistics(&test.unmoved())[0]
         } else {
             // A Tweedie keeps the null's shape. That leaves out its series, so the null is measured the same way.
             let held = (family == Family::Tweedie).then_some(&null.fit.shape);
@@ -223,13 +211,13 @@ impl<'s> Kernel for Observe<'_, 's> {
             let gain = larger.log_likelihood - again.as_ref().unwrap_or(&null.fit).log_likelihood;
             if larger.converged { (2.0 * gain).max(0.0) } else { f64::NAN }
         };
-        (null, statistic)
+        species
     }
 }
 
 struct Resample<'a> {
     test: &'a Test,
-    null: &'a Null<'a>,
+    species: &'a Observed<'a>,
     jitter: Key,
     batches: &'a [Batch],
     advance: Advance<'a>,
@@ -239,8 +227,8 @@ impl Kernel for Resample<'_> {
     type Output = Result<Vec<[f64; WIDTH]>>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { test, null, jitter, batches, advance } = self;
-        let mut resampler = Resampler::new(simd, test, null);
+        let Self { test, species, jitter, batches, advance } = self;
+        let (mut resampler, null) = (Resampler::new(simd, test, species), &species.null);
         let (unmoved, transforms) = if test.scheme == Scheme::PitTrap {
             (test.unmoved(), null.transforms(&test.null))
         } else {
@@ -253,7 +241,11 @@ impl Kernel for Resample<'_> {
                 Batch::Drawn(number, sources) => {
                     let mut random = jitter.stream(*number);
                     resampler.redraw(|lane, site| {
-                        let (below, mass) = transforms[sources[lane][site] as usize];
+                        // If the donor's cell is missing, the next resample's donor steps in. It is the same for all
+                        // species, which keeps them correlated.
+                        let mut donors = (0..WIDTH).map(|next| sources[(lane + next) % WIDTH][site] as usize);
+                        let donor = donors.find(|&donor| !null.data.y[donor].is_nan());
+                        let (below, mass) = donor.map_or((0.0, 1.0), |donor| transforms[donor]);
                         below + mass * random.random::<f64>()
                     });
                     resampler.statistics(&unmoved)

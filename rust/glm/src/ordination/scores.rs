@@ -51,7 +51,7 @@ impl<S: Simd> Scores<S> {
         };
         let root: Vec<_> =
             (0..axes * axes).map(|k| Lanes::splat(simd, if k % (axes + 1) == 0 { 0.3 } else { 0.0 })).collect();
-        let (_, factor) = basis.factor(&(0..sites).collect::<Vec<_>>());
+        let (_, factor) = basis.matrix.factor(&(0..sites).collect::<Vec<_>>());
         Self {
             simd,
             axes,
