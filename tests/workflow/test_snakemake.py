@@ -129,5 +129,7 @@ def test_shards_on_slurm_match_a_local_run_although_a_job_is_cancelled(tmp_path)
 @pytest.mark.slurm
 def test_a_clusters_refusal_is_passed_on(tmp_path):
     project = Project.create(tmp_path, {"a": analysis()})
-    run = project.run("--stage=test", "--slurm", "--", "--retries=0", "--set-resources=test:constraint=absent", status=1)
+    run = project.run(
+        "--stage=test", "--slurm", "--", "--retries=0", "--set-resources=test:constraint=absent", status=1
+    )
     assert "Analysis 'a' failed at test: SLURM sbatch failed" in run.err
