@@ -12,6 +12,8 @@ from designs import DESIGNS, Design
 from harness import print_table
 
 import quadrat
+from quadrat.config.glm import TestSettings
+from quadrat.glm.community import plan_all
 
 SCHEMES = ("permutation", "pit_trap")
 POWER_EFFECT = 0.25
@@ -30,8 +32,10 @@ def fitted(design, seed, *effect):
 
 def rejections(design, effect, seed):
     model = fitted(design, seed, effect)
-    tests = (quadrat.community_test(model, 99, scheme=scheme, seed=seed, **design.test) for scheme in SCHEMES)
-    return [test.terms.p_value.iloc[-1] <= 0.05 for test in tests]
+    last = (
+        plan_all(model, TestSettings(resamples=99, scheme=scheme, **design.test), None, 1)[-1] for scheme in SCHEMES
+    )
+    return [plan.finish(model, seed, 1).p_value <= 0.05 for plan in last]
 
 
 def level(pool, surveys):

@@ -181,20 +181,30 @@ impl<'a> Law<'a> {
                 self.shape.thresholds.partition_point(|&threshold| threshold < latent) as f64
             }
             Family::Binomial(_) if self.trials == 1.0 => f64::from(u > 1.0 - self.mean),
-            Family::Gamma => self.search(normal::quantile(u)),
-            _ if u.ln() <= self.tails(0.0).0 => 0.0,
-            _ => self.search(normal::quantile(u)),
+            Family::Gamma => self.search(u, 0.0),
+            _ => match self.tails(0.0).0.exp() {
+                zero if u <= zero => 0.0,
+                zero => self.search(u, zero),
+            },
         }
     }
 
-    /// Finds the positive quantile at a normal score, which is nearly linear in ln y, by the Illinois method.
-    fn search(&self, score: f64) -> f64 {
+    /// Finds a positive quantile by Anderson and Bjorck's method, given the chance of `zero`. Among positive values, the
+    /// normal score is nearly linear in ln y.
+    fn search(&self, u: f64, zero: f64) -> f64 {
         let value = |log: f64| if self.is_discrete() { log.exp().floor() } else { log.exp() };
-        let miss = |log: f64| normal_score(self.tails(value(log))).clamp(-40.0, 40.0) - score;
-        let spread = (self.variance() / self.mean / self.mean).ln_1p().sqrt().clamp(1e-6, 3.0);
-        let guess = self.mean.ln() + spread * score;
+        let (positive, score) = (1.0 - zero, normal::quantile((u - zero) / (1.0 - zero)));
+        let miss = |log: f64| {
+            let (lower, upper) = self.tails(value(log));
+            let tails = (((lower.exp() - zero).max(0.0) / positive).ln(), upper - positive.ln());
+            normal_score(tails).clamp(-40.0, 40.0) - score
+        };
+        // The log-normal with the same mean and variance.
+        let square = ((self.variance() / self.mean / self.mean).ln_1p() + positive.ln()).clamp(1e-12, 9.0);
+        let (guess, spread) = ((self.mean / positive).ln() - square / 2.0 + square.sqrt() * score, square.sqrt());
         let mut near = (guess, miss(guess));
-        let (mut far, mut stride) = (near, if near.1 < 0.0 { spread } else { -spread });
+        let (mut far, mut stride) =
+            (near, -spread * (1.2 * near.1.abs()).clamp(0.01, 2.0).copysign(if near.1 < 0.0 { -1.0 } else { 1.0 }));
         while (far.1 < 0.0) == (near.1 < 0.0) {
             if far.0.abs() > 600.0 {
                 return value(far.0.clamp(-600.0, 600.0));
@@ -205,14 +215,18 @@ impl<'a> Law<'a> {
             let (low, high) = (value(near.0.min(far.0)), value(near.0.max(far.0)));
             if self.is_discrete() && high - low <= 1.0 {
                 return high;
-            } else if !self.is_discrete() && far.1.abs() < 1e-9 {
+            } else if !self.is_discrete() && far.1.abs() < 1e-7 {
                 break;
             }
             // Steps are flat between whole numbers, so a discrete search stays clear of the ends.
             let margin = if self.is_discrete() { 0.05 } else { 0.0 };
             let next = far.0 + (near.0 - far.0) * (far.1 / (far.1 - near.1)).clamp(margin, 1.0 - margin);
             let found = (next, miss(next));
-            near = if (found.1 < 0.0) == (far.1 < 0.0) { (near.0, near.1 / 2.0) } else { far };
+            near = if (found.1 < 0.0) == (far.1 < 0.0) {
+                (near.0, near.1 * Some(1.0 - found.1 / far.1).filter(|&share| share > 0.0).unwrap_or(0.5))
+            } else {
+                far
+            };
             far = found;
         }
         value(far.0)
