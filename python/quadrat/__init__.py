@@ -11,8 +11,8 @@ from quadrat.errors import QuadratError
 if TYPE_CHECKING:
     from quadrat.glm.calibration import calibrate
     from quadrat.glm.community import community_test
+    from quadrat.glm.corner.result import fourth_corner
     from quadrat.glm.diagnostics import diagnose
-    from quadrat.glm.fourth_corner import fourth_corner
     from quadrat.glm.model import fit
     from quadrat.glm.ordination import ordinate
     from quadrat.joint.model import joint_model
@@ -30,7 +30,7 @@ _HOMES = {
     "correlate": "latent.correlation",
     "diagnose": "glm.diagnostics",
     "fit": "glm.model",
-    "fourth_corner": "glm.fourth_corner",
+    "fourth_corner": "glm.corner.result",
     "joint_model": "joint.model",
     "network": "networks.graph",
     "ordinate": "glm.ordination",

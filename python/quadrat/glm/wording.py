@@ -30,13 +30,12 @@ BENJAMINI = (
     "multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
 )
 _STATUSES = {
-    "failed": "The fit failed for {}, so they have no estimates",
-    "separated": "The covariates fully predict some absences or presences of {}, "
-    "so some of their coefficients are infinite",
+    "failed": "The fit failed for {}, which leaves no estimates",
+    "separated": "The covariates fully predict some absences or presences of {}, so some coefficients are infinite",
     "unidentified": "Missing cells leave some coefficients undetermined for {}",
-    "exact": "The model fits {} exactly, so their spread is unknown",
-    "absent": "No site has {}, so they add nothing",
-    "constant": "Every site has the same value of {}, so they add nothing",
+    "exact": "The model fits {} exactly, which leaves no spread to estimate",
+    "absent": "Never seen, and so adding nothing: {}",
+    "constant": "The same at every site, and so adding nothing: {}",
     "no_data": "Every cell is missing for {}",
 }
 
@@ -66,26 +65,20 @@ def model_summary(model: "Model") -> Summary:
     }.get(model.family, "")
     if settings.dispersion == "moments":
         shape = "Theta was estimated once for each species from its mean and variance, and then held. "
-    extras = [f"offset {settings.offset}"] * bool(settings.offset) + [f"trials {settings.trials}"] * bool(
-        settings.trials
-    )
+    extras = "".join(f"; {name} {value}" for name in ("offset", "trials") if (value := getattr(settings, name)))
     methods = (
         f"A generalised linear model was fitted to each species (Wang et al. 2012), with the {family} family, the "
-        f"{model.survey.family.link} link and the formula "
-        f"{settings.formula}{''.join(f'; {extra}' for extra in extras)}. "
+        f"{model.survey.family.link} link and the formula {settings.formula}{extras}. "
         f"{shape}Intervals are 95% Wald intervals, or profile-likelihood intervals where an estimate is infinite."
     )
     return Summary(findings, cautions, methods, [WANG])
 
 
 def _term_finding(test: "CommunityTest", row: dict[Any, Any]) -> str:
-    subject = "Relative abundances" if test.settings.composition else "The community"
+    subject = "Relative abundances vary" if test.settings.composition else "The community varies"
     numbers = f"{p_text(row['p_value'])}, {row['deviance_share']:.0%} of the deviance"
     if row["p_value"] > LEVEL:
-        return (
-            f"No clear evidence that {subject.lower()} var{'y' if test.settings.composition else 'ies'} with "
-            f"{row['term']} ({numbers})."
-        )
+        return f"No clear evidence that {subject.lower()} with {row['term']} ({numbers})."
     clear = test.species[(test.species["term"] == row["term"]) & (test.species["p_stepdown"] <= LEVEL)]
     names = clear.sort_values("statistic", ascending=False)["species"]
     driven = (
@@ -93,7 +86,7 @@ def _term_finding(test: "CommunityTest", row: dict[Any, Any]) -> str:
         if len(names)
         else "no single species does so clearly"
     )
-    return f"{subject} var{'y' if test.settings.composition else 'ies'} with {row['term']} ({numbers}); {driven}."
+    return f"{subject} with {row['term']} ({numbers}); {driven}."
 
 
 def test_summary(test: "CommunityTest") -> Summary:
@@ -107,6 +100,12 @@ def test_summary(test: "CommunityTest") -> Summary:
         findings.append(
             f"{len(differing)} of the {len(pairs)} pairs of {settings.pairwise} differ after adjustment{named}."
         )
+    references = [_WARTON if settings.scheme == "pit_trap" else _POTTER, _WESTFALL, BENJAMINI]
+    return Summary(findings, _test_cautions(test), _test_methods(test), references)
+
+
+def _test_cautions(test: "CommunityTest") -> list[str]:
+    settings, terms, pairs = test.settings, test.terms, test.pairwise
     cautions = []
     for row in terms.to_dict("records"):
         if row["df"] == 0:
@@ -149,12 +148,7 @@ def test_summary(test: "CommunityTest") -> Summary:
             "The PIT-trap can reject too often when there are many coefficients per site. "
             "The calibration stage measures that."
         )
-    return Summary(
-        findings,
-        cautions,
-        _test_methods(test),
-        [_WARTON if settings.scheme == "pit_trap" else _POTTER, _WESTFALL, BENJAMINI],
-    )
+    return cautions
 
 
 def _test_methods(test: "CommunityTest") -> str:

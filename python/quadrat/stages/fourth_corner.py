@@ -8,7 +8,7 @@ and the figure fourth_corner/coefficients.
 
 from quadrat.config.glm import FourthCornerSettings, TestSettings
 from quadrat.glm.clustering import refuse_clustered
-from quadrat.glm.fourth_corner import fourth_corner_of
+from quadrat.glm.corner.result import fourth_corner_of
 from quadrat.glm.stored import specified_model
 from quadrat.stages.job import Job
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from quadrat.arrays import Flags, Floats
-from quadrat.glm.interactions import Interactions, Point, solve
+from quadrat.glm.corner.interactions import Interactions, Point, solve
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The fourth corner: traits by environment."""
