@@ -10,9 +10,9 @@ use crate::design::Design;
 use crate::likelihood::{CHUNK, Likelihood, Terms};
 use crate::system::System;
 
-/// The gain in log-likelihood below which a reported fit is finished.
+/// The error in log-likelihood at which a reported fit is finished.
 pub const EXACT: f64 = 1e-11;
-/// The same for a resample. The last predicted gain is added, so the error is at most this and mostly far less.
+/// The same for a resample. The last predicted gain is added without being checked.
 pub const RESAMPLE: f64 = 5e-6;
 const MAX_STEPS: usize = 300;
 /// The first step changes no coefficient by more than this.
@@ -172,6 +172,7 @@ fn maximise<S: Simd>(
     let (one, last) = (Lanes::splat(simd, 1.0), point.len() - 1);
     let (mut best, mut gain, mut reach) = (one * -1e99, one * f64::INFINITY, one);
     let (mut length, mut radius, per_scale) = (one, one * RADIUS, likelihood.scale().recip());
+    let mut doubt = gain;
     let (mut active, mut hopeless) = (Mask::splat(simd, true), Mask::splat(simd, false));
     solver.trial.copy_from_slice(point);
     solver.step.fill(one * 0.0);
@@ -196,7 +197,9 @@ fn maximise<S: Simd>(
         if let Some(target) = goal.to_beat {
             hopeless |= active & gain.mul_add(8.0, best).simd_lt(target);
         }
-        active &= gain.simd_ge(goal.tolerance) & (length * reach).simd_gt(1e-12) & !hopeless;
+        // The predicted gain is wrong by a share of about a third of the largest change in a linear predictor.
+        doubt = gain * (reach * 3.0).min(1.0);
+        active &= doubt.simd_ge(goal.tolerance) & (length * reach).simd_gt(1e-12) & !hopeless;
         // A finished lane takes its last step only if that is short enough to trust unseen.
         let travel = active.select(length, reach.simd_lt(0.01).select(one, one * 0.0));
         for ((trial, &from), &step) in solver.trial.iter_mut().zip(point.iter()).zip(&solver.step) {
@@ -210,7 +213,7 @@ fn maximise<S: Simd>(
         }
     }
     // Rounding in a large likelihood can hide the last gains from the line search.
-    let converged = gain.simd_lt(best.abs().mul_add(1e-13, RESAMPLE.max(goal.tolerance))) & best.simd_gt(-1e99);
+    let converged = doubt.simd_lt(best.abs().mul_add(1e-13, RESAMPLE.max(goal.tolerance))) & best.simd_gt(-1e99);
     for (point, &trial) in point.iter_mut().zip(&solver.trial) {
         *point = (converged & !active).select(trial, *point);
     }

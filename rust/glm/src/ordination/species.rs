@@ -147,7 +147,7 @@ pub fn update<S: Simd>(
         let unit = if species.likelihood.family == Family::Gaussian { species.dispersion } else { 1.0 };
         solver.penalty = vec![0.0; species.covariates];
         solver.penalty.resize(design.width, points as f64 / (unit * LOADING_SPREAD.powi(2)));
-        solver.maximise(design, &species.likelihood, &mut species.point, Goal::within(1e-3));
+        solver.maximise(design, &species.likelihood, &mut species.point, Goal::within(1e-4));
         let (mut slopes, mut value) = (species.loadings().to_vec(), zero);
         slopes.resize(scores.unknowns, zero + 1.0);
         let mut cells = rows.iter();
