@@ -37,6 +37,11 @@ time <- function(n) seconds(anova(model, nBoot = n, show.time = "none", p.uni = 
 one <- time(1)
 one + (time({timed}) - one) * ({wanted} - 1) / ({timed} - 1)
 """
+AGREEMENT = """
+Y <- mvabund(counts)
+model <- manyglm(Y ~ {formula}, data = sites)
+replicate({runs}, anova(model, nBoot = {resamples}, show.time = "none")$table[-1, 4])
+"""
 # The null study in plain R: each shuffle refits every species' two group means at a fixed theta.
 PLAIN_R = """
 ratio <- function(y, g, size)
@@ -111,6 +116,21 @@ def peer(cases):
     yield dict(enumerate(["Geometric mean", None, None, None, *np.exp(np.log(ratios).mean(axis=0)), None, None]))
 
 
+def agreement(cases):
+    """PIT-trap p-values of the terms that are not clear-cut: the mean and range over runs with their own seeds."""
+    for case in (case for case in cases if case.name in ("copepods", "spiders", "ants")):
+        runs, formula = 8, case.formula.removeprefix("~")
+        code = AGREEMENT.format(formula=formula, runs=runs, resamples=150 if case.name == "ants" else 400)
+        found = run_r(code, ["mvabund"], counts=case.counts, sites=case.sites)
+        model = quadrat.fit(case.counts, case.sites, **case.settings["model"])
+        ours = quadrat.community_test(model, terms="sequential", scheme="pit_trap").terms
+        theirs = np.reshape(found, (runs, -1)).T if found else np.full((len(ours), 1), np.nan)
+        for term, p_value, values in zip(ours.term, ours.p_value, theirs, strict=True):
+            if p_value > 0.01:
+                spread = f"{values.mean():.3f} ({values.min():.3f} to {values.max():.3f})"
+                yield {"Term": f"{case.name}, {term}", "mvabund": spread, "Quadrat": f"{p_value:.3f}"}
+
+
 def options(_):
     def case(family):
         return simulated(family, 96, 60, "x + y", family)
@@ -152,7 +172,7 @@ def memory(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, options, null_study, memory)}
+    parts = {part.__name__: part for part in (peer, agreement, options, null_study, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
