@@ -8,7 +8,7 @@ import quadrat
 from quadrat import QuadratError
 from quadrat._core import glm
 from quadrat.glm import core
-from quadrat.glm.clustering import candidate_blocks, refuse_clustered
+from quadrat.glm.clustering import candidate_blocks, clustering_cautions, refuse_clustered
 from quadrat.glm.exchange import describe
 from quadrat.runtime import Task
 
@@ -177,3 +177,10 @@ def test_editing_the_sites_afterwards_does_not_move_the_blocks():
     before = quadrat.community_test(model, 99, blocks="field").terms
     sites["field"] = SITES.visit
     pd.testing.assert_frame_equal(quadrat.community_test(model, 99, blocks="field").terms, before)
+
+
+def test_blocks_that_cut_across_the_plots_get_a_caution():
+    counts, sites = field_trial()
+    model = quadrat.fit(counts, sites.assign(visit=np.arange(50) % 5), "~ mown")
+    assert "Consider `blocks: plot`" in clustering_cautions(model, "visit", 1)[0]
+    assert not any(clustering_cautions(model, blocks, 1) for blocks in ("plot", ["block", "plot"], "none"))

@@ -192,3 +192,11 @@ def test_an_ordinal_mean_survives_thresholds_that_run_apart():
     row = one([0, 1] * 10 + [1] * 6 + [2] * 10 + [3] * 4, sites, family="ordinal").predict().iloc[-1]
     assert row.estimate == pytest.approx(1.9)
     assert 1.5 < row.lower < row.upper < 2.3
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "tweedie", "ordinal"])
+def test_a_species_found_only_at_the_end_of_a_gradient_has_an_open_interval(family):
+    sites = pd.DataFrame({"slope": [0] * 12 + [1, 2, 3, 5, 8, 10, 20, 35] * 6})
+    row = one([1, 2, 0, 3] * 3 + [0] * 48, sites, "~ slope", family=family).coefficients.iloc[1]
+    assert (row.estimate, row.lower) == (-np.inf, -np.inf)
+    assert -3 < row.upper < 0

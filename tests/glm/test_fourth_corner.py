@@ -82,3 +82,10 @@ def test_the_reference_level_of_an_interacting_factor_does_not_matter():
     tables = (sites.assign(g=np.resize(levels, 30)) for levels in (["a", "b"], ["z", "b"]))
     first, second = (quadrat.fourth_corner(counts, table, traits, "~ x * g", resamples=99).pairs for table in tables)
     assert first.statistic.tolist() == pytest.approx(second.statistic.tolist(), abs=1e-2)
+
+
+def test_traits_that_hide_each_other_show_on_their_own():
+    counts, sites, traits = community(1, 0.4, scatter=0.1)
+    twins = traits[["size"]].assign(mass=traits["size"] + np.random.default_rng(0).normal(0, 0.02, len(traits)))
+    pairs = quadrat.fourth_corner(counts, sites, twins, "~ x").pairs
+    assert pairs.q_alone.max() <= 0.05 < pairs.q_value.min()

@@ -178,3 +178,11 @@ def test_an_unmeasured_gradient_does_not_bias_every_pair():
     counts = pd.DataFrame(random.normal(size=(100, 1)) + random.normal(size=(100, 30)) > 0.5)
     # With all correlations 1 / 2, each partial correlation is 1 / species.
     assert quadrat.partial_correlate(quadrat.correlate(counts)).pairs.estimate.mean() == pytest.approx(1 / 30, abs=0.01)
+
+
+def test_nearly_identical_species_do_not_get_tiny_intervals():
+    random = np.random.default_rng(0)
+    counts = pd.DataFrame(np.digitize(random.normal(size=(30, 1)) + 0.2 * random.normal(size=(30, 12)), [0, 0.5, 1]))
+    pairs = quadrat.partial_correlate(quadrat.correlate(counts, measure="polychoric")).pairs
+    # Fully observed values would give a width of 3.92 (1 - r^2) / sqrt(n), and no r here is near 0.7.
+    assert (pairs.upper - pairs.lower).min() > 3.92 * (1 - 0.7**2) / np.sqrt(30)

@@ -13,6 +13,7 @@ from quadrat.formula.design import build_design
 from quadrat.glm.clustering import candidate_blocks
 from quadrat.glm.exchange import describe
 from quadrat.glm.families import choose_family
+from quadrat.glm.hypotheses import pairwise_hypotheses
 from quadrat.glm.model import specify
 from quadrat.pipeline.plan import Plan
 from quadrat.reading.proposal import as_term
@@ -96,6 +97,8 @@ def _columns(title: str, table: pd.DataFrame) -> Iterator[str]:
 def _terms(analysis: Analysis, sites: pd.DataFrame) -> Iterator[str]:
     formula, test = analysis.model.formula, analysis.test
     moves = describe(sites, formula, terms=test.terms, blocks=test.blocks, series=test.series)
+    if test.pairwise is not None:
+        pairwise_hypotheses(build_design(formula, sites), test.pairwise, test.terms)
     if not len(moves):
         yield "Terms: none, so nothing is tested."
         return

@@ -77,10 +77,15 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
             if reason := proposal.guesses.get((section, key)):
                 lines += _comment(f"CHECK: {reason}", " " * 6)
             lines.append(f"      {key}: {as_yaml(value)}")
-        if section == "model" and len(columns := survey.sites.columns):
+        if section == "model" and len(survey.sites.columns):
+            # Dummy columns come last, as there may be too many to list.
+            columns = sorted(survey.sites.columns, key=lambda name: survey.sites[name].nunique() <= 2)
             more = f" and {len(columns) - 30} more" * (len(columns) > 30)
             lines += _comment(f"Covariates: {', '.join(map(as_term, columns[:30]))}{more}", " " * 6)
-            lines.append("      # offset: log(total)  # to compare shares of each site's total, as for sequence reads")
+            if "correlation" not in proposal.sections:  # which marks classes, whose totals mean nothing
+                lines.append(
+                    "      # offset: log(total)  # to compare shares of each site's total, as for sequence reads"
+                )
     sites, species = survey.counts.shape
     if species > max(_MANY_SPECIES, 10 * sites):
         reason = f"{species:,} species are too many for networks on {sites:,} sites. Set `min_sites`, then remove this."

@@ -1,5 +1,7 @@
 """Which species respond to which terms."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -19,17 +21,19 @@ def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
     table = table[np.isfinite(table["lower"]) | np.isfinite(table["upper"])]
     if table.empty:
         return notice("No coefficient has an interval.")
-    # How far an interval lies from zero picks what to show when there is too much.
-    table = table.assign(clear=np.maximum(table["lower"], -table["upper"]).clip(lower=0))
+    # When there is too much, show what lies most standard errors from zero. A bound alone counts as just clear.
+    bounded = 2.0 * ((table["lower"] > 0) | (table["upper"] < 0))
+    table = table.assign(clear=(table["estimate"] / table["std_error"]).fillna(bounded) ** 2)
     strongest = {name: table.groupby(name, sort=False)["clear"].sum() for name in ("term", "species")}
     terms = [term for term in strongest["term"].index if term in strongest["term"].nlargest(MOST_PANELS)]
     species = strongest["species"].nlargest(MOST_SPECIES).index
     first = table[table["term"] == terms[0]].set_index("species")["estimate"]
     species = first.reindex(species).sort_values().index
-    figure, axes = panels(len(terms), 4, 0.9 + 0.125 * len(species))
+    figure, axes = panels(len(terms), 4, 1.2 + 0.125 * len(species))
     for position, (term, panel) in enumerate(zip(terms, axes, strict=True)):
         _intervals(panel, table[table["term"] == term].set_index("species").reindex(species))
-        panel.set_title(shortened(term, 22))
+        parts = re.split(r"(?<=:)|(?=\[)", str(term)) if len(term) > 18 else [term]
+        panel.set_title("\n".join(shortened(part, 20) for part in parts[:6]), fontsize=7.5)
         labelled = position % 4 == 0
         panel.set_yticks(
             range(len(species)) if labelled else [], map(shortened, species) if labelled else [], fontsize=7
@@ -47,8 +51,10 @@ def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
 
 def _intervals(panel: Axes, rows: pd.DataFrame) -> None:
     estimate, lower, upper = (rows[name].to_numpy() for name in ("estimate", "lower", "upper"))
-    ends = np.concatenate([lower, upper, [0.0]])
-    low, high = np.quantile(ends[np.isfinite(ends)], [0.03, 0.97])
+    # Profile bounds can be very far out, so the ordinary intervals set the scale.
+    ordinary = rows["std_error"].notna().to_numpy() | rows["std_error"].isna().all()
+    ends = np.concatenate([lower[ordinary], upper[ordinary], [0.0]])
+    low, high = np.quantile(ends[np.isfinite(ends)], [0.05, 0.95])
     low, high = min(low, 0), max(high, 0)
     low, high = low - 0.15 * (high - low) - 1e-9, high + 0.15 * (high - low) + 1e-9
     places, colours = np.arange(len(rows)), np.where(lower > 0, POSITIVE, np.where(upper < 0, NEGATIVE, GREY))

@@ -23,14 +23,14 @@ def biplot(result: "Ordination", colour: "pd.Series[Any] | None") -> Picture:
     scores, loadings = (table.filter(like="axis_").to_numpy()[:, :2] for table in (result.sites, result.species))
     figure = Picture(figsize=(PAGE_WIDTH, HEIGHT))
     panel = figure.add_subplot()
-    panel.set_xlabel(f"Axis 1 ({result.shares[0]:.0%})")
+    panel.set_xlabel("Axis 1")
     if scores.shape[1] == 1:
         ranks = scores[:, 0].argsort().argsort() + 1.0
         panel.errorbar(scores[:, 0], ranks, xerr=result.sites["std_error_1"], fmt="none", color=GREY, linewidth=0.5)
         panel.set_ylabel("Sites in order, with one standard error")
         _sites(figure, panel, np.column_stack([scores, ranks]), colour)
         return figure
-    panel.set_ylabel(f"Axis 2 ({result.shares[1]:.0%})")
+    panel.set_ylabel("Axis 2")
     if len(scores) <= MOST_ELLIPSES:
         values, vectors = np.linalg.eigh(result.covariance[:, :2, :2])
         angles = np.degrees(np.arctan2(vectors[:, 1, 0], vectors[:, 0, 0]))

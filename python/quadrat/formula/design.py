@@ -46,17 +46,9 @@ def build_design(formula: str, sites: pd.DataFrame) -> Design:
     full = with_intercept(len(sites), coded)
     kept = independent(full)
     assignment = np.repeat(np.arange(-1, len(coded)), [1, *(block.shape[1] for block in coded)])[kept]
-    for position, term in enumerate(parsed.terms):
+    for position in range(len(coded)):
         if position not in assignment:
-            earlier = listing(other.name for other in parsed.terms[:position])
-            cause = (
-                f"is fully determined by {earlier}"
-                if np.ptp(coded[position], axis=0).any()
-                else "is the same at every site"
-            )
-            raise QuadratError(
-                f"The term '{term.name}' {cause}, so its effect cannot be estimated. Take it out of the formula."
-            )
+            raise QuadratError(_redundant(parsed, coded, position))
     if parsed.terms and kept.sum() >= len(sites):
         raise QuadratError(
             f"The formula '{formula}' needs {kept.sum()} coefficients, but there are only {len(sites)} sites. "
@@ -64,6 +56,21 @@ def build_design(formula: str, sites: pd.DataFrame) -> Design:
         )
     columns = [name for name, keep in zip(["Intercept", *names], kept, strict=True) if keep]
     return Design(parsed, sites, coded, kept, full[:, kept], columns, assignment)
+
+
+def _redundant(formula: Formula, coded: list[Floats], position: int) -> str:
+    """Why a term adds nothing, naming the one earlier term that determines it, if one does."""
+    name, own = formula.terms[position].name, coded[position]
+    if not np.ptp(own, axis=0).any():
+        return f"The term '{name}' is the same at every site, so its effect cannot be estimated. Take it out."
+    alone = (
+        k for k in range(position) if not independent(with_intercept(len(own), [coded[k], own]))[-own.shape[1] :].any()
+    )
+    earlier = listing(formula.terms[k].name for k in list(alone)[:1] or range(position))
+    return (
+        f"The term '{name}' is fully determined by {earlier}, so its effect cannot be estimated. Take one of them out "
+        "of the formula. A column of plots belongs in `test.blocks` instead."
+    )
 
 
 def with_intercept(sites: int, coded: list[Floats]) -> Floats:

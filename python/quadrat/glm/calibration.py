@@ -43,7 +43,7 @@ class Calibration(Result):
         for term, rows in own.groupby("term", sort=False):
             ours, *shortcuts = rows[rows["effect"] == 0].to_dict("records")
             others = " and ".join(
-                f"{row['rejection_rate']:.0%} ({in_words(row['procedure'].removesuffix(SHORTCUT))})"
+                f"{row['rejection_rate']:.1%} ({in_words(row['procedure'].removesuffix(SHORTCUT))})"
                 for row in shortcuts
             )
             findings.append(
@@ -61,7 +61,7 @@ class Calibration(Result):
                     f"{rate:.0%} at {effect:g}"
                     for effect, rate in zip(power["effect"], power["rejection_rate"], strict=True)
                 )
-                findings.append(f"The power to find an effect of {term} is {found}.")
+                findings.append(f"The power for {term} is {found}, by the SD of the species' slopes.")
         if failed := self.rates.drop_duplicates(["term", "sites", "effect"])["failed_fits"].sum():
             cautions.append(f"Failed fits in the simulations: {failed}. Each counted against significance.")
         if self.test.series is not None:

@@ -1,5 +1,6 @@
 """The guard against pseudoreplication: sites that share a plot are not independent evidence about its treatment."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from quadrat.arrays import Floats, Integers
 from quadrat.errors import QuadratError
 from quadrat.formula.syntax import parse_formula
 from quadrat.glm import core
-from quadrat.glm.exchange import numbered
+from quadrat.glm.exchange import Blocks, block_levels, numbered
 
 if TYPE_CHECKING:
     from quadrat.glm.model import Model
@@ -66,10 +67,32 @@ def _residuals(model: "Model", without: str) -> Floats:
 
 def refuse_clustered(model: "Model", seed: int) -> None:
     """Stop if the residuals of sites that share a level of a candidate column are more alike than chance allows."""
+    for name, finding in _clustered(model, seed, {}):
+        raise QuadratError(
+            f"{finding} Treating them as independent would give false findings. Under `test`, add `blocks: {name}`, "
+            "or `blocks: none` if the sites really are independent."
+        )
+
+
+def clustering_cautions(model: "Model", blocks: Blocks, seed: int) -> list[str]:
+    """The same check of the columns whose groups the named `blocks` cut across."""
+    levels = block_levels(model.sites, blocks)
+    found = _clustered(model, seed, levels) if levels else ()
+    return [
+        f"{finding} The `blocks` do not allow for that, so p-values may be far too small. Consider `blocks: {name}`."
+        for name, finding in found
+    ]
+
+
+def _clustered(model: "Model", seed: int, levels: dict[str, Integers]) -> Iterator[tuple[str, str]]:
     for name, (term, values) in _nested_terms(model.sites, model.formula).items():
+        groups = _codes(model.sites[name])
+        units = (level for level in levels.values() if numbered(level, values).max() == level.max())
+        if any(numbered(groups, unit).max() == groups.max() for unit in units):
+            continue
         if not model.informative.any():
             return
-        groups, residuals = _codes(model.sites[name]), _residuals(model, name)
+        residuals = _residuals(model, name)
         order = np.argsort(groups, kind="stable")[:MAX_SITES]
         starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)[1:]
         # Sites change groups only among those with the same value of the term, unless most groups have their own.
@@ -79,8 +102,5 @@ def refuse_clustered(model: "Model", seed: int) -> None:
         sums = (np.add.reduceat(residuals[rows], starts) for rows in [order, *moved])
         between = np.array([(total**2).sum(axis=1) @ (1 / sizes) for total in sums])
         if (p_value := np.mean(between >= between[0] * (1 - 1e-9))) <= LEVEL:
-            raise QuadratError(
-                f"'{term}' is constant inside each '{name}', and sites that share a '{name}' are more alike than "
-                f"others (p = {p_value:.2g}). Treating them as independent would give false findings. Under `test`, "
-                f"add `blocks: {name}`, or `blocks: none` if the sites really are independent."
-            )
+            alike = f"sites that share a '{name}' are more alike than others (p = {p_value:.2g})"
+            yield name, f"'{term}' is constant inside each '{name}', and {alike}."

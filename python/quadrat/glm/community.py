@@ -101,14 +101,14 @@ def assemble(
         _table(community[terms:], [*_PAIR, *_COMMUNITY]),
         _table(species[terms:], [*_PAIR, *_SPECIES]),
     )
+    by_pair.insert(len(_PAIR) + 3, "p_adjusted", holm(by_pair["p_value"].to_numpy()))
     if len(by_pair):
-        by_pair["p_adjusted"] = holm(by_pair["p_value"].to_numpy())
         by_pair_species["p_stepdown"] = (by_pair_species["p_stepdown"] * by_pair["p_value"].count()).clip(upper=1)
         by_pair_species["q_value"] = q_values(by_pair_species["p_value"].to_numpy())
     return CommunityTest(
         _table(community[:terms], ["term", *_COMMUNITY, "deviance_share"]),
         _table(species[:terms], ["term", *_SPECIES]),
-        by_pair if len(by_pair) else by_pair.assign(p_adjusted=[]),
+        by_pair,
         by_pair_species,
         settings,
         [each.hypothesis.term.name for each in plans[:terms] if has_trend(each.hypothesis.tested, each.test.exchange)],

@@ -48,9 +48,11 @@ class Diagnostics(Result):
     def summary(self) -> Summary:
         chosen, *others = self.families.to_dict("records")
         judged = [
-            f"The {in_words(row['family'])} family "
-            f"{'is adequate' if row['adequate'] else 'is not adequate: ' + row['verdict']} "
-            f"(residual SD {row['residual_sd']:.2f}, where 1 is ideal)."
+            f"The {in_words(row['family'])} family is "
+            f"{'adequate' if row['adequate'] else 'not adequate: ' + row['verdict']}"
+            + f" (residual SD {row['residual_sd']:.2f}, where 1 is ideal)"
+            * (row["adequate"] or "vary" in row["verdict"])
+            + "."
             for row in [chosen, *others]
         ]
         findings, cautions = (

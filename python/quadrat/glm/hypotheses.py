@@ -67,7 +67,11 @@ def pairwise_hypotheses(design: Design, name: str, terms: str) -> list[Hypothesi
     if name not in factors:
         raise QuadratError(
             f"`pairwise` names '{name}', which is not a factor with its own term in the formula. "
-            + suggestion(name, factors)
+            + (
+                f"If its numbers are categories, write factor({name})."
+                if name in design.formula.columns
+                else suggestion(name, factors)
+            )
         )
     term, factor = factors[name]
     if len(factor.levels) > MAX_PAIRWISE_LEVELS:

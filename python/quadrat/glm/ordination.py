@@ -50,11 +50,15 @@ class Ordination(Result):
 
     def summary(self) -> Summary:
         settings, errors = self.settings, self.sites.filter(like="std_error").median()
-        shares = ", ".join(f"{share:.0%}" for share in self.shares)
+        shares = " to ".join(f"{100 * share:.0f}" for share in self.shares)
         findings = [
-            f"The ordination's axes hold {shares} of its latent variation; "
-            f"a typical site's score is known to within {errors.mean():.2f} SD."
+            f"The ordination places a typical site with a standard error of {errors.mean():.2f}, "
+            "on axes of unit variance."
         ]
+        if settings.axes > 1:
+            findings.append(
+                f"The axes' strengths are as {shares}. These are relative to each other, and not variance explained."
+            )
         cautions = [] if self.converged else ["The ordination did not converge, so its scores are approximate."]
         if len(weak := np.flatnonzero(errors > 0.8)):
             cautions.append(f"The data say little about axis {', '.join(map(str, weak + 1))}: read no pattern into it.")

@@ -4,6 +4,7 @@ from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from quadrat.errors import listing
+from quadrat.formula.syntax import parse_formula
 from quadrat.glm.families import in_words
 from quadrat.results import Summary
 
@@ -75,31 +76,49 @@ def model_summary(model: "Model") -> Summary:
 
 
 def _term_finding(test: "CommunityTest", row: dict[Any, Any]) -> str:
-    subject = "Relative abundances vary" if test.settings.composition else "The community varies"
-    numbers = f"{p_text(row['p_value'])}, {row['deviance_share']:.0%} of the deviance"
-    if row["p_value"] > LEVEL:
-        return f"No clear evidence that {subject.lower()} with {row['term']} ({numbers})."
+    p_value, resamples, whole = (
+        row["p_value"],
+        row["resamples"],
+        "composition" if test.settings.composition else "community",
+    )
+    *others, last = parse_formula(row["term"]).terms[0].labels
+    claim = (
+        f"the {whole}'s response to {last} depends on {' and '.join(others)}"
+        if others
+        else f"the {whole} varies with {last}"
+    )
+    remark = ", the smallest possible" * bool(p_value <= row["smallest_p"])
+    if "enumerated" not in row["scheme"] and abs(p_value - LEVEL) < 2 * (LEVEL * (1 - LEVEL) / resamples) ** 0.5:
+        remark = ", within resampling error of 0.05"
+    numbers = f"{p_text(p_value)}{remark}; {row['deviance_share']:.0%} of the deviance"
+    if p_value > LEVEL:
+        return f"No clear evidence that {claim} ({numbers})."
     clear = test.species[(test.species["term"] == row["term"]) & (test.species["p_stepdown"] <= LEVEL)]
     names = clear.sort_values("statistic", ascending=False)["species"]
     driven = (
-        f"{len(names)} species respond{'s' * (len(names) == 1)} clearly: {listing(names, 3)}"
+        f"This is clear for {len(names)} species: {listing(names, 3)}"
         if len(names)
-        else "no single species does so clearly"
+        else "No single species shows it clearly"
     )
-    return f"{subject} with {row['term']} ({numbers}); {driven}."
+    return f"T{claim[1:]} ({numbers}). {driven}."
+
+
+def _pair_finding(test: "CommunityTest") -> str:
+    """Names the pairs that differ, or those that do not if they are fewer."""
+    pairs = test.pairwise
+    differ = pairs["p_adjusted"] <= LEVEL
+    most = 2 * differ.sum() > len(pairs)
+    fewer = pairs[differ != most]
+    named = listing((f"{first} and {second}" for first, second in zip(fewer["first"], fewer["second"], strict=True)), 6)
+    ending = f"{', all but' if most else ':'} {named}" if named else ""
+    return f"{differ.sum()} of the {len(pairs)} pairs of {test.settings.pairwise} differ after adjustment{ending}."
 
 
 def test_summary(test: "CommunityTest") -> Summary:
-    settings, terms, pairs = test.settings, test.terms, test.pairwise
-    findings = [_term_finding(test, row) for row in terms.dropna(subset="p_value").to_dict("records")]
-    if len(pairs):
-        differing = [
-            f"{row['first']} and {row['second']}" for row in pairs.to_dict("records") if row["p_adjusted"] <= LEVEL
-        ]
-        named = f": {'; '.join(differing[:6])}{'; and more' * (len(differing) > 6)}" if differing else ""
-        findings.append(
-            f"{len(differing)} of the {len(pairs)} pairs of {settings.pairwise} differ after adjustment{named}."
-        )
+    settings = test.settings
+    findings = [_term_finding(test, row) for row in test.terms.dropna(subset="p_value").to_dict("records")]
+    if len(test.pairwise):
+        findings.append(_pair_finding(test))
     references = [_WARTON if settings.scheme == "pit_trap" else _POTTER, _WESTFALL, BENJAMINI]
     return Summary(findings, _test_cautions(test), _test_methods(test), references)
 

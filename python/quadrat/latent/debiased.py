@@ -126,10 +126,13 @@ def wald(problem: Problem, precision: Floats, estimate: Floats, inflation: float
     dependence = (products.sum(axis=1)[:, None] - 2 * products + squares) / others
     factor = inflation * (1 - partial_of(precision) ** 2) ** 2 * dependence * dependence.T
 
+    least = (1 - partial_of(precision) ** 2) ** 2 / problem.sites + 1e-300
+
     def error(variances: Floats) -> Floats:
         # A filled-in pair is no better known than a correlation drawn at random.
         spread = weights**2 @ np.where(problem.unknown, 1 / 3, variances) @ weights.T**2
-        return np.asarray(np.sqrt(np.maximum(factor * spread, 1e-300)))
+        # Nor can a partial correlation be known better than if the latent values themselves were seen.
+        return np.asarray(np.sqrt(np.maximum(factor * spread, least)))
 
     z = estimate / error(problem.variances)
     excess = _excess_spread(z[(precision == 0) & ~problem.unknown], problem.load)

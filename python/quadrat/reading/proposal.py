@@ -153,7 +153,9 @@ def _formula(sites: pd.DataFrame) -> str | None:
         trial = [*terms, as_term(name)]
         with contextlib.suppress(QuadratError):
             design = build_design("~ " + " + ".join(trial), sites)
-            if design.kept.all() and (not terms or len(design.columns) <= len(sites) / 6):
+            # Covariates that say the same thing hide each other in the tests.
+            apart = (design.assignment[1:, None] != design.assignment[1:]) * np.corrcoef(design.matrix[:, 1:].T)
+            if design.kept.all() and np.abs(apart).max() < 0.8 and (not terms or len(design.columns) <= len(sites) / 6):
                 terms = trial
         if len(terms) == 3:
             break

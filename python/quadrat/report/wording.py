@@ -18,6 +18,18 @@ class Chapter:
     """The tables that stay closed, and off the printed page, until the reader opens them."""
 
 
+UNBLOCKED = {
+    stage: f"The sites are not independent, but {what} treat them so, and are too confident. "
+    "The community test does not."
+    for stage, what in {
+        "fit": "the coefficients' intervals",
+        "correlation": "the pairwise correlations' tests and intervals",
+        "partial": "the partial correlations' tests and intervals",
+        "joint": "the joint model's intervals",
+    }.items()
+}
+"""Cautions for an analysis with blocks or a series."""
+
 CHAPTERS = {
     "survey": Chapter(
         "Data",
@@ -32,13 +44,16 @@ CHAPTERS = {
     "fit": Chapter(
         "Model",
         "The model for each species",
-        "Each species has its own regression on the covariates. A coefficient is on the scale of the link: for "
-        "counts, 0.7 means about twice as many.",
+        "Each species has its own regression on the covariates. A coefficient is on the scale of the link: 0.7 "
+        "about doubles the mean under a log link, and the odds under a logit.",
         tables={
             "species": "Each species' fit. A status other than ok marks one to read with care.",
             "coefficients": "Coefficients with 95% intervals, not adjusted for the number of species.",
         },
-        figures={"coefficients": "The species' responses, with 95% intervals."},
+        figures={
+            "coefficients": "The species' responses with 95% intervals, coloured where they exclude zero. "
+            "An arrow marks an interval that runs off the panel. A factor's levels are compared with its first."
+        },
         folded=("species", "coefficients"),
     ),
     "diagnostics": Chapter(
@@ -47,7 +62,8 @@ CHAPTERS = {
         "When the model is right, its residuals are standard normal: they have a spread near 1, follow the line in "
         "the quantile plot, and show no fan or curve against the fitted values or a covariate.",
         tables={
-            "families": "The chosen family and its rivals. A lower AIC is a better fit.",
+            "families": "The chosen family and its rivals. A lower AIC is a better fit, "
+            "except that a Tweedie's and a Gaussian's cannot be compared.",
             "zeros": "Zeros observed and expected.",
             "worst_species": "The species that the model fits worst.",
             "worst_sites": "The sites that the model fits worst.",

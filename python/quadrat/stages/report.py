@@ -5,13 +5,15 @@ Loads: the job's inputs. Any other file in the folder may be from an earlier run
 Writes: report.html.
 """
 
+from dataclasses import replace
+
 import pandas as pd
 
 from quadrat.pipeline.provenance import checksum, software
 from quadrat.report.networks import Drawing, drawing
 from quadrat.report.page import Figure, Part, report_page
 from quadrat.report.tables import covariates_read, shown, species_read
-from quadrat.report.wording import CHAPTERS
+from quadrat.report.wording import CHAPTERS, UNBLOCKED
 from quadrat.stages.job import Job
 
 
@@ -43,7 +45,12 @@ def _part(job: Job, stage: str) -> Part:
         for stem, caption in chapter.figures.items()
     ]
     drawings = _drawings(job) if stage == "network" else []
-    return Part(stage, chapter, job.read_summary(stage), figures, list(tables.values()), folded, drawings)
+    summary, test = job.read_summary(stage), job.settings["config"].get("test", {})
+    if stage in UNBLOCKED and (
+        test.get("series") or str(test.get("blocks")).casefold() not in ("none", "[]", "['none']")
+    ):
+        summary = replace(summary, cautions=[*summary.cautions, UNBLOCKED[stage]])
+    return Part(stage, chapter, summary, figures, list(tables.values()), folded, drawings)
 
 
 def run(job: Job) -> None:

@@ -6,8 +6,10 @@ Writes: test/{terms, species, pairwise, pairwise_species}.csv, test/summary.json
 `draw` loads those two, and writes the figure test/species.
 """
 
+from dataclasses import replace
+
 from quadrat.config.glm import TestSettings
-from quadrat.glm.clustering import refuse_clustered
+from quadrat.glm.clustering import clustering_cautions, refuse_clustered
 from quadrat.glm.community import assemble, plan_all
 from quadrat.glm.model import Model
 from quadrat.glm.plan import Plan, Tally
@@ -40,7 +42,8 @@ def run(job: Job) -> None:
         job.write_table(f"test/{name}.csv", getattr(result, name))
     job.store("test_terms", result.terms)
     job.store("test_species", result.species)
-    job.write_summary("test", result.summary())
+    summary, clustered = result.summary(), clustering_cautions(model, settings.blocks, job.seed)
+    job.write_summary("test", replace(summary, cautions=[*clustered, *summary.cautions]))
 
 
 def draw(job: Job) -> None:

@@ -3,7 +3,7 @@
 //! A finite one gets a standard error from the expected information. One that runs to infinity has none that
 //! means anything, and gets the bounds of its profile likelihood instead.
 
-use quadrat_base::lanes::{Lanes, Simd, SimdBase, WIDTH};
+use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdMask, WIDTH};
 use quadrat_base::{Control, Result};
 
 use crate::basis::Basis;
@@ -111,41 +111,61 @@ fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, w
     let mut likelihood = Likelihood::new(simd, fit.family.holding(), *data, &sites);
     let start = likelihood.start(&fit.coefficients, &fit.shape);
     let mut solver = Solver::new(&design, &likelihood);
-    let mut values_at = |trials: [f64; WIDTH], point: &mut [Lanes<S>]| {
+    // Each lane starts on the line through two known maxima, as the path of maxima soon becomes straight.
+    let mut maxima = |from: f64, to: f64, [a, b]: [&Trial; 2]| -> Vec<Trial> {
+        let at = Lanes::from_fn(simd, |lane| from + (to - from) * (lane + 1) as f64 / WIDTH as f64);
         for (offset, &site) in likelihood.offset.iter_mut().zip(&sites) {
-            *offset = Lanes::load_array(simd, trials) * x.row(site)[pivot] + data.offset[site];
+            *offset = at * x.row(site)[pivot] + data.offset[site];
         }
-        solver.maximise(&design, &likelihood, point, Goal::within(1e-5)).value
+        let along = (at - a.at) * if a.at == b.at { 0.0 } else { 1.0 / (b.at - a.at) };
+        let mut point: Vec<_> = a.point.iter().zip(&b.point).map(|(a, b)| along * (b - a) + *a).collect();
+        let maximum = solver.maximise(&design, &likelihood, &mut point, Goal::within(1e-5));
+        let trial = |lane: usize| Trial {
+            at: at[lane],
+            value: if maximum.converged.test(lane) { maximum.value[lane] } else { f64::NAN },
+            point: point.iter().map(|value| value[lane]).collect(),
+        };
+        (0..WIDTH).map(trial).collect()
     };
     let centre = dot(weights, &fit.coefficients) / weights[pivot];
-    let far = 60.0 + 3.0 * centre.abs();
-    let scan = [-far, -far / 3.0, -far / 8.0, 0.0, 0.0, far / 8.0, far / 3.0, far].map(|away| centre + away);
-    let mut scanned = start.clone();
-    let values = values_at(scan, &mut scanned);
-    let target = values[3] - DROP;
-    let bounds = [[3, 2, 1, 0], [4, 5, 6, 7]].map(|side| {
-        let Some(outside) = side.iter().position(|&lane| values[lane] < target) else {
-            return (scan[side[3]] - centre) * f64::INFINITY;
-        };
-        let of_lane = |point: &[Lanes<S>], lane: usize| {
-            point.iter().map(|value| Lanes::splat(simd, value[lane])).collect::<Vec<_>>()
-        };
-        let [mut inner, mut outer] = [side[outside - 1], side[outside]].map(|lane| (scan[lane], values[lane]));
-        let mut from = of_lane(&scanned, side[outside - 1]);
-        for _ in 0..3 {
-            let trials = std::array::from_fn(|lane| inner.0 + (outer.0 - inner.0) * (lane + 1) as f64 / 9.0);
-            let mut point = from.clone();
-            let values = values_at(trials, &mut point);
-            let inside = (0..WIDTH).take_while(|&lane| values[lane] >= target).count();
-            if inside > 0 {
-                (inner, from) = ((trials[inside - 1], values[inside - 1]), of_lane(&point, inside - 1));
-            }
-            if inside < WIDTH {
-                outer = (trials[inside], values[inside]);
-            }
-        }
-        inner.0 + (outer.0 - inner.0) * (inner.1 - target) / (inner.1 - outer.1)
-    });
-    let [a, b] = bounds.map(|bound| bound * weights[pivot]);
+    let fitted = Trial { at: centre, value: 0.0, point: start.iter().map(|value| value[0]).collect() };
+    let top = maxima(centre, centre, [&fitted, &fitted]).swap_remove(0);
+    let [a, b] = [-1.0, 1.0].map(|side| bound(&top, side, &mut maxima) * weights[pivot]);
     [a.min(b), a.max(b)]
+}
+
+/// The maximum with the combination held `at` a value. Its `value` is NaN if the solver failed.
+#[derive(Clone)]
+struct Trial {
+    at: f64,
+    value: f64,
+    point: Vec<f64>,
+}
+
+/// Walks outwards in doubling strides until the likelihood has fallen, and then closes in.
+///
+/// A failed fit is never taken for a fall, so it can only widen the interval.
+fn bound(top: &Trial, side: f64, maxima: &mut impl FnMut(f64, f64, [&Trial; 2]) -> Vec<Trial>) -> f64 {
+    let (target, mut stride, mut rounds) = (top.value - DROP, 1.0, 0);
+    let (mut behind, mut inner, mut outer) = (top.clone(), top.clone(), None::<Trial>);
+    while rounds < 3 {
+        if outer.is_none() && stride > 60.0 + 3.0 * top.at.abs() {
+            break;
+        }
+        let to = outer.as_ref().map_or(inner.at + side * stride, |outer| outer.at);
+        let trials = maxima(inner.at, to, [&inner, outer.as_ref().unwrap_or(&behind)]);
+        let inside = trials.iter().take_while(|trial| trial.value >= target).count();
+        if inside > 0 {
+            behind = std::mem::replace(&mut inner, trials[inside - 1].clone());
+        }
+        match trials.get(inside) {
+            Some(trial) if trial.value < target => (outer, rounds) = (Some(trial.clone()), rounds + 1),
+            _ if outer.is_some() => break,
+            Some(_) if inside == 0 => break,
+            _ => stride *= 2.0,
+        }
+    }
+    outer.map_or(side * f64::INFINITY, |outer| {
+        inner.at + (outer.at - inner.at) * (inner.value - target) / (inner.value - outer.value)
+    })
 }

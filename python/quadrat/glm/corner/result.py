@@ -55,21 +55,22 @@ class FourthCorner(Result):
         return float(self.overall["p_value"].iloc[0])
 
     def summary(self) -> Summary:
-        found = self.pairs[self.pairs["q_value"] <= LEVEL].sort_values("p_value", kind="stable")
-        named = "; ".join(
-            f"{trait} with {term}" for trait, term in zip(found["trait"][:5], found["term"], strict=False)
-        )
+        def clear(column: str) -> str:
+            found = self.pairs[self.pairs[column] <= LEVEL].sort_values(column, kind="stable")
+            named = listing(f"{trait} with {term}" for trait, term in zip(found["trait"], found["term"], strict=True))
+            return f"{len(found)} of {len(self.pairs)}" + f" ({named})" * bool(named)
+
+        verdict = "Traits help to" if self.p_value <= LEVEL else "No clear evidence that traits"
+        alone = f"; with each trait on its own, {clear('q_alone')}" * (self.pairs["trait"].nunique() > 1)
         findings = [
-            f"{'Traits help to' if self.p_value <= LEVEL else 'No clear evidence that traits'} explain how "
-            f"species respond to the environment ({p_text(self.p_value)}).",
-            f"{len(found)} of {len(self.pairs)} pairs of trait and term are clear after "
-            f"adjustment{f': {named}' * bool(named)}.",
+            f"{verdict} explain how species respond to the environment ({p_text(self.p_value)}). Clear pairs of trait "
+            f"and term: {clear('q_value')}{' once the other traits are allowed for' * bool(alone)}{alone}."
         ]
         cautions = [f"Not used as traits, being names or constants: {listing(self.unused)}."] if self.unused else []
         if self.left_out:
             cautions.append(f"Left out, as they do not vary or could not be fitted: {listing(self.left_out)}.")
         resamples = int(self.overall["resamples"].iloc[0])
-        if found.empty and self.pairs["p_value"].min() <= 2 / (1 + resamples):
+        if self.pairs["q_value"].min() > LEVEL and self.pairs["p_value"].min() <= 2 / (1 + resamples):
             cautions.append(
                 "A pair has about the smallest p-value that these resamples allow. "
                 "More `resamples` might make it clear."
@@ -143,10 +144,14 @@ def fourth_corner_of(
         found = {"trait": name, "term": label, "estimate": largest["estimate"]} | test(
             design.assignment == trait, [term]
         )
+        found["p_alone"] = (
+            test(design.assignment == trait, [term], alone=True)["p_value"] if len(names) > 1 else found["p_value"]
+        )
         rows.append(found | {"contrast": f"{largest['trait_column']}:{largest['term_column']}"})
         task.report(len(rows), len(names) * len(hypotheses) + 1)
     pairs = pd.DataFrame(rows)
     pairs.insert(4, "q_value", q_values(pairs["p_value"].to_numpy()))
+    pairs.insert(len(pairs.columns) - 1, "q_alone", q_values(pairs["p_alone"].to_numpy()))
     overall = test(design.assignment >= 0, list(range(len(hypotheses)))) | {"resamples": settings.resamples}
     return FourthCorner(
         pairs, coefficients, pd.DataFrame([overall]), model.family, unused, list(model.counts.columns[~used])

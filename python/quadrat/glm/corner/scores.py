@@ -67,7 +67,8 @@ def scorers(model: Interactions, null: Point, nuisance: Flags, traits: Flags, te
 
     # A moved covariate has no main effect in the null model, so it meets only what the other traits leave of these.
     root = np.sqrt(weight.sum(axis=1, keepdims=True) + 1e-300)
-    left = t[:, traits] - t[:, ~traits] @ np.linalg.lstsq(t[:, ~traits] * root, t[:, traits] * root)[0]
+    given = t[:, nuisance.reshape(len(traits), -1).any(axis=1) & ~traits]
+    left = t[:, traits] - given @ np.linalg.lstsq(given * root, t[:, traits] * root)[0]
     products = left[:, :, None] * t[:, None, :]
     centred = np.tensordot(weight, products[..., None] * null.centre[:, None, None, :], (0, 0))
     shared = (np.tensordot(weight, products, (0, 0))[..., None] * x[:, None, None, :] - centred).reshape(

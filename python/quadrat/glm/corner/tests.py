@@ -25,13 +25,15 @@ class Tester:
     resamples: int
     seed: int
 
-    def __call__(self, traits: Flags, terms: list[int]) -> dict[str, float]:
-        """Test these columns of the traits by these terms, without the terms that contain them."""
+    def __call__(self, traits: Flags, terms: list[int], alone: bool = False) -> dict[str, float]:
+        """Test these traits by these terms, without the terms that contain them; `alone`, without other traits."""
         x, t, task = self.model.environment, self.model.traits, self.model.task
         keys, of_term = [term.key for term in self.design.formula.terms], self.design.assignment[1:]
         columns = np.isin(of_term, terms)
         left_out = np.array([any(keys[term] <= keys[other] for term in terms) for other in of_term])
         nuisance = ~np.outer(traits, left_out)
+        nuisance[1:] &= (traits | (not alone))[1:, None]
+        given = nuisance.any(axis=1) & ~traits
         null = (
             self.model.maximise(self.full.slopes, nuisance, self.plain.fits.shapes)
             if nuisance[1:].any()
@@ -41,7 +43,7 @@ class Tester:
         others = np.column_stack([np.ones(len(x)), x[:, ~left_out]])
         sites = [_permuting(others, x[:, of_term == term], self.exchanges[term]) for term in terms]
         species = _permuting(
-            t[:, ~traits], t[:, traits], core.Exchange(np.arange(len(t)), np.zeros(len(t), dtype=np.int64))
+            t[:, given], t[:, traits], core.Exchange(np.arange(len(t)), np.zeros(len(t), dtype=np.int64))
         )
         p_sites = _p_value(task, by_site, sites, core.key(self.seed, "corner sites"), self.resamples)
         p_species = _p_value(task, by_species, [species], core.key(self.seed, "corner species"), self.resamples)
