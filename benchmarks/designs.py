@@ -105,6 +105,6 @@ DESIGNS = {
     "Composition": Design(30, "z1 + two", 20, 0.5, test={"composition": True}),
     "Rare presences": Design(50, MANY, 60, -2, "binomial"),
 } | {
-    f"Family {name}": Design(36, "z1 + x", 15, 0.5, name)
+    f"Family {name}": Design(36, "z1 + x", 5 if name == "tweedie" else 15, 0.5, name)
     for name in ("poisson", "binomial", "ordinal", "tweedie", "gamma", "gaussian")
 }

@@ -180,7 +180,7 @@ def _test_methods(test: "CommunityTest") -> str:
     }[settings.scheme]
     details = "; ".join(
         f"{row['term']}: {row['resamples']:,} resamples{row['scheme'].removeprefix(settings.scheme)}"
-        + f", their sums times a simulated Bartlett correction of {row['correction']:.2f}"
+        + f", the sum divided by a simulated bias correction of {row['correction']:.2f}"
         * (abs(row["correction"] - 1) > 0)
         for row in test.terms.to_dict("records")
     )

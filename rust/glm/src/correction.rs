@@ -1,9 +1,9 @@
-//! A Bartlett correction for the permutation test with nuisance covariates.
+//! A bias correction for the permutation test with nuisance covariates.
 //!
 //! Permuting a term breaks its ties to the null model's columns. With sparse counts that changes how much each
 //! species can overfit, and the sum over species adds up those small differences. So both the real term and a
-//! permuted one are fitted to surveys drawn from the null model, and the ratio of their mean statistics rescales
-//! the resamples. It is the first moment of the fast double bootstrap (Davidson and MacKinnon 2007).
+//! permuted one are fitted to surveys drawn from the null model, and the difference of their mean statistics is
+//! added to the resamples. It is the first moment of the fast double bootstrap (Davidson and MacKinnon 2007).
 
 use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
 use quadrat_base::{Result, normal};
@@ -11,7 +11,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::exchange::{Exchange, Key};
+use crate::exchange::Key;
 use crate::fitted::Fitted;
 use crate::matrix::add_scaled;
 use crate::predictor::Columns;
@@ -26,7 +26,7 @@ const MOST_BATCHES: usize = 128;
 /// Sums over drawn surveys and species, of the real term's statistic, the permuted one's, and their squared difference.
 type Sums = [f64; 3];
 
-/// The factor for the resampled sums. Surveys are drawn until its error matters less than that of the resampling.
+/// The observed sum over the corrected one. Surveys are drawn until its error matters less than the resampling's.
 pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder, advance: Advance) -> Result<f64> {
     let settled = |low: f64, middle: f64, high: f64| {
         let [low, middle, high] = [low, middle, high].map(|factor| ladder.reaching(factor) as f64);
@@ -40,6 +40,8 @@ pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder,
     let (key, unmoved) = (key.part(usize::MAX), test.unmoved());
     let species: Vec<_> = observed.iter().enumerate().filter(|(_, species)| species.is_resampled()).collect();
     let most = (ladder.resamples() as usize / 64).clamp(4, MOST_BATCHES);
+    let total: f64 = species.iter().map(|(_, species)| species.statistic).sum();
+    let blocked = !test.exchange.blocks().is_empty();
     let (mut sums, mut done) = ([0.0; 3], 0);
     loop {
         let batches = done..(2 * done).max(1).min(most);
@@ -60,18 +62,24 @@ pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder,
         if sums[1] < 1e-3 {
             return Ok(1.0);
         }
-        let (ratio, error) = (sums[0] / sums[1], sums[2].sqrt() / sums[1]);
-        if done == most || settled(factor(ratio - error), factor(ratio), factor(ratio + error)) {
-            return Ok(factor(ratio));
+        let factor = |errors: f64| {
+            let excess = (sums[0] - sums[1] + errors * sums[2].sqrt()) / sums[1];
+            factor(excess, sums[1] / (done * WIDTH) as f64 / total.max(1e-9), blocked)
+        };
+        if done == most || settled(factor(-1.0), factor(0.0), factor(1.0)) {
+            return Ok(factor(0.0));
         }
     }
 }
 
-/// A ratio below one comes from the cells of a factorial that a species lacks. Surveys drawn from its fit lack those
-/// cells and lose more, which shows the effect about twice over. Lowering the resamples is also the unsafe side,
-/// so a third of it is applied.
-fn factor(ratio: f64) -> f64 {
-    ratio.max(ratio.max(0.0).cbrt())
+/// From the real term's `excess` as a share of the permuted one's mean, and that `mean` as a share of the observed sum.
+fn factor(excess: f64, mean: f64, blocked: bool) -> f64 {
+    // A shortfall comes from the cells of a factorial that a species lacks. Surveys drawn from its fit lack those
+    // cells and lose more, which shows the shortfall about twice over.
+    let excess = excess.max(excess / 2.0);
+    let shifted = 1.0 / (1.0 - excess * mean).max(0.5);
+    // Block effects also put the two statistics on different scales, which matters most in the upper tail.
+    if blocked { shifted.max(1.0 + excess) } else { shifted }.clamp((-0.5_f64).exp(), 0.5_f64.exp())
 }
 
 struct Draws<'a> {
@@ -118,13 +126,9 @@ impl Kernel for Draws<'_> {
     }
 }
 
-/// The strata's and the units' sites, where there are several, with the spread of their effects on this species.
+/// Each level of blocks, with the spread of its effects on this species.
 fn blocks(test: &Test, null: &Fitted) -> Vec<(Vec<Vec<usize>>, f64)> {
-    let Exchange { strata, members, .. } = &test.exchange;
-    let by_stratum =
-        strata.iter().map(|units| units.iter().flat_map(|&unit| members[unit].clone()).collect()).collect();
-    let mut levels: Vec<Vec<Vec<usize>>> = vec![by_stratum, members.clone()];
-    levels.retain(|groups| groups.iter().filter(|sites| sites.len() > 1).count() > 1);
+    let levels = test.exchange.blocks();
     if levels.is_empty() {
         return Vec::new();
     }

@@ -107,6 +107,14 @@ impl Exchange {
         source
     }
 
+    /// The strata's sites and the units' sites, as far as they form several groups.
+    pub fn blocks(&self) -> Vec<Vec<Vec<usize>>> {
+        let sites = |units: &Vec<usize>| units.iter().flat_map(|&unit| self.members[unit].clone()).collect();
+        let mut levels: Vec<Vec<Vec<usize>>> = vec![self.strata.iter().map(sites).collect(), self.members.clone()];
+        levels.retain(|groups| groups.iter().filter(|sites| sites.len() > 1).count() > 1);
+        levels
+    }
+
     /// Whether these values differ between sites that can trade places.
     pub fn mixes(&self, values: &[f64]) -> bool {
         self.strata.iter().any(|stratum| {
