@@ -80,9 +80,11 @@ def test_points_mixed_with_intervals_maximise_the_direct_likelihood():
 
 @pytest.mark.parametrize("family", MARGINS)
 def test_the_copula_maximises_the_direct_likelihood(family):
-    counts, sites, _ = survey(family, 50, 2, 0.4)
+    counts, sites, _ = survey(family, 50, 2, 0.4, seed=2)
     model = quadrat.fit(counts, sites, formula="~ x", family=family)
-    found = quadrat.correlate(counts, measure="copula", model=model).matrix.iat[0, 1]
+    result = quadrat.correlate(counts, measure="copula", model=model)
+    assert result.summary().cautions == []
+    found = result.matrix.iat[0, 1]
     assert found == pytest.approx(maximum(*model.intervals()), abs=1e-5)
 
 

@@ -11,7 +11,7 @@ from quadrat.config.latent import CorrelationSettings, Measure
 from quadrat.errors import listing
 from quadrat.glm.wording import BENJAMINI
 from quadrat.inputs import checked
-from quadrat.latent.observations import observe
+from quadrat.latent.observations import Treatment, observe
 from quadrat.latent.pairs import Estimates, describe_selected, matrix_table, pair_table
 from quadrat.multiplicity import q_values
 from quadrat.results import Result, Summary
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from quadrat.figures.style import Picture
     from quadrat.glm.model import Model
 
+CZADO = "Czado C, Gneiting T, Held L (2009). Predictive model assessment for count data. Biometrics 65, 1254-1261."
 OLSSON = (
     "Olsson U (1979). Maximum likelihood estimation of the polychoric correlation coefficient. "
     "Psychometrika 44, 443-460."
@@ -37,8 +38,7 @@ class Correlations(Result):
     estimates: Estimates
     occupied: Integers
     measure: Measure
-    formula: str
-    margins: str
+    treatment: Treatment
     false_discovery_rate: float
 
     shown = ("pairs",)
@@ -50,8 +50,7 @@ class Correlations(Result):
         estimates: Estimates,
         occupied: Integers,
         measure: Measure,
-        formula: str,
-        margins: str,
+        treatment: Treatment,
         false_discovery_rate: float,
     ) -> Self:
         q_value = q_values(estimates.columns["p_value"])
@@ -63,35 +62,54 @@ class Correlations(Result):
             sites=estimates.overlap.astype(np.int64),
         )
         matrix = matrix_table(species, estimates.estimate)
-        return cls(matrix, pairs, estimates, occupied, measure, formula, margins, false_discovery_rate)
+        return cls(matrix, pairs, estimates, occupied, measure, treatment, false_discovery_rate)
+
+    @property
+    def controlled(self) -> str:
+        """A clause that names the covariates, if there are any."""
+        terms = self.treatment.formula.lstrip("~ ").strip()
+        return "" if terms == "1" else f", controlling for {terms}"
 
     def summary(self) -> Summary:
         rule = f"at a false discovery rate of {self.false_discovery_rate:g}"
-        controlled = f", controlling for {self.formula.lstrip('~ ')}" if self.formula.lstrip("~ ") != "1" else ""
-        findings = describe_selected(self.pairs, f"{self.measure} correlation", rule + controlled)
-        if self.measure == "tetrachoric" and not self.margins:
-            how = (
-                "Any value above zero was a presence. An empty cell of a pair's table with expected count E was given "
-                "E / (1 + 2E), keeping the margins. Intervals are by profile likelihood and p-values by Fisher's "
-                "exact test."
+        findings = describe_selected(self.pairs, f"{self.measure} correlation", rule + self.controlled)
+        treatment, references = self.treatment, [BENJAMINI, OLSSON]
+        steps = ["Any value above zero was a presence."] if self.measure == "tetrachoric" else []
+        if treatment.margins:
+            steps.append(f"The margins were held at each species' {treatment.margins} model, {treatment.formula}.")
+        if treatment.ordinal:
+            steps.append(
+                f"For {len(treatment.ordinal):,} species that it did not suit, an ordinal probit model took its place."
+            )
+        if treatment.recalibrated:
+            steps.append(
+                f"For {len(treatment.recalibrated):,} species whose latent values did not have unit variance, the "
+                "margins were recalibrated by the species' mean probability integral transform (Czado et al. 2009)."
+            )
+            references.insert(1, CZADO)
+        if treatment.two_by_two:
+            steps.append(
+                "An empty cell of a pair's table with expected count E was given E / (1 + 2E), keeping the margins. "
+                "Intervals are by profile likelihood and p-values by Fisher's exact test."
             )
         else:
-            how = "Intervals and p-values are from the likelihood ratio."
-            if self.margins:
-                how = f"The margins were held at each species' {self.margins} model, {self.formula}. {how}"
+            steps.append(
+                "An estimate was drawn towards zero where a correlation of -1 or 1 fitted nearly as well. Intervals "
+                "and p-values are from the likelihood ratio, with a small-sample correction."
+            )
         methods = (
             f"The {self.measure} correlation of each pair of species was estimated by maximum likelihood (Olsson 1979) "
-            f"from the sites at which both were observed. {how} Pairs were selected {rule} "
-            "(Benjamini and Hochberg 1995)."
+            f"from the sites at which both were observed. {' '.join(steps)} Pairs were selected {rule} "
+            "(Benjamini and Hochberg 1995), taking the sites to be independent."
         )
-        return Summary(findings, self._cautions(), methods, [BENJAMINI, OLSSON])
+        return Summary(findings, self._cautions(), methods, references)
 
     def _cautions(self) -> list[str]:
         cautions = []
         constant = self.matrix.columns[self.estimates.information == 0]
         if len(constant):
             cause = "are present everywhere or nowhere" if self.measure == "tetrachoric" else "do not vary"
-            cause += ", or are predicted perfectly by the covariates" if self.formula.lstrip("~ ") != "1" else ""
+            cause += ", or are predicted perfectly by the covariates" if self.controlled else ""
             remedy = self.measure == "tetrachoric" and self.occupied[self.estimates.information == 0].any()
             cautions.append(
                 f"Species that {cause} have no {self.measure} correlation: {listing(constant)}."
@@ -102,6 +120,16 @@ class Correlations(Result):
             cautions.append(
                 f"There is no estimate for {unknown:,} of the pairs, because too few sites have both species "
                 "observed for each to vary."
+            )
+        if self.treatment.negative:
+            cautions.append(
+                "Some values are negative, and the tetrachoric took them as absences. If they stand for missing "
+                "cells, mark them NA; if they are measurements, the copula measure uses them as they are."
+            )
+        if misfits := [*self.treatment.ordinal, *self.treatment.recalibrated]:
+            cautions.append(
+                f"The {self.treatment.margins} model does not suit some species, so their margins were "
+                f"mended: {listing(misfits)}. If the values are classes, use measure polychoric."
             )
         return cautions
 
@@ -132,5 +160,5 @@ def correlate(
     data = observe(counts, sites, settings, model, threads)
     estimates = data.intervals.estimate(Task("Correlations", threads))
     return Correlations.tabulate(
-        counts.columns, estimates, data.occupied, measure, data.formula, data.margins, settings.false_discovery_rate
+        counts.columns, estimates, data.occupied, measure, data.treatment, settings.false_discovery_rate
     )

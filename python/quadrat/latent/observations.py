@@ -1,6 +1,6 @@
 """A survey as intervals of latent normal variables, in the most compact form that the measure allows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +13,7 @@ from quadrat.arrays import Flags, Floats, Integers
 from quadrat.config.glm import Family
 from quadrat.config.latent import CorrelationSettings
 from quadrat.errors import QuadratError
+from quadrat.glm.families import MAX_CLASSES, in_words
 from quadrat.inputs import check_counts, count_values, refuse_cells
 from quadrat.latent.pairs import Estimates
 from quadrat.runtime import Task
@@ -86,15 +87,30 @@ class Fitted:
 
 
 @dataclass(frozen=True)
+class Treatment:
+    """What a summary says of how the intervals were made."""
+
+    formula: str = "~ 1"
+    margins: str = ""
+    """The kind of model that gave the intervals, if one did."""
+    two_by_two: bool = False
+    """Whether each pair is a plain 2 x 2 table."""
+    ordinal: Sequence[str] = ()
+    """The species whose copula margins did not fit, and were replaced by an ordinal model's."""
+    recalibrated: Sequence[str] = ()
+    """The others whose margins did not fit."""
+    negative: bool = False
+    """Whether values below zero were taken as absences."""
+
+
+@dataclass(frozen=True)
 class Observations:
-    """The latent intervals of a survey, and what a summary says of how they were made."""
+    """The latent intervals of a survey."""
 
     intervals: Presences | Classes | Fitted
     occupied: Integers
     """For each species, the number of sites with a value above zero."""
-    formula: str
-    margins: str = ""
-    """The kind of model that gave the intervals, if one did."""
+    treatment: Treatment
 
 
 def observe(
@@ -115,16 +131,17 @@ def observe(
     controlled = _has_terms(formula)
     if model is not None and (measure != "copula" or controlled):
         raise QuadratError("A model supplies the margins and covariates of measure='copula'. Give it no formula.")
-    presences = _presences(counts)
-    occupied = presences.occupied()
+    presences, negative = _presences(counts)
+    occupied, negative = presences.occupied(), negative and measure == "tetrachoric"
     if measure == "tetrachoric" and not controlled:
-        return Observations(presences, occupied, "~ 1")
+        return Observations(presences, occupied, Treatment(two_by_two=True, negative=negative))
     if measure == "polychoric" and not controlled:
-        classes = _classes(counts)
+        classes = _classes(counts, MOST_CLASSES)
         # Two classes make 2 x 2 tables, which have an exact test.
         if classes.codes.max() <= 1:
-            return Observations(_presences(pd.DataFrame(_with_gaps(classes.codes.T))), occupied, "~ 1")
-        return Observations(classes, occupied, "~ 1")
+            presences, _ = _presences(pd.DataFrame(_with_gaps(classes.codes.T)))
+            return Observations(presences, occupied, Treatment(two_by_two=True))
+        return Observations(classes, occupied, Treatment())
 
     if counts.size > MOST_FITTED_CELLS:
         raise QuadratError(
@@ -132,12 +149,16 @@ def observe(
             f"{MOST_FITTED_CELLS:,}. Use fewer species, or the tetrachoric without a formula."
         )
     model = _margins(counts, sites, settings, model, threads)
-    lower, upper = (np.ascontiguousarray(ends.T) for ends in model.intervals(threads))
+    lower, upper = (np.array(ends.T, order="C") for ends in model.intervals(threads))
+    ordinal, recalibrated = _mend(model, lower, upper, threads)
     values = model.survey.values
     intervals = Fitted(lower, upper, values > np.fmin.reduce(values, axis=1)[:, None], len(model.design.columns))
-    margins = model.family.replace("_", " ") + (f" {model.settings.link}" if model.settings.link else "")
+    margins = in_words(model.family) + (f" {model.settings.link}" if model.settings.link else "")
     offset = f" + offset({model.settings.offset})" if model.settings.offset else ""
-    return Observations(intervals, occupied, model.formula + offset, margins)
+    treatment = Treatment(
+        model.formula + offset, margins, ordinal=ordinal, recalibrated=recalibrated, negative=negative
+    )
+    return Observations(intervals, occupied, treatment)
 
 
 def _margins(
@@ -157,10 +178,32 @@ def _margins(
     if settings.measure == "copula":
         return fit(counts, sites, settings.formula, threads=threads)
     presence = settings.measure == "tetrachoric"
-    values = np.sign(count_values(counts).clip(0)) if presence else _with_gaps(_classes(counts).codes.T)
+    values = np.sign(count_values(counts).clip(0)) if presence else _with_gaps(_classes(counts, MAX_CLASSES).codes.T)
     table = pd.DataFrame(values, index=counts.index, columns=counts.columns, copy=False)
     family: Family = "ordinal" if (values > 1).any() else "binomial"
     return fit(table, sites, settings.formula, family, link="probit", threads=threads)
+
+
+def _mend(model: "Model", lower: Floats, upper: Floats, threads: int | None) -> tuple[list[str], list[str]]:
+    """Mend the intervals of the species that `model` does not fit. Names those refitted, and those recalibrated."""
+    if model.family == "ordinal" or (model.family == "binomial" and not model.settings.trials):
+        return [], []
+    from quadrat.glm.model import fit
+    from quadrat.latent.margins import misfits, recalibrate
+
+    counts, coefficients = model.counts, len(model.design.columns)
+    wrong = misfits(lower, upper, coefficients)
+    ordinal = np.zeros_like(wrong)
+    suspect = wrong | (model.choice is not None and model.choice.looks_like_classes)
+    # An offset or trials have no meaning on the ordinal model's scale.
+    if suspect.any() and coefficients > 1 and not (model.settings.offset or model.settings.trials):
+        ordinal = suspect & model.informative & (counts.nunique().to_numpy() <= MAX_CLASSES)
+    if ordinal.any():
+        table = pd.DataFrame(_with_gaps(_classes(counts.loc[:, ordinal], MAX_CLASSES).codes.T), counts.index)
+        refit = fit(table, model.sites, model.formula, "ordinal", link="probit", threads=threads)
+        lower[ordinal], upper[ordinal] = (ends.T for ends in refit.intervals(threads))
+    recalibrate(lower, upper, wrong & ~ordinal)
+    return list(map(str, counts.columns[ordinal])), list(map(str, counts.columns[wrong & ~ordinal]))
 
 
 def _has_terms(formula: str) -> bool:
@@ -200,27 +243,30 @@ def _slabs(counts: pd.DataFrame) -> Iterator[tuple[tuple[slice, slice], NDArray[
             yield np.s_[:, word : word + words], _numbers(part).T
 
 
-def _presences(counts: pd.DataFrame) -> Presences:
+def _presences(counts: pd.DataFrame) -> tuple[Presences, bool]:
+    """Also whether any value is negative."""
     present = np.zeros((counts.shape[1], -(-len(counts) // 64)), np.uint64)
-    missing = np.zeros_like(present)
+    missing, negative = np.zeros_like(present), False
     for place, values in _slabs(counts):
         present[place] = _packed(values > 0)
+        negative = negative or (values.dtype.kind in "if" and bool(np.fmin.reduce(values, axis=None) < 0))
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             if np.isinf(values).any():
                 refuse_cells(counts, counts.isin([-np.inf, np.inf]).to_numpy(bool), "values must be finite.")
             missing[place] = _packed(np.isnan(values))
     observed = ~missing & _packed(np.ones((1, len(counts)), bool)) if missing.any() else None
-    return Presences(present, observed, len(counts))
+    return Presences(present, observed, len(counts)), negative
 
 
-def _classes(counts: pd.DataFrame) -> Classes:
+def _classes(counts: pd.DataFrame, most: int) -> Classes:
     codes = np.empty(counts.shape[::-1], np.int8)
     for row, (name, column) in zip(codes, counts.items(), strict=True):
         numbers, classes = pd.factorize(_numbers(column), sort=True)
-        if len(classes) > MOST_CLASSES:
+        if len(classes) > most:
             raise QuadratError(
                 f"Species '{name}' has {len(classes):,} different values, and polychoric correlations are for at most "
-                f"{MOST_CLASSES} ordered classes. For counts or measurements, set measure to copula."
+                f"{MOST_CLASSES} ordered classes, or {MAX_CLASSES} with a formula. For counts or measurements, set "
+                "measure to copula."
             )
         row[:] = numbers
     return Classes(codes)

@@ -7,6 +7,7 @@ import pandas as pd
 from quadrat.config.latent import CorrelationSettings
 from quadrat.errors import QuadratError
 from quadrat.latent.correlation import Correlations
+from quadrat.latent.observations import Treatment
 from quadrat.latent.pairs import Estimates
 from quadrat.stages.job import Job
 
@@ -44,7 +45,11 @@ def write_results(job: Job, stage: str, result: "Correlations | PartialCorrelati
 def store_correlations(job: Job, result: Correlations) -> None:
     estimates = result.estimates
     species = pd.DataFrame({"information": estimates.information, "occupied": result.occupied}, result.matrix.columns)
-    species.attrs = {name: getattr(result, name) for name in ("measure", "formula", "margins", "false_discovery_rate")}
+    species.attrs = {
+        "measure": result.measure,
+        "treatment": vars(result.treatment),
+        "rate": result.false_discovery_rate,
+    }
     job.store("correlation_species", species)
     job.store_arrays("correlation", values=estimates.values, sites=estimates.sites)
 
@@ -52,5 +57,5 @@ def store_correlations(job: Job, result: Correlations) -> None:
 def load_correlations(job: Job) -> Correlations:
     species, arrays = job.load("correlation_species"), job.load_arrays("correlation")
     estimates = Estimates(arrays["values"], species["information"].to_numpy(), int(arrays["sites"]))
-    settings = {str(name): value for name, value in species.attrs.items()}
-    return Correlations.tabulate(species.index, estimates, species["occupied"].to_numpy(), **settings)
+    settings = species.attrs["measure"], Treatment(**species.attrs["treatment"]), species.attrs["rate"]
+    return Correlations.tabulate(species.index, estimates, species["occupied"].to_numpy(), *settings)
