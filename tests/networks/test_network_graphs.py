@@ -155,3 +155,33 @@ def test_names_do_not_overlap():
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
     assert len(boxes) > 30
     assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in combinations(boxes, 2))
+
+
+def test_unconverged_pairs_are_not_reported_as_absent_edges():
+    whole = pairs_of("abcdef", share=1)
+    result = quadrat.compare_networks({"pairwise": whole, "joint": whole.assign(converged=whole.index < 5)})
+    summary = result.summary()
+    assert summary.findings[1:] == ["The joint network is incomplete: 5 of its 5 converged pairs are edges."]
+    assert "10 of 15 pairs did not converge" in summary.cautions[0]
+    assert result.comparison["jaccard"].tolist() == [1]
+    assert "10 unconverged" in result.plot().axes[1].get_title("left")
+    assert "no converged estimate" in quadrat.network(whole.assign(converged=False)).summary().findings[0]
+
+
+def test_a_pair_without_an_estimate_is_not_unconverged():
+    pairs = pairs_of("abc", share=1).assign(estimate=[0.5, np.nan, np.nan], converged=[True, False, False])
+    assert quadrat.network(pairs.convert_dtypes()).summary().cautions == []
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("source", ["a", None, "b"]),
+        ("selected", pd.array([True, None, False])),
+        ("converged", [1, 1, 0]),
+        ("p_value", ["<0.001", "0.2", "0.3"]),
+    ],
+)
+def test_a_faulty_column_of_a_plain_table_is_named(column, values):
+    with pytest.raises(quadrat.QuadratError, match=column):
+        quadrat.network(pairs_of("abc").assign(**{column: values}))

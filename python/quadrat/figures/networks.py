@@ -90,6 +90,8 @@ def _draw(axes: Axes, network: Network, side: float) -> None:
     )
     _label(axes, nodes, places, diameters / 2, side)
     shown = f", the {MOST_EDGES:,} strongest drawn" if count > MOST_EDGES else ""
+    if unconverged := network.pairs["unconverged"].sum():
+        shown += f"; {unconverged:,} unconverged"
     axes.set(xlim=(0, side), ylim=(0, side))
     axes.set_axis_off()
     axes.set_title(f"{network.title.capitalize()}\n{count:,} edge{'s' * (count != 1)}{shown}", x=0.03, y=1, pad=0)

@@ -46,6 +46,13 @@ def _checked(name: str, result: Associations) -> pd.DataFrame:
         or pairs["estimate"].abs().max() > 1
     ):
         raise QuadratError(f"In the network '{name}', estimate must be a correlation and selected true or false.")
+    for column, values in pairs.filter(["source", "target", "selected", "converged"]).items():
+        if values.isna().any():
+            raise QuadratError(f"In the network '{name}', {column} is empty in some rows. Fill or drop them.")
+    for column, values in pairs.filter([*NUMBERS, "converged"]).items():
+        kinds, wanted = ("b", "true or false") if column == "converged" else ("fiu", "numbers")
+        if values.dtype.kind not in kinds:
+            raise QuadratError(f"In the network '{name}', {column} must be {wanted}. Convert or drop that column.")
     return pairs
 
 
@@ -56,12 +63,13 @@ def _completed(name: str, pairs: pd.DataFrame, species: pd.Index) -> pd.DataFram
         pair = pairs.iloc[wrong.argmax()][["source", "target"]]
         raise QuadratError(f"The network '{name}' must list each pair of different species once: see {listing(pair)}.")
     numbers = pairs.filter(NUMBERS).astype(float)
-    if "converged" in pairs:
-        numbers.loc[~pairs["converged"].to_numpy()] = np.nan
-    selected = pairs["selected"] & (numbers["estimate"].abs() > 0)
+    unconverged = numbers["estimate"].notna().to_numpy() & ~np.asarray(pairs.get("converged", True), dtype=bool)
+    numbers.loc[unconverged] = np.nan
+    selected = pairs["selected"].to_numpy(bool) & (numbers["estimate"].abs() > 0).to_numpy()
     table = pair_table(species)
     table = table.join(numbers.set_axis(pd.Index(rows)))
     table["selected"] = np.isin(table.index, rows[selected])
+    table["unconverged"] = np.isin(table.index, rows[unconverged])
     return table
 
 

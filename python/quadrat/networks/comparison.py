@@ -39,9 +39,12 @@ class NetworkComparison(Result):
         return pd.concat(tables, names=["network"]).reset_index("network").reset_index(drop=True)
 
     def summary(self) -> Summary:
-        findings = [sentence for one in self.networks.values() for sentence in one.summary().findings]
+        summaries = [one.summary() for one in self.networks.values()]
+        findings = [sentence for summary in summaries for sentence in summary.findings]
+        cautions = [sentence for summary in summaries for sentence in summary.cautions]
         for row in self.comparison.to_dict("records"):
-            if row["first_edges"] and row["second_edges"]:
+            incomplete = any(self.networks[row[end]].pairs["unconverged"].any() for end in ("first", "second"))
+            if row["first_edges"] and row["second_edges"] and not incomplete:
                 titles = " and ".join(self.networks[row[end]].title for end in ("first", "second"))
                 either = row["first_edges"] + row["second_edges"] - row["shared_edges"]
                 alike = "" if np.isnan(row["pearson"]) else f", and their estimates correlate at {row['pearson']:.2f}"
@@ -50,7 +53,7 @@ class NetworkComparison(Result):
                     f"{either:,} edges that are in either{alike}."
                 )
         caution = "An edge is an association, not a cause: a shared habitat can link species that never interact."
-        return Summary(findings, [caution] if self.graphs["edges"].any() else [], METHODS, REFERENCES)
+        return Summary(findings, [*cautions, caution] if self.graphs["edges"].any() else cautions, METHODS, REFERENCES)
 
     def plot(self) -> "Picture":
         """The networks side by side, on one layout."""
@@ -92,6 +95,7 @@ def _agreement(first: Network, second: Network) -> dict[str, Any]:
     x, y = first.pairs["estimate"].to_numpy(), second.pairs["estimate"].to_numpy()
     in_first, in_second = first.pairs["selected"].to_numpy(), second.pairs["selected"].to_numpy()
     known, shared, same_sign = ~np.isnan(x + y), in_first & in_second, x * y > 0
+    undecided = (first.pairs["unconverged"] | second.pairs["unconverged"]).to_numpy()
     species = square(known, len(first.nodes), 0).any(axis=1)
     ranks = {
         f"{measure}_spearman": _spearman(*(one.nodes[measure].to_numpy()[species] for one in (first, second)))
@@ -108,7 +112,7 @@ def _agreement(first: Network, second: Network) -> dict[str, Any]:
         "first_edges": in_first.sum(),
         "second_edges": in_second.sum(),
         "shared_edges": shared.sum(),
-        "jaccard": _mean(shared[in_first | in_second]),
+        "jaccard": _mean(shared[(in_first | in_second) & ~undecided]),
         "shared_same_sign": _mean(same_sign[shared]),
         **ranks,
     }

@@ -43,7 +43,7 @@ class Network(Result):
     nodes: pd.DataFrame
     """Each species' place in the layout, measures and traits."""
     pairs: pd.DataFrame
-    """Every pair of those species; the selected ones are the edges."""
+    """Every pair of those species; the selected ones are the edges, and the `unconverged` ones have no numbers."""
     measures: dict[str, float]
     """Of the whole graph."""
 
@@ -87,7 +87,18 @@ class Network(Result):
                 f"The {self.title} network links {measures['connected_nodes']:,} of {measures['nodes']:,} species by "
                 f"{edges:,} edge{'s' * (edges > 1)}{groups}. The most strongly connected is {strongest}."
             )
-        return Summary([finding], [], METHODS, REFERENCES)
+        cautions, estimated = [], self.pairs["estimate"].count()
+        if unconverged := int(self.pairs["unconverged"].sum()):
+            cautions.append(
+                f"In the {self.title} network, {unconverged:,} of {unconverged + estimated:,} pairs did not converge "
+                "and cannot be edges, so its centralities, communities and comparisons are not to be trusted."
+            )
+            finding = (
+                f"The {self.title} network is incomplete: {edges:,} of its {estimated:,} converged pairs are edges."
+            )
+        if not estimated:
+            finding = f"The {self.title} network has no {'converged ' * bool(unconverged)}estimate, and so no findings."
+        return Summary([finding], cautions, METHODS, REFERENCES)
 
     def plot(self) -> "Picture":
         from quadrat.figures.networks import drawings
