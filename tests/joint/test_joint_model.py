@@ -158,3 +158,9 @@ def test_r_hat_matches_its_definition_and_sees_shifted_or_wider_chains(shift, st
     expected = max(split_r_hat(chains), split_r_hat(abs(chains - np.median(chains))))
     assert summarise(chains)[3] == pytest.approx(expected)
     assert (expected > 1.01) == bool(shift or stretch > 1)
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, None, 2**70])
+def test_a_bad_seed_is_refused(seed):
+    with pytest.raises(quadrat.QuadratError, match="seed"):
+        quadrat.joint_model(pd.DataFrame(np.eye(3)), seed=seed)

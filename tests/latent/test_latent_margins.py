@@ -59,7 +59,8 @@ def test_classes_that_share_only_a_strong_covariate_have_no_copula_correlation(c
 def test_margins_that_fit_are_left_alone_and_points_get_their_ranks():
     points = np.array([[-1.2, 0.3, np.nan, 1.4, -0.6], [0.1, -0.2, np.nan, 0.1, 0.3]])
     lower, upper = points.copy(), points.copy()
-    assert (wrong := misfits(lower, upper, 1)).tolist() == [False, True]
+    wrong = misfits(lower, upper, 1)
+    assert wrong.tolist() == [False, True]
     recalibrate(lower, upper, wrong)
     np.testing.assert_array_equal(lower[0], points[0])
     np.testing.assert_allclose(4 * special.ndtr([lower[1], upper[1]]), [[1, 0, np.nan, 1, 3], [3, 1, np.nan, 3, 4]])

@@ -186,3 +186,9 @@ def test_nearly_identical_species_do_not_get_tiny_intervals():
     pairs = quadrat.partial_correlate(quadrat.correlate(counts, measure="polychoric")).pairs
     # Fully observed values would give a width of 3.92 (1 - r^2) / sqrt(n), and no r here is near 0.7.
     assert (pairs.upper - pairs.lower).min() > 3.92 * (1 - 0.7**2) / np.sqrt(30)
+
+
+def test_a_copied_species_is_named():
+    counts = chain(200, 4, 0.4, seed=1)[0] > 0
+    cautions = quadrat.partial_correlate(quadrat.correlate(counts.assign(copy=counts[1]))).summary().cautions
+    assert any("'1 and copy'" in caution for caution in cautions)

@@ -56,7 +56,7 @@ def test_an_empty_network_has_no_coefficient():
 
 def test_bad_arguments_are_refused(counts):
     sites = pd.DataFrame({"plot": 1, "gappy": [np.nan, *range(1999)]})
-    for blocks, message in {"plots": "'plot'", "plot": "at least two", "gappy": "missing for '0'"}.items():
+    for blocks, message in {"plots": "'plot'", "plot": "at least two", "gappy": "no value at site '0'"}.items():
         with pytest.raises(QuadratError, match=message):
             quadrat.stability(counts, sites, blocks=blocks)
     with pytest.raises(QuadratError, match="at most 250"):
@@ -100,3 +100,17 @@ def test_the_stages_hand_on_everything_that_the_library_does(counts, species, tm
     expected = quadrat.partial_correlate(quadrat.correlate(counts))
     pd.testing.assert_frame_equal(work.load("partial_pairs"), expected.pairs, check_exact=True)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "partial/matrix.csv", index_col=0), expected.matrix)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"blocks": ["plot", "region"]}, "outermost to the innermost"),
+        ({"blocks": [None]}, "blocks"),
+        ({"seed": 1.5}, "seed"),
+    ],
+)
+def test_blocks_and_seeds_are_checked_as_in_the_community_test(keywords, message):
+    sites = pd.DataFrame({"plot": np.arange(40) // 2, "region": np.arange(40) // 10})
+    with pytest.raises(quadrat.QuadratError, match=message):
+        quadrat.stability(chain(40, 3, 0.3, seed=1)[0] > 0, sites, resamples=20, **keywords)

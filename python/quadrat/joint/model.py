@@ -8,6 +8,7 @@ import pandas as pd
 
 from quadrat.config.joint import JointSettings
 from quadrat.errors import listing
+from quadrat.glm.core import key
 from quadrat.inputs import checked
 from quadrat.joint.posterior import MAX_R_HAT, MIN_EFFECTIVE, Posterior
 from quadrat.joint.sampling import Chain, Plan, Presences, Traces
@@ -70,10 +71,11 @@ class JointModel(Result):
     def summary(self) -> Summary:
         presences, rule = self.posterior.presences, "by a converged 95% credible interval"
         controlled = "" if self.environmental is None else f", controlling for {presences.formula.lstrip('~ ')}"
-        findings = describe_selected(self.pairs, "residual correlation", rule + controlled)
-        if not self.pairs["converged"].any():
+        converged = self.pairs[self.pairs["converged"]]
+        findings = describe_selected(converged, "residual correlation", rule + controlled)
+        if converged.empty:
             findings = ["The joint model did not converge, so it has no findings."]
-        elif self.environmental is not None:
+        elif self.environmental is not None and self.environmental["converged"].any():
             signs = self.environmental.loc[self.environmental["selected"], "estimate"] > 0
             findings.append(
                 f"By the same rule, {signs.sum():,} of the pairs respond alike to the covariates, and "
@@ -81,7 +83,8 @@ class JointModel(Result):
             )
         methods = (
             f"Presences (any value above zero) were fitted with a multivariate probit model{controlled} (Pollock et "
-            "al. 2014). Covariates were standardised, and the species' coefficients of each shared a normal prior, "
+            "al. 2014), taking the sites to be independent. "
+            "Covariates were standardised, and the species' coefficients of each shared a normal prior, "
             "whose mean was normal with SD 2.5 and whose SD was half-normal with scale 1. The correlation matrix was "
             "that of an inverse-Wishart with species + 1 degrees of freedom, which makes each correlation uniform. "
             f"{self.plan.chains} chains of a parameter-expanded, over-relaxed Gibbs sampler made "
@@ -105,10 +108,10 @@ class JointModel(Result):
             if table is not None and (failed := table["estimate"].count() - table["converged"].sum())
         ]
         if failures:
-            key = "max_draws" if (self.chains["draws"] == self.plan.max_draws).any() else "effective_draws"
+            setting = "max_draws" if (self.chains["draws"] == self.plan.max_draws).any() else "effective_draws"
             cautions.append(
                 f"In the joint model, these did not converge and are never selected: {'; '.join(failures)}. "
-                f"Raise `joint.{key}`, or leave out the rarest species."
+                f"Raise `joint.{setting}`, or leave out the rarest species."
             )
             cautions += presences.repeats()
         if len(constant := presences.species[~presences.modelled]):
@@ -156,6 +159,7 @@ def joint_model(
     settings = checked(
         JointSettings, formula=formula, chains=chains, effective_draws=effective_draws, max_draws=max_draws
     )
+    seed, _ = key(seed)
     plan = Plan(settings.chains, settings.effective_draws, settings.max_draws, seed)
     presences = Presences.of(counts, sites, formula)
     return JointModel.merged(presences, plan, presences.sample(plan, range(plan.chains), threads), threads)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat.config.latent import Method, PartialSettings
-from quadrat.errors import QuadratError
+from quadrat.errors import QuadratError, listing
 from quadrat.glm.wording import BENJAMINI
 from quadrat.inputs import checked
 from quadrat.latent.correlation import Correlations
@@ -20,6 +20,8 @@ from quadrat.runtime import Task
 if TYPE_CHECKING:
     from quadrat.figures.style import Picture
 
+NEARLY_ONE = 0.95
+"""Two species are twins when the whole interval of their correlation is further than this from zero."""
 EPSKAMP = (
     "Epskamp S, Fried EI (2018). A tutorial on regularized partial correlation networks. "
     "Psychological Methods 23, 617-634."
@@ -55,7 +57,8 @@ class PartialCorrelations(Result):
         if shrinkage and self.settings.method != "auto":
             source += f", shrunk by {shrinkage:.0%} to make their matrix well conditioned,"
         rule = f"at a false discovery rate of {self.settings.false_discovery_rate:g}"
-        tests = f"Edges had Wald tests and intervals, and were selected {rule} (Benjamini and Hochberg 1995)."
+        tests = f"Edges had Wald tests and intervals, and were selected {rule} (Benjamini and Hochberg 1995)"
+        tests += ", taking the sites to be independent."
         refitted = "refitted with less penalty on the edges found, and " if self.adjustments.refitted else ""
         debiased = (
             f"a graphical lasso (Friedman et al. 2008) with a penalty of {PENALTY:g} standard errors on each pair, "
@@ -74,7 +77,7 @@ class PartialCorrelations(Result):
             methods = f"{source} by inversion. Inference rested on {debiased}. {tests}"
         else:
             methods, references = f"{source} by inverting their matrix. {tests}", [BENJAMINI]
-        findings = describe_selected(self.pairs, "partial correlation", rule)
+        findings = describe_selected(self.pairs, "partial correlation", rule + self.pairwise.controlled)
         return Summary(findings, self._cautions(), methods, references)
 
     def _cautions(self) -> list[str]:
@@ -106,6 +109,12 @@ class PartialCorrelations(Result):
                 f"Some estimates ({bounded:,}) reached -1 or 1: no latent normal model fits these correlations, and "
                 "the sizes of edges are unreliable. That happens when species duplicate each other, or when each site "
                 "holds a nearly fixed number of them."
+            )
+        pairs = self.pairwise.pairs
+        if len(twins := pairs[pairs["selected"] & (pairs[["lower", "upper"]].abs().min(axis=1) > NEARLY_ONE)]):
+            cautions.append(
+                "Some species all but copy or mirror each other, and each hides the other's edges with the rest: "
+                f"{listing(twins['source'].map(str) + ' and ' + twins['target'].map(str))}. Leave out one of each two."
             )
         if method == "ebic_glasso":
             cautions.append(

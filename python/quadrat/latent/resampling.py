@@ -9,8 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quadrat.arrays import Flags, Floats, Integers
+from quadrat.config.glm import TestSettings
 from quadrat.config.latent import PartialSettings
-from quadrat.errors import QuadratError, listing, suggestion
+from quadrat.errors import QuadratError
+from quadrat.glm.exchange import block_levels
+from quadrat.inputs import checked
 from quadrat.latent.observations import Observations
 from quadrat.latent.pairs import square
 from quadrat.latent.precision import Edges, edges, serial_algebra
@@ -23,15 +26,8 @@ DROPPED = np.array([0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75])
 
 def block_numbers(sites: pd.DataFrame, blocks: str | list[str] | None) -> tuple[str | None, Integers]:
     """The outermost of `blocks`, and each site's block in it. Without blocks each site is its own."""
-    column = next(iter(blocks), None) if isinstance(blocks, list) else blocks
-    if column is None or column == "none":
-        return None, np.arange(len(sites))
-    if column not in sites:
-        raise QuadratError(f"blocks names '{column}', which is not a column of sites. {suggestion(column, sites)}")
-    numbers, _ = pd.factorize(sites[column])
-    if (numbers < 0).any():
-        raise QuadratError(f"The blocks in '{column}' are missing for {listing(sites.index[numbers < 0])}.")
-    return column, numbers.astype(np.int64)
+    levels = block_levels(sites, checked(TestSettings, blocks=blocks).blocks)
+    return next(iter(levels.items()), (None, np.arange(len(sites))))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from quadrat.arrays import Floats
 from quadrat.config.latent import CorrelationSettings, Measure, Method, PartialSettings, StabilitySettings
 from quadrat.errors import QuadratError
+from quadrat.glm.core import key
 from quadrat.inputs import aligned, check_counts, checked
 from quadrat.latent.observations import observe
 from quadrat.latent.pairs import pair_table
@@ -137,8 +138,7 @@ def prepare(
     """Check the arguments of `stability`, and fit the whole survey. Returns the column of blocks too."""
     check_counts(counts)
     check_size(partial, counts.shape[1])
-    if seed < 0:
-        raise QuadratError(f"seed must be 0 or more, not {seed}.")
+    seed, _ = key(seed)
     pairs = counts.shape[1] * (counts.shape[1] - 1) // 2
     if resamples * pairs > MOST_ESTIMATES:
         raise QuadratError(
