@@ -56,6 +56,15 @@ def test_classes_that_share_only_a_strong_covariate_have_no_copula_correlation(c
     assert "8 species that it did not suit, an ordinal" in result.summary().methods
 
 
+@pytest.mark.parametrize("sites", [40, 400])
+def test_outliers_do_not_make_measurements_correlate(sites):
+    table = chain(sites, 12, 0, seed=10)[0]
+    for species in table:
+        table.iloc[species // 2, species] = 100
+    pairs = quadrat.correlate(table, measure="copula").pairs
+    assert not pairs["selected"].any()
+
+
 def test_margins_that_fit_are_left_alone_and_points_get_their_ranks():
     points = np.array([[-1.2, 0.3, np.nan, 1.4, -0.6], [0.1, -0.2, np.nan, 0.1, 0.3]])
     lower, upper = points.copy(), points.copy()

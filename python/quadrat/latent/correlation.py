@@ -83,7 +83,7 @@ class Correlations(Result):
             )
         if treatment.recalibrated:
             steps.append(
-                f"For {len(treatment.recalibrated):,} species whose latent values did not have unit variance, the "
+                f"For {len(treatment.recalibrated):,} species whose latent values were not standard normal, the "
                 "margins were recalibrated by the species' mean probability integral transform (Czado et al. 2009)."
             )
             references.insert(1, CZADO)

@@ -12,19 +12,25 @@ from quadrat.arrays import Flags, Floats
 LEAST_VARIANCE = 0.75
 """Towards one half, the likelihood grows a peak on each side of zero, however few the sites."""
 STANDARD_ERRORS = 3.0
+OUTLIER_CHANCE = 0.001
+"""Two species whose outliers fall at one site would otherwise be selected on that site alone."""
+_FAR = 7.0
+"""The likelihood holds latent values within this, so an outlier that set the scale leaves the rest too narrow."""
 _POINT = 1e-8
 """An interval with less probability than this is a point."""
 
 
 def misfits(lower: Floats, upper: Floats, coefficients: int) -> Flags:
-    """The species (rows) whose latent values are too narrow or too wide, allowing for what fitting takes out."""
+    """The species (rows) whose latent values are narrower than fitting leaves them, too wide, or hold an outlier."""
     sites = np.maximum((~np.isnan(lower)).sum(axis=1), 1)
     parts = 1 + lower.size // 2**20
     squares = map(_sums_of_squares, np.array_split(lower, parts), np.array_split(upper, parts))
     variance = np.concatenate(list(squares)) / sites
     reach = np.exp(STANDARD_ERRORS * np.sqrt(2 / sites))
     least = np.maximum(LEAST_VARIANCE, 1 / reach) * (1 - coefficients / sites)
-    return np.asarray((variance > 0) & ((variance < least) | (variance > reach)))
+    furthest = np.fmax(np.fmax.reduce(lower, axis=1), -np.fmin.reduce(upper, axis=1))
+    outlying = 2 * sites * ndtr(-furthest) < OUTLIER_CHANCE
+    return np.asarray((variance > 0) & ((variance < least) | (variance > reach) | outlying))
 
 
 def recalibrate(lower: Floats, upper: Floats, species: Flags) -> None:
@@ -36,7 +42,7 @@ def recalibrate(lower: Floats, upper: Floats, species: Flags) -> None:
 
 def _sums_of_squares(lower: Floats, upper: Floats) -> Floats:
     """For each row, the sum of the expected squares of standard normal values inside these intervals."""
-    low, high = lower.clip(-40, 40), upper.clip(-40, 40)
+    low, high = lower.clip(-_FAR, _FAR), upper.clip(-_FAR, _FAR)
     probability = ndtr(high) - ndtr(low)
     moments = (low * np.exp(-(low**2) / 2) - high * np.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi)
     inside = 1 + moments / np.maximum(probability, _POINT)

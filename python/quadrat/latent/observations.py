@@ -197,7 +197,7 @@ def _mend(model: "Model", lower: Floats, upper: Floats, threads: int | None) -> 
     suspect = wrong | (model.choice is not None and model.choice.looks_like_classes)
     # An offset or trials have no meaning on the ordinal model's scale.
     if suspect.any() and coefficients > 1 and not (model.settings.offset or model.settings.trials):
-        ordinal = suspect & model.informative & (counts.nunique().to_numpy() <= MAX_CLASSES)
+        ordinal = suspect & model.informative & (counts.nunique().to_numpy() <= min(MAX_CLASSES, len(counts) // 2))
     if ordinal.any():
         table = pd.DataFrame(_with_gaps(_classes(counts.loc[:, ordinal], MAX_CLASSES).codes.T), counts.index)
         refit = fit(table, model.sites, model.formula, "ordinal", link="probit", threads=threads)
