@@ -32,7 +32,7 @@ pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder,
         let [low, middle, high] = [low, middle, high].map(|factor| ladder.reaching(factor) as f64);
         // Within the resampling error, or more loosely where p is large and decides nothing.
         let p = middle / ladder.resamples() as f64;
-        high - low <= 2.0 * ((middle + 1.0) * (1.0 - p)).sqrt() + 0.5 * p * middle
+        high - low <= 2.0 * ((middle + 1.0) * (1.0 - p)).sqrt() + 0.1 * p * middle
     };
     if settled(0.0, 1.0, f64::INFINITY) {
         return Ok(1.0);
