@@ -143,3 +143,11 @@ def test_a_thousand_species_keep_the_selected_and_strongest_pairs():
     assert (len(drawing.nodes), len(drawing.edges), drawing.total) == (1000, networks.MOST_EDGES, 2000)
     strongest = pairs[pairs["selected"]].sort_values("estimate", key=abs).iloc[-1]
     assert drawing.edges[-1].tip.startswith(f"{strongest.source} \u2013 {strongest.target}\n")
+
+
+def test_with_blocks_the_report_says_what_ignores_them(project):
+    report, caution = project.results / ODD_NAME / "report.html", "The sites are not independent"
+    assert caution not in report.read_text()
+    project.set(ODD_NAME, "test", series="water")
+    project.run()
+    assert report.read_text().count(caution) >= 3
