@@ -184,3 +184,16 @@ def test_blocks_that_cut_across_the_plots_get_a_caution():
     model = quadrat.fit(counts, sites.assign(visit=np.arange(50) % 5), "~ mown")
     assert "Consider `blocks: plot`" in clustering_cautions(model, "visit", 1)[0]
     assert not any(clustering_cautions(model, blocks, 1) for blocks in ("plot", ["block", "plot"], "none"))
+
+
+@pytest.mark.parametrize("formula", ["~ mown", "~ x"])
+def test_pit_trap_spreads_its_p_values_with_small_and_unequal_blocks(formula):
+    def p_value(seed):
+        random = np.random.default_rng(seed)
+        plot = np.repeat(np.arange(16), np.resize([2, 2, 2, 2, 2, 2, 7, 7], 16))
+        sites = pd.DataFrame({"plot": plot, "mown": plot % 2, "x": random.normal(size=len(plot))})
+        counts = pd.DataFrame(random.normal(size=(16, 30))[plot] + random.normal(size=(len(plot), 30)))
+        model = quadrat.fit(counts, sites, formula)
+        return quadrat.community_test(model, 39, scheme="pit_trap", blocks="plot").terms.p_value[0]
+
+    assert 0.4 < np.mean([p_value(seed) for seed in range(60)]) < 0.68

@@ -41,7 +41,6 @@ pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder,
     let species: Vec<_> = observed.iter().enumerate().filter(|(_, species)| species.is_resampled()).collect();
     let most = (ladder.resamples() as usize / 64).clamp(4, MOST_BATCHES);
     let total: f64 = species.iter().map(|(_, species)| species.statistic).sum();
-    let blocked = !test.exchange.blocks().is_empty();
     let (mut sums, mut done) = ([0.0; 3], 0);
     loop {
         let batches = done..(2 * done).max(1).min(most);
@@ -64,7 +63,7 @@ pub fn correction(test: &Test, observed: &[Observed], key: Key, ladder: &Ladder,
         }
         let factor = |errors: f64| {
             let excess = (sums[0] - sums[1] + errors * sums[2].sqrt()) / sums[1];
-            factor(excess, sums[1] / (done * WIDTH) as f64 / total.max(1e-9), blocked)
+            factor(excess, sums[1] / (done * WIDTH) as f64 / total.max(1e-9), test.exchange.blocked)
         };
         if done == most || settled(factor(-1.0), factor(0.0), factor(1.0)) {
             return Ok(factor(0.0));

@@ -24,6 +24,8 @@ pub struct Exchange {
     /// Each stratum's units.
     pub strata: Vec<Vec<usize>>,
     moves: Moves,
+    /// Whether `blocks` has any.
+    pub blocked: bool,
 }
 
 /// Names the random numbers of one term's resamples.
@@ -54,7 +56,8 @@ pub fn grouped(labels: &[usize]) -> Vec<Vec<usize>> {
 impl Exchange {
     /// Takes each site's unit and each unit's stratum, both numbered from zero without gaps.
     pub fn new(unit: Vec<usize>, stratum: &[usize], moves: Moves) -> Self {
-        Self { members: grouped(&unit), strata: grouped(stratum), unit, moves }
+        let exchange = Self { members: grouped(&unit), strata: grouped(stratum), unit, moves, blocked: false };
+        Self { blocked: !exchange.blocks().is_empty(), ..exchange }
     }
 
     /// For each unit, the unit whose values it takes in resample `number`.
@@ -87,22 +90,15 @@ impl Exchange {
         source
     }
 
-    /// Like `permutation`, but units that are shuffled are drawn with replacement.
+    /// Like `permutation`, but shuffled sites are drawn with replacement if there are no blocks. Inside a small block,
+    /// that would take away much of their variance.
     pub fn bootstrap(&self, key: Key, number: usize) -> Vec<u32> {
-        let Moves::Shuffle = self.moves else { return self.permutation(key, number) };
+        if !matches!(self.moves, Moves::Shuffle) || self.blocked {
+            return self.permutation(key, number);
+        }
         let (mut random, mut source) = (key.stream(number), vec![0; self.members.len()]);
         for stratum in &self.strata {
             stratum.iter().for_each(|&unit| source[unit] = stratum[random.random_range(0..stratum.len())] as u32);
-        }
-        source
-    }
-
-    /// Each site's source, given each unit's. A unit takes another's sites in order, starting again if it has more.
-    pub fn sites_of(&self, units: &[u32]) -> Vec<u32> {
-        let mut source = vec![0; self.unit.len()];
-        for (sites, &donor) in self.members.iter().zip(units) {
-            let from = self.members[donor as usize].iter().cycle();
-            sites.iter().zip(from).for_each(|(&site, &from)| source[site] = from as u32);
         }
         source
     }

@@ -17,6 +17,7 @@ pub mod law;
 mod likelihood;
 pub mod matrix;
 pub mod ordination;
+mod pit_trap;
 mod predictor;
 mod refit;
 mod resampler;

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
 use quadrat_base::{Control, Result};
-use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::basis::Basis;
@@ -14,6 +13,7 @@ use crate::family::{Family, Observations, Survey};
 use crate::fit::fit;
 use crate::fitted::Fitted;
 use crate::matrix::Matrix;
+use crate::pit_trap::Trap;
 use crate::predictor::{Columns, Predictor};
 use crate::resampler::Resampler;
 use crate::tally::{Ladder, Tally};
@@ -21,8 +21,6 @@ use crate::tally::{Ladder, Tally};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scheme {
     Permutation,
-    /// Each site takes another's probability integral transform, freshly jittered, and turns it into a value at its
-    /// own null mean (Warton, Thibaut and Wang 2017).
     PitTrap,
 }
 
@@ -55,7 +53,7 @@ pub struct Observed<'a> {
 /// Eight consecutive resamples.
 enum Batch {
     Permuted(Columns),
-    /// The batch's number, and in each resample the site whose residuals each site takes.
+    /// The batch's number, and in each resample the unit whose residuals each unit takes.
     Drawn(usize, [Vec<u32>; WIDTH]),
 }
 
@@ -175,7 +173,7 @@ impl Test {
     }
 
     fn batch(&self, key: Key, number: usize) -> Batch {
-        let drawn = |lane: usize| self.exchange.sites_of(&self.exchange.bootstrap(key, number * WIDTH + lane));
+        let drawn = |lane: usize| self.exchange.bootstrap(key, number * WIDTH + lane);
         match self.scheme {
             Scheme::Permutation => Batch::Permuted(self.moved(key, number)),
             Scheme::PitTrap => Batch::Drawn(number, std::array::from_fn(drawn)),
@@ -228,27 +226,17 @@ impl Kernel for Resample<'_> {
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { test, species, jitter, batches, advance } = self;
-        let (mut resampler, null) = (Resampler::new(simd, test, species), &species.null);
-        let (unmoved, transforms) = if test.scheme == Scheme::PitTrap {
-            (test.unmoved(), null.transforms(&test.null))
-        } else {
-            Default::default()
-        };
+        let (mut resampler, mut trap) = (Resampler::new(simd, test, species), None);
         let statistics = |batch: &Batch| {
             advance(0)?;
             Ok(match batch {
                 Batch::Permuted(columns) => resampler.statistics(columns),
-                Batch::Drawn(number, sources) => {
-                    let mut random = jitter.stream(*number);
-                    resampler.redraw(|lane, site| {
-                        // If the donor's cell is missing, the next resample's donor steps in. It is the same for all
-                        // species, which keeps them correlated.
-                        let mut donors = (0..WIDTH).map(|next| sources[(lane + next) % WIDTH][site] as usize);
-                        let donor = donors.find(|&donor| !null.data.y[donor].is_nan());
-                        let (below, mass) = donor.map_or((0.0, 1.0), |donor| transforms[donor]);
-                        below + mass * random.random::<f64>()
-                    });
-                    resampler.statistics(&unmoved)
+                Batch::Drawn(number, donors) => {
+                    let (trap, unmoved) = trap
+                        .get_or_insert_with(|| (Trap::new(&species.null, &test.null, &test.exchange), test.unmoved()));
+                    let chances = trap.draw(donors, &mut jitter.stream(*number));
+                    resampler.redraw(|lane, site| chances[site][lane]);
+                    resampler.statistics(unmoved)
                 }
             })
         };
