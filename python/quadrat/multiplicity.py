@@ -1,8 +1,11 @@
-"""Adjustments for many tests."""
+"""Adjustments for many tests, and the reach of one interval."""
 
 import numpy as np
 
 from quadrat.arrays import Floats
+
+NORMAL_975 = 1.959963984540054
+"""Standard errors to each side of a 95% interval."""
 
 
 def q_values(p_values: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Settings of the stages that rest on the per-species models."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -14,6 +15,12 @@ Scheme = Literal["permutation", "pit_trap"]
 Statistic = Literal["likelihood_ratio", "score"]
 Resamples = Annotated[int, Field(ge=1, le=10_000_000)]
 Shards = Annotated[int, Field(ge=1, le=1000)]
+
+
+def block_names(blocks: str | Sequence[str] | None) -> list[str]:
+    """The columns that a `blocks` setting names, outermost first. `none` names no column."""
+    names = [] if blocks is None else [blocks] if isinstance(blocks, str) else list(blocks)
+    return [] if [name.casefold() for name in names] == ["none"] else names
 
 
 class ModelSettings(Section):

@@ -12,12 +12,12 @@ from quadrat._core import glm
 from quadrat.arrays import Floats
 from quadrat.config.glm import CalibrationSettings, Scheme, Statistic, Terms, TestSettings
 from quadrat.glm import core
-from quadrat.glm.estimates import NORMAL_975
 from quadrat.glm.families import in_words
 from quadrat.glm.model import Model, require_model
 from quadrat.glm.scenarios import Scenario, scenarios
 from quadrat.glm.wording import LEVEL
 from quadrat.inputs import checked
+from quadrat.multiplicity import NORMAL_975
 from quadrat.results import Result, Summary
 
 if TYPE_CHECKING:

@@ -25,6 +25,11 @@ def _codes(column: "pd.Series[Any]") -> Integers:
     return pd.factorize(column, use_na_sentinel=False)[0].astype(np.int64)
 
 
+def _inside(groups: Integers, outer: Integers) -> bool:
+    """Whether each of the `groups` lies within one of the `outer` ones."""
+    return bool(numbered(groups, outer).max() == groups.max())
+
+
 def _nested_terms(sites: pd.DataFrame, formula: str) -> dict[str, tuple[str, Integers]]:
     """For each grouping column, fewest levels first: a term that is constant in its groups, and that term's values."""
     parsed = parse_formula(formula)
@@ -38,9 +43,7 @@ def _nested_terms(sites: pd.DataFrame, formula: str) -> dict[str, tuple[str, Int
         groups = _codes(column)
         last = groups.max()
         nested = [
-            term
-            for term in terms
-            if name not in term.columns and 0 < values[term].max() <= numbered(groups, values[term]).max() == last
+            term for term in terms if name not in term.columns and values[term].any() and _inside(groups, values[term])
         ]
         # A column that only renames the levels of a term says nothing about plots. A measured covariate, though,
         # may well have a value of its own in every plot.
@@ -87,8 +90,8 @@ def clustering_cautions(model: "Model", blocks: Blocks, seed: int) -> list[str]:
 def _clustered(model: "Model", seed: int, levels: dict[str, Integers]) -> Iterator[tuple[str, str]]:
     for name, (term, values) in _nested_terms(model.sites, model.formula).items():
         groups = _codes(model.sites[name])
-        units = (level for level in levels.values() if numbered(level, values).max() == level.max())
-        if any(numbered(groups, unit).max() == groups.max() for unit in units):
+        units = (level for level in levels.values() if _inside(level, values))
+        if any(_inside(groups, unit) for unit in units):
             continue
         if not model.informative.any():
             return

@@ -11,11 +11,11 @@ from quadrat.errors import QuadratError
 from quadrat.glm import core
 from quadrat.glm.families import CONTINUOUS
 from quadrat.inputs import aligned
+from quadrat.multiplicity import NORMAL_975
 
 if TYPE_CHECKING:
     from quadrat.glm.model import Model
 
-NORMAL_975 = 1.959963984540054
 SCALED = (*CONTINUOUS, "tweedie")
 
 

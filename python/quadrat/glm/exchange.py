@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from quadrat.arrays import Flags, Floats, Integers
+from quadrat.config.glm import block_names
 from quadrat.errors import QuadratError
 from quadrat.formula.design import build_design, independent
 from quadrat.formula.variables import as_factor, site_column
@@ -40,12 +41,9 @@ def constant_within(values: Floats, groups: Integers) -> bool:
 
 def block_levels(sites: pd.DataFrame, blocks: Blocks) -> dict[str, Integers]:
     """Each site's block at each level, outermost first. Inner labels may repeat between outer blocks."""
-    names = [] if blocks is None else [blocks] if isinstance(blocks, str) else list(blocks)
-    if [name.casefold() for name in names] == ["none"]:
-        return {}
     levels: dict[str, Integers] = {}
     outer = np.zeros(len(sites), dtype=np.int64)
-    for name in names:
+    for name in block_names(blocks):
         inner = numbered(outer, as_factor(site_column(sites, name)).codes)
         if levels and inner.max() == outer.max():
             raise QuadratError(

@@ -12,6 +12,7 @@ import numpy as np
 from quadrat import _core
 from quadrat.arrays import Flags, Floats
 from quadrat.latent.pairs import Estimates, square
+from quadrat.multiplicity import NORMAL_975
 from quadrat.runtime import Task
 
 PENALTY = 3.0
@@ -22,7 +23,6 @@ RIDGE_LIFTED = 0.75
 """The share of the first fit's ridge that the second does without."""
 NEAR_ZERO = 2.5
 """Standard errors within which a correlation's interval needs its variance on the way to zero."""
-_Z = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Problem:
             return np.ascontiguousarray(square(values, len(usable), diagonal)[np.ix_(usable, usable)])
 
         variance, columns = estimates.variance, estimates.columns
-        ratio = np.minimum(((columns["upper"] - columns["lower"]) / (2 * _Z)) ** 2 / variance, 1)
+        ratio = np.minimum(((columns["upper"] - columns["lower"]) / (2 * NORMAL_975)) ** 2 / variance, 1)
         distance = np.maximum(np.abs(estimates.estimate) / np.sqrt(variance), NEAR_ZERO)
         correlations = matrix(estimates.estimate, 1)
         return cls(
@@ -136,7 +136,7 @@ def wald(problem: Problem, precision: Floats, estimate: Floats, inflation: float
 
     z = estimate / error(problem.variances)
     excess = _excess_spread(z[(precision == 0) & ~problem.unknown], problem.load)
-    z, reach = z / excess, _Z * excess * error(problem.local_variances)
+    z, reach = z / excess, NORMAL_975 * excess * error(problem.local_variances)
     estimate = estimate.clip(-1, 1)
     return {"estimate": estimate, "lower": (estimate - reach).clip(-1), "upper": (estimate + reach).clip(max=1), "z": z}
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from quadrat.config.glm import block_names
 from quadrat.pipeline.provenance import checksum, software
 from quadrat.report.networks import Drawing, drawing
 from quadrat.report.page import Figure, Part, report_page
@@ -46,9 +47,7 @@ def _part(job: Job, stage: str) -> Part:
     ]
     drawings = _drawings(job) if stage == "network" else []
     summary, test = job.read_summary(stage), job.settings["config"].get("test", {})
-    if stage in UNBLOCKED and (
-        test.get("series") or str(test.get("blocks")).casefold() not in ("none", "[]", "['none']")
-    ):
+    if stage in UNBLOCKED and (test.get("series") or block_names(test.get("blocks"))):
         summary = replace(summary, cautions=[*summary.cautions, UNBLOCKED[stage]])
     return Part(stage, chapter, summary, figures, list(tables.values()), folded, drawings)
 
