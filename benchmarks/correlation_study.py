@@ -14,7 +14,7 @@ from harness import print_table, run_r
 from scipy import special, stats
 
 import quadrat
-from quadrat.arrays import Flags, Floats
+from quadrat.base.arrays import Flags, Floats
 
 Random = np.random.Generator
 

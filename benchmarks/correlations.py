@@ -12,7 +12,7 @@ from scipy import special
 
 import quadrat
 from quadrat import _core
-from quadrat.runtime import Task
+from quadrat.base.runtime import Task
 
 KERNEL = """
 table <- as.matrix(counts); cells <- as.integer(table)

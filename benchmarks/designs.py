@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from quadrat.formula.design import build_design
+from quadrat.design.formula.matrix import build_design
 
 
 def draw(family, eta, random):

@@ -12,8 +12,8 @@ from designs import DESIGNS, Design
 from harness import print_table
 
 import quadrat
-from quadrat.config.glm import TestSettings
-from quadrat.glm.community import plan_all
+from quadrat.config.models import TestSettings
+from quadrat.inference.community import plan_all
 
 SCHEMES = ("permutation", "pit_trap")
 POWER_EFFECT = 0.25

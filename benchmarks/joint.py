@@ -19,7 +19,7 @@ import pandas as pd
 from harness import load_case, print_table, run_r
 
 import quadrat
-from quadrat.config.joint import JointSettings
+from quadrat.config.association import JointSettings
 
 # Sites, species, covariates, and the range of the intercepts.
 SHAPES = {

@@ -11,9 +11,9 @@ import pandas as pd
 from harness import print_table
 from scipy import stats
 
-from quadrat.arrays import Floats
-from quadrat.joint.model import joint_model
-from quadrat.joint.sampling import Plan, Presences
+from quadrat.association.joint.chains import Plan, Presences
+from quadrat.association.joint.result import joint_model
+from quadrat.base.arrays import Floats
 
 BINS = 10
 

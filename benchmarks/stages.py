@@ -31,7 +31,7 @@ from functools import wraps
 import pandas
 from quadrat.stages.__main__ import main
 start = time.perf_counter()
-from quadrat.figures import style
+from quadrat.presentation.figures import style
 spent, depth = time.perf_counter() - start, 0
 def timed(draw):
     @wraps(draw)

@@ -5,9 +5,9 @@ import re
 import sys
 from pathlib import Path
 
-from quadrat.pipeline.folder import before_jobs
+from quadrat.launcher.folder import before_jobs
 from quadrat.pipeline.provenance import joint_checksum
-from quadrat.pipeline.wiring import FOLDER, Wiring
+from quadrat.launcher.wiring import FOLDER, Wiring
 
 WIRING = Wiring(workflow, config)
 tracked = WIRING.tracked

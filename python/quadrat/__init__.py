@@ -6,37 +6,37 @@ Each function is imported on first use, so that a workflow job pays only for wha
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from quadrat.errors import QuadratError
+from quadrat.base.errors import QuadratError
 
 if TYPE_CHECKING:
-    from quadrat.glm.calibration import calibrate
-    from quadrat.glm.community import community_test
-    from quadrat.glm.corner.result import fourth_corner
-    from quadrat.glm.diagnostics import diagnose
-    from quadrat.glm.model import fit
-    from quadrat.glm.ordination import ordinate
-    from quadrat.joint.model import joint_model
-    from quadrat.latent.correlation import correlate
-    from quadrat.latent.partial import partial_correlate
-    from quadrat.latent.stability import stability
+    from quadrat.association.joint.result import joint_model
+    from quadrat.association.pairwise.result import correlate
+    from quadrat.association.partial.result import partial_correlate
+    from quadrat.association.stability.result import stability
+    from quadrat.inference.calibration import calibrate
+    from quadrat.inference.community import community_test
+    from quadrat.models.corner.result import fourth_corner
+    from quadrat.models.diagnostics.result import diagnose
+    from quadrat.models.model import fit
+    from quadrat.models.ordination import ordinate
     from quadrat.networks.comparison import compare_networks
     from quadrat.networks.graph import network
     from quadrat.reading.survey import read_survey
 
 _HOMES = {
-    "calibrate": "glm.calibration",
-    "community_test": "glm.community",
+    "calibrate": "inference.calibration",
+    "community_test": "inference.community",
     "compare_networks": "networks.comparison",
-    "correlate": "latent.correlation",
-    "diagnose": "glm.diagnostics",
-    "fit": "glm.model",
-    "fourth_corner": "glm.corner.result",
-    "joint_model": "joint.model",
+    "correlate": "association.pairwise.result",
+    "diagnose": "models.diagnostics.result",
+    "fit": "models.model",
+    "fourth_corner": "models.corner.result",
+    "joint_model": "association.joint.result",
     "network": "networks.graph",
-    "ordinate": "glm.ordination",
-    "partial_correlate": "latent.partial",
+    "ordinate": "models.ordination",
+    "partial_correlate": "association.partial.result",
     "read_survey": "reading.survey",
-    "stability": "latent.stability",
+    "stability": "association.stability.result",
 }
 __all__ = [
     "QuadratError",

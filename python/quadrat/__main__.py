@@ -1,3 +1,3 @@
-from quadrat.cli import main
+from quadrat.launcher.cli import main
 
 main()

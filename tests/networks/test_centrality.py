@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from quadrat.networks.centrality import centralities
+from quadrat.association.centrality import centralities
 
 # The lengths 1, 2 and 4 are exact, so that networkx sees the same ties.
 WEIGHTS = st.sampled_from([0, 0, np.nan, 1, -0.5, 0.5, 0.25, -0.25])

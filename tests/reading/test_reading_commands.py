@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from quadrat import QuadratError
-from quadrat.commands.check import check
-from quadrat.commands.init import init
 from quadrat.config.load import load_config
+from quadrat.launcher.commands.check import check
+from quadrat.launcher.commands.init import init
 from quadrat.stages import survey as stage
 from quadrat.stages.job import Job
 

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from quadrat import QuadratError, read_survey
-from quadrat.reading import limits
+from quadrat.reading.formats import limits
 
 HEADER, BODY = "site,Abies alba,Poa annua,Carex nigra\n", "s1,0,3,1\ns2,5,0,0\ns3,2,1,0\n"
 CLEAN = {"s1": [0, 3, 1], "s2": [5, 0, 0], "s3": [2, 1, 0]}

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quadrat import QuadratError, read_survey
-from quadrat.reading import text
+from quadrat.reading.formats import text
 
 SPECIES = ["Abies alba", "Épervière rousse", "Carex sp. 2", 'Poa "annua"', "Salix, dwarf", "A & B; C", "=1+1", "$x_1$"]
 SITES = ["007", "07", "7", "Lake Väner", "12E3", "A-1", "x", "north, upper", "1.10", "1.1", "#4", "no"]

@@ -12,7 +12,7 @@ import pytest
 from projects import Project, analysis, differing
 
 from quadrat import QuadratError
-from quadrat.pipeline.folder import lock
+from quadrat.launcher.folder import lock
 from quadrat.stages.job import Job
 
 TEST = ("--stage", "test")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from projects import ODD_NAME, QUADRAT, ROOT, Project
 
-from quadrat.commands.example import copy_example
 from quadrat.config.document import Document, read_document
 from quadrat.config.load import validated
+from quadrat.launcher.commands.example import copy_example
 
 BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w*)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

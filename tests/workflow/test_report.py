@@ -12,7 +12,7 @@ from projects import ODD_NAME, ODD_SPECIES
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from quadrat.report import networks, tables
+from quadrat.presentation.report import networks, tables
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.arrays import Floats, Integers
-from quadrat.glm.core import Cells, Copula, Exchange, Study, Survey, Test
-from quadrat.runtime import Task
+from quadrat.base.arrays import Floats, Integers
+from quadrat.base.runtime import Task
+from quadrat.models.solver import Cells, Copula, Exchange, Study, Survey, Test
 
 def fit(
     task: Task,
@@ -16,7 +16,7 @@ def fit(
     combinations: Floats | None = None,
     derivatives: bool = False,
 ) -> list[Floats]:
-    """By species: coefficients, shapes, facts, estimates and derivatives. `quadrat.glm.core.Fits` names them."""
+    """By species: coefficients, shapes, facts, estimates and derivatives. `quadrat.models.solver.Fits` names them."""
 
 def intervals(task: Task, cells: Cells, values: Floats) -> tuple[Floats, Floats]:
     """The ends of each cell's latent interval."""
@@ -31,7 +31,7 @@ def residuals(task: Task, lower: Floats, upper: Floats, jitter: Floats) -> Float
 def test(
     task: Task, survey: Survey, test: Test, key: tuple[int, int], resamples: tuple[int, int], others: Integers | None
 ) -> tuple[Floats, Integers, Integers, tuple[float, float] | None]:
-    """The species' statistics, and the ladder and counts of `quadrat.glm.plan.Tally`.
+    """The species' statistics, and the ladder and counts of `quadrat.inference.resampling.Tally`.
 
     Given the sum of the `others`' ladders, which may be empty, also the correction factor and the p-value.
     """

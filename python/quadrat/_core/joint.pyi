@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.arrays import Floats
-from quadrat.runtime import Task
+from quadrat.base.arrays import Floats
+from quadrat.base.runtime import Task
 
 def sample(
     signs: NDArray[np.int8], design: Floats, numbers: list[int], plan: tuple[int, int, int], task: Task

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.arrays import Floats
-from quadrat.runtime import Task
+from quadrat.base.arrays import Floats
+from quadrat.base.runtime import Task
 
 def tetrachoric(
     present: NDArray[np.uint64], observed: NDArray[np.uint64] | None, sites: int, task: Task

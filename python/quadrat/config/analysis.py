@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from quadrat.config.glm import CalibrationSettings, FourthCornerSettings, ModelSettings, OrdinationSettings
-from quadrat.config.glm import TestSettings as TestSettings
-from quadrat.config.joint import JointSettings
-from quadrat.config.latent import CorrelationSettings, PartialSettings, StabilitySettings
+from quadrat.config.association import CorrelationSettings, JointSettings, PartialSettings, StabilitySettings
+from quadrat.config.models import CalibrationSettings, FourthCornerSettings, ModelSettings, OrdinationSettings
+from quadrat.config.models import TestSettings as TestSettings
 from quadrat.config.section import Section
 from quadrat.config.survey import SitesSettings, SurveySettings, TraitsSettings
 

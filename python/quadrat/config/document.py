@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from quadrat.errors import QuadratError
+from quadrat.base.errors import QuadratError
 
 Place = tuple[str | int, ...]
 MOST_BYTES = 10_000_000

@@ -6,11 +6,11 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from quadrat.base.errors import QuadratError, suggestion
 from quadrat.config.analysis import Analysis, Config
 from quadrat.config.document import Document, Place, read_document
 from quadrat.config.section import Section
-from quadrat.errors import QuadratError, suggestion
-from quadrat.formula.syntax import parse_expression, parse_formula
+from quadrat.design.formula.syntax import parse_expression, parse_formula
 
 MOST_PROBLEMS = 8
 _EXPECTED = {

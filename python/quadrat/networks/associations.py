@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from quadrat.arrays import Floats
-from quadrat.errors import QuadratError, listing
-from quadrat.latent.pairs import pair_table, square
+from quadrat.association.pairs import pair_table, square
+from quadrat.base.arrays import Floats
+from quadrat.base.errors import QuadratError, listing
 
 NUMBERS = ["estimate", "lower", "upper", "p_value", "q_value"]
 

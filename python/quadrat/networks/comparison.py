@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from quadrat.arrays import Floats, Integers
-from quadrat.errors import QuadratError
-from quadrat.latent.pairs import square
+from quadrat.association.centrality import MEASURES
+from quadrat.association.pairs import square
+from quadrat.base.arrays import Floats, Integers
+from quadrat.base.errors import QuadratError
+from quadrat.base.results import Result, Summary
 from quadrat.networks.associations import Associations
-from quadrat.networks.centrality import MEASURES
 from quadrat.networks.graph import METHODS, REFERENCES, Network, networks_of
-from quadrat.results import Result, Summary
 
 if TYPE_CHECKING:
-    from quadrat.figures.style import Picture
+    from quadrat.presentation.figures.style import Picture
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,19 +57,19 @@ class NetworkComparison(Result):
 
     def plot(self) -> "Picture":
         """The networks side by side, on one layout."""
-        from quadrat.figures.networks import drawings
+        from quadrat.presentation.figures.networks import drawings
 
         return drawings(list(self.networks.values()))
 
     def plot_heat_maps(self) -> "Picture":
         """The matrices of estimates, in the order that clusters the first."""
-        from quadrat.figures.heat_maps import heat_maps
+        from quadrat.presentation.figures.heat_maps import heat_maps
 
         return heat_maps(list(self.networks.values()), self.order)
 
     def plot_agreement(self) -> "Picture":
         """For each two networks, their estimates and their nodes' strengths against each other."""
-        from quadrat.figures.networks import agreement
+        from quadrat.presentation.figures.networks import agreement
 
         return agreement(self.networks, self.comparison)
 

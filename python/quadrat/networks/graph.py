@@ -10,17 +10,17 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from quadrat.errors import QuadratError, listing
-from quadrat.inputs import check_counts
+from quadrat.association.centrality import from_paths, shortest_paths
+from quadrat.base.errors import QuadratError, listing
+from quadrat.base.inputs import check_counts
+from quadrat.base.results import Result, Summary
 from quadrat.networks.associations import NUMBERS, Associations, on_common_species, weight_matrix
-from quadrat.networks.centrality import from_paths, shortest_paths
 from quadrat.networks.graphml import graphml
 from quadrat.networks.layout import shared_layout
 from quadrat.networks.structure import communities, graph_measures
-from quadrat.results import Result, Summary
 
 if TYPE_CHECKING:
-    from quadrat.figures.style import Picture
+    from quadrat.presentation.figures.style import Picture
 
 METHODS = (
     "Selected pairs formed the edges of a network, weighted by their estimates. Betweenness and harmonic closeness "
@@ -101,7 +101,7 @@ class Network(Result):
         return Summary([finding], cautions, METHODS, REFERENCES)
 
     def plot(self) -> "Picture":
-        from quadrat.figures.networks import drawings
+        from quadrat.presentation.figures.networks import drawings
 
         return drawings([self])
 

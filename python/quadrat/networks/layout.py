@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from quadrat.arrays import Floats
+from quadrat.base.arrays import Floats
 
 Points = NDArray[np.float32]
 """A row of x and a row of y."""

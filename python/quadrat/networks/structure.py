@@ -3,7 +3,7 @@
 import networkx as nx
 import numpy as np
 
-from quadrat.arrays import Floats, Integers
+from quadrat.base.arrays import Floats, Integers
 
 
 def communities(weights: Floats) -> Integers:

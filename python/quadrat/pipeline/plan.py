@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from quadrat.base.errors import QuadratError
 from quadrat.config.analysis import ON_REQUEST, Analysis, Config
-from quadrat.errors import QuadratError
-from quadrat.formula.syntax import parse_formula
+from quadrat.design.formula.syntax import parse_formula
 from quadrat.pipeline.provenance import checksum, software
 from quadrat.stages import STAGES
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quadrat.config.analysis import Analysis
-from quadrat.formula.syntax import parse_formula
+from quadrat.design.formula.syntax import parse_formula
 
 BASE_MEGABYTES = 500
 BASE_MINUTES = 10

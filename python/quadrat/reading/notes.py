@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quadrat.errors import QuadratError, listing
+from quadrat.base.errors import QuadratError, listing
 
 Answers = dict[str, dict[str, Any]]
 _PLAIN = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|/|\.\./)[\w./-]*", re.IGNORECASE)

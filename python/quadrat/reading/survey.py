@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from quadrat.base.errors import QuadratError, suggestion
+from quadrat.base.results import Result, Summary
 from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
-from quadrat.errors import QuadratError, suggestion
-from quadrat.reading import sites as site_steps
-from quadrat.reading import species as species_steps
-from quadrat.reading.covariates import Covariates, with_references
-from quadrat.reading.grid import taken
-from quadrat.reading.header import read_table
-from quadrat.reading.layout import Found, choose_layout
-from quadrat.reading.long import read_long
+from quadrat.reading.formats.grid import taken
+from quadrat.reading.joining import sites as site_steps
+from quadrat.reading.joining import species as species_steps
+from quadrat.reading.joining.covariates import Covariates, with_references
+from quadrat.reading.layouts.header import read_table
+from quadrat.reading.layouts.layout import Found, choose_layout
+from quadrat.reading.layouts.long import read_long
+from quadrat.reading.layouts.table import Table
+from quadrat.reading.layouts.wide import read_transposed, read_wide
 from quadrat.reading.notes import Notes, counted
-from quadrat.reading.table import Table
-from quadrat.reading.wide import read_transposed, read_wide
-from quadrat.results import Result, Summary
 
 Source = str | PathLike[str] | Mapping[str, Any]
 S = TypeVar("S", bound=TableSettings)

@@ -12,7 +12,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-from quadrat.errors import QuadratError
+from quadrat.base.errors import QuadratError
 from quadrat.stages import PROBLEM, PROGRESS
 
 # The core has its own threads. One thread here also makes sums, and so the results' bytes, independent of their number.

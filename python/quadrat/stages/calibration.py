@@ -7,12 +7,12 @@ Writes: calibration/{rates.csv, summary.json}, and the figure calibration/rates.
 
 import numpy as np
 
-from quadrat.config.glm import CalibrationSettings, TestSettings
-from quadrat.glm.calibration import assemble, simulate
-from quadrat.glm.model import Model
-from quadrat.glm.scenarios import Scenario, scenarios
-from quadrat.glm.stored import given_permutations, load_shards, specified_model, store_shard
+from quadrat.config.models import CalibrationSettings, TestSettings
+from quadrat.inference.calibration import assemble, simulate
+from quadrat.inference.scenarios import Scenario, scenarios
+from quadrat.models.model import Model
 from quadrat.stages.job import Job
+from quadrat.stages.stored_models import given_permutations, load_shards, specified_model, store_shard
 
 
 def _planned(job: Job) -> tuple[Model, TestSettings, CalibrationSettings, list[Scenario]]:

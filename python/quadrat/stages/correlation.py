@@ -6,9 +6,9 @@ Writes: correlation/{pairs.csv, matrix.csv, summary.json, estimates.svg, estimat
 work/{correlation_pairs.parquet, correlation_species.parquet, correlation.npz}.
 """
 
-from quadrat.latent.correlation import correlate
-from quadrat.latent.stored import measure, store_correlations, write_results
+from quadrat.association.pairwise.result import correlate
 from quadrat.stages.job import Job
+from quadrat.stages.stored_pairs import measure, store_correlations, write_results
 
 
 def run(job: Job) -> None:

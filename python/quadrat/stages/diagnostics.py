@@ -6,9 +6,9 @@ Writes: diagnostics/{families, residuals, envelope, zeros, worst_species, worst_
 diagnostics/summary.json, and the figures diagnostics/{residuals, covariates}.
 """
 
-from quadrat.glm.diagnostics import diagnose
-from quadrat.glm.stored import load_model
+from quadrat.models.diagnostics.result import diagnose
 from quadrat.stages.job import Job
+from quadrat.stages.stored_models import load_model
 
 
 def run(job: Job) -> None:

@@ -6,8 +6,8 @@ Writes: fit/{species.csv, coefficients.csv, summary.json}, work/{model.npz, coef
 `draw` loads work/coefficients.parquet, and writes the figure fit/coefficients.
 """
 
-from quadrat.glm.stored import specified_model, store_model
 from quadrat.stages.job import Job
+from quadrat.stages.stored_models import specified_model, store_model
 
 
 def run(job: Job) -> None:
@@ -20,6 +20,6 @@ def run(job: Job) -> None:
 
 
 def draw(job: Job) -> None:
-    from quadrat.figures.effects import coefficient_plot
+    from quadrat.presentation.figures.effects import coefficient_plot
 
     job.write_figure("fit/coefficients", coefficient_plot(job.load("coefficients")))

@@ -6,11 +6,11 @@ Writes: fourth_corner/{pairs.csv, coefficients.csv, overall.csv, summary.json},
 and the figure fourth_corner/coefficients.
 """
 
-from quadrat.config.glm import FourthCornerSettings, TestSettings
-from quadrat.glm.clustering import refuse_clustered
-from quadrat.glm.corner.result import fourth_corner_of
-from quadrat.glm.stored import specified_model
+from quadrat.config.models import FourthCornerSettings, TestSettings
+from quadrat.design.guard import refuse_clustered
+from quadrat.models.corner.result import fourth_corner_of
 from quadrat.stages.job import Job
+from quadrat.stages.stored_models import specified_model
 
 
 def run(job: Job) -> None:

@@ -5,7 +5,7 @@ Loads: the summaries of their survey, test and network stages.
 Writes: index.html, at the top of the results.
 """
 
-from quadrat.report.page import index_page
+from quadrat.presentation.report.page import index_page
 from quadrat.stages.job import Job
 
 HEADLINES = ("survey", "test", "network")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from quadrat.errors import QuadratError
-from quadrat.results import Summary
+from quadrat.base.errors import QuadratError
+from quadrat.base.results import Summary
 from quadrat.stages import DRAFT
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Job:
 
     def write_figure(self, stem: str, figure: "Figure") -> None:
         """Write `stem.svg` and `stem.pdf`."""
-        from quadrat.figures.style import rendered
+        from quadrat.presentation.figures.style import rendered
 
         for suffix in ("svg", "pdf"):
             self.write_bytes(f"{stem}.{suffix}", rendered(figure, suffix))

@@ -7,8 +7,8 @@ Writes: joint/{pairs.csv, matrix.csv, partial.csv, environmental.csv, coefficien
 correlations.svg, correlations.pdf, convergence.svg, convergence.pdf}, work/joint_pairs.parquet.
 """
 
-from quadrat.joint.model import JointModel
-from quadrat.joint.sampling import Chain, Plan, Presences
+from quadrat.association.joint.chains import Chain, Plan, Presences
+from quadrat.association.joint.result import JointModel
 from quadrat.stages.job import Job
 
 

@@ -5,8 +5,8 @@ Loads: work/counts.parquet, work/sites_ordination.parquet.
 Writes: ordination/{sites.csv, species.csv, summary.json}, and the figure ordination/biplot.
 """
 
-from quadrat.formula.syntax import parse_formula
-from quadrat.glm.ordination import ordinate
+from quadrat.design.formula.syntax import parse_formula
+from quadrat.models.ordination import ordinate
 from quadrat.stages.job import Job
 
 

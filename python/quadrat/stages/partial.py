@@ -6,9 +6,9 @@ Writes: partial/{pairs.csv, matrix.csv, path.csv, summary.json, estimates.svg, e
 work/partial_pairs.parquet.
 """
 
-from quadrat.latent.partial import partial_correlate
-from quadrat.latent.stored import load_correlations, write_results
+from quadrat.association.partial.result import partial_correlate
 from quadrat.stages.job import Job
+from quadrat.stages.stored_pairs import load_correlations, write_results
 
 
 def run(job: Job) -> None:

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from quadrat.config.glm import block_names
+from quadrat.config.models import block_names
 from quadrat.pipeline.provenance import checksum, software
-from quadrat.report.networks import Drawing, drawing
-from quadrat.report.page import Figure, Part, report_page
-from quadrat.report.tables import covariates_read, shown, species_read
-from quadrat.report.wording import CHAPTERS, UNBLOCKED
+from quadrat.presentation.report.chapters import CHAPTERS, UNBLOCKED
+from quadrat.presentation.report.networks import Drawing, drawing
+from quadrat.presentation.report.page import Figure, Part, report_page
+from quadrat.presentation.report.tables import covariates_read, shown, species_read
 from quadrat.stages.job import Job
 
 

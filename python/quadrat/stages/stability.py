@@ -8,11 +8,11 @@ Writes: stability/{edges.csv, centrality.csv, dropping.csv, summary.json, stabil
 
 import pandas as pd
 
-from quadrat.config.latent import PartialSettings
-from quadrat.latent.resampling import Resampler, Resamples
-from quadrat.latent.stability import Stability, prepare
-from quadrat.latent.stored import measure
+from quadrat.association.stability.resampling import Resampler, Resamples
+from quadrat.association.stability.result import Stability, prepare
+from quadrat.config.association import PartialSettings
 from quadrat.stages.job import Job
+from quadrat.stages.stored_pairs import measure
 
 
 def _prepared(job: Job) -> tuple[pd.Index, str | None, Resampler]:

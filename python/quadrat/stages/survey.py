@@ -11,8 +11,8 @@ work/sites_{model,test,correlation,stability,joint,ordination}.parquet.
 import pandas as pd
 
 from quadrat.reading.names import distinct
-from quadrat.reading.slices import own_permutations, site_slices, survey_of, trait_slice
 from quadrat.stages.job import Job
+from quadrat.stages.slices import own_permutations, site_slices, survey_of, trait_slice
 
 
 def _beside_site(table: pd.DataFrame) -> pd.DataFrame:

@@ -8,13 +8,13 @@ Writes: test/{terms, species, pairwise, pairwise_species}.csv, test/summary.json
 
 from dataclasses import replace
 
-from quadrat.config.glm import TestSettings
-from quadrat.glm.clustering import clustering_cautions, refuse_clustered
-from quadrat.glm.community import assemble, plan_all
-from quadrat.glm.model import Model
-from quadrat.glm.plan import Plan, Tally
-from quadrat.glm.stored import given_permutations, load_shards, specified_model, store_shard
+from quadrat.config.models import TestSettings
+from quadrat.design.guard import clustering_cautions, refuse_clustered
+from quadrat.inference.community import assemble, plan_all
+from quadrat.inference.resampling import Plan, Tally
+from quadrat.models.model import Model
 from quadrat.stages.job import Job
+from quadrat.stages.stored_models import given_permutations, load_shards, specified_model, store_shard
 
 
 def _planned(job: Job) -> tuple[Model, TestSettings, list[Plan]]:
@@ -47,6 +47,6 @@ def run(job: Job) -> None:
 
 
 def draw(job: Job) -> None:
-    from quadrat.figures.effects import contribution_plot
+    from quadrat.presentation.figures.effects import contribution_plot
 
     job.write_figure("test/species", contribution_plot(job.load("test_terms"), job.load("test_species")))

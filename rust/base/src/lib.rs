@@ -3,6 +3,7 @@
 pub mod control;
 pub mod error;
 pub mod lanes;
+pub mod matrix;
 pub mod normal;
 pub mod random;
 

@@ -8,9 +8,9 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use quadrat_base::{Control, Error};
 
-pyo3::import_exception!(quadrat.errors, QuadratError);
+pyo3::import_exception!(quadrat.base.errors, QuadratError);
 
-/// The threads and progress callback of a `quadrat.runtime.Task`.
+/// The threads and progress callback of a `quadrat.base.runtime.Task`.
 #[derive(FromPyObject)]
 pub struct Task {
     threads: usize,

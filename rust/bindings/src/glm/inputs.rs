@@ -1,14 +1,14 @@
-//! The named tuples of `quadrat.glm.core`, read as the core's types. Tables arrive as species by sites.
+//! The named tuples of `quadrat.models.solver`, read as the core's types. Tables arrive as species by sites.
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrat_glm::cells::Cells;
-use quadrat_glm::exchange::{Exchange, Moves};
+use quadrat_base::matrix::Matrix;
+use quadrat_glm::community::exchange::{Exchange, Moves};
+use quadrat_glm::community::{Scheme, Statistic, Test};
+use quadrat_glm::family::cells::Cells;
+use quadrat_glm::family::simulation::{Level, Simulator};
 use quadrat_glm::family::{Family, Link, Shape, Survey};
-use quadrat_glm::matrix::Matrix;
-use quadrat_glm::simulation::{Level, Simulator};
-use quadrat_glm::test::{Scheme, Statistic, Test};
 
 pub type Table<'py> = PyReadonlyArray2<'py, f64>;
 

@@ -5,7 +5,7 @@ use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat};
 
 use super::Terms;
 use crate::family::Family;
-use crate::special::{lgamma, log_minus_digamma};
+use crate::family::special::{lgamma, log_minus_digamma};
 
 /// The gamma and Gaussian values are minus half the deviance over the dispersion.
 #[simd]

@@ -3,11 +3,11 @@
 use quadrat_base::lanes::{Kernel, Lanes, Simd, dispatch};
 
 use super::Likelihood;
-use crate::design::Design;
+use crate::family::law::Law;
 use crate::family::{Family, Link, Observations, Shape};
-use crate::law::Law;
-use crate::matrix::{Matrix, dot};
 use crate::solver::Solver;
+use crate::solver::design::Design;
+use quadrat_base::matrix::{Matrix, dot};
 
 const SITES: usize = 70;
 

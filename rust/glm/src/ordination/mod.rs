@@ -11,9 +11,9 @@ use quadrat_base::lanes::{Kernel, Lanes, Simd, SimdBase, WIDTH, dispatch};
 use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
-use crate::basis::Basis;
 use crate::family::{Family, Survey};
-use crate::matrix::Matrix;
+use crate::solver::basis::Basis;
+use quadrat_base::matrix::Matrix;
 use scores::Scores;
 use species::Species;
 

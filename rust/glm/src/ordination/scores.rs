@@ -3,9 +3,9 @@
 use fearless_simd_macros::simd;
 use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, WIDTH};
 
-use crate::basis::Basis;
-use crate::matrix::Matrix;
-use crate::system::System;
+use crate::solver::basis::Basis;
+use crate::solver::system::System;
+use quadrat_base::matrix::Matrix;
 
 /// The precision of the prior on a site effect. It only keeps an empty site's effect finite.
 const EFFECT_PRECISION: f64 = 0.01;

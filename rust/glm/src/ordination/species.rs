@@ -5,14 +5,14 @@ use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdFloat, WIDTH};
 use quadrat_base::{Control, Result};
 
 use super::scores::{Change, Evidence, Scores};
-use crate::basis::Basis;
-use crate::design::Design;
+use crate::family::tweedie;
 use crate::family::{Family, Observations};
 use crate::fit::fit;
 use crate::likelihood::Likelihood;
-use crate::matrix::Matrix;
+use crate::solver::basis::Basis;
+use crate::solver::design::Design;
 use crate::solver::{Goal, Solver};
-use crate::tweedie;
+use quadrat_base::matrix::Matrix;
 
 /// The standard deviation of a normal prior on each loading, on the link scale. It keeps a rare species' finite.
 const LOADING_SPREAD: f64 = 3.0;

@@ -1,0 +1,1 @@
+"""Which species go together: one table of pairs, and the methods that fill it."""

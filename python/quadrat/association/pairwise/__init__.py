@@ -1,0 +1,1 @@
+"""Correlations of the latent normal variables behind each two species."""

@@ -1,0 +1,1 @@
+"""Each pair's correlation, with all other species held fixed."""

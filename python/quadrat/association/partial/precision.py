@@ -1,0 +1,130 @@
+"""From pairwise to partial correlations, by each of the three methods, on plain matrices."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from quadrat import _core
+from quadrat.association.pairs import Estimates, above_diagonal, square
+from quadrat.association.partial.debiased import Problem, debiased, partial_of, penalised, wald
+from quadrat.base.arrays import Flags, Floats
+from quadrat.base.errors import QuadratError
+from quadrat.base.multiplicity import q_values
+from quadrat.base.runtime import Task
+from quadrat.config.association import PartialSettings
+
+MOST_PATH_SPECIES = 1_500
+SINGULAR, REPAIRED = 0.01, 0.1
+"""A matrix whose smallest eigenvalue is below the first gets a ridge that lifts it to at least the second."""
+
+
+def check_size(settings: PartialSettings, species: int) -> None:
+    if settings.method == "ebic_glasso" and species > MOST_PATH_SPECIES:
+        raise QuadratError(
+            f"The survey has {species:,} species, and ebic_glasso is limited to {MOST_PATH_SPECIES:,}. "
+            "Use method auto, or leave out the rarest with survey.min_sites."
+        )
+
+
+@dataclass(frozen=True)
+class Adjustments:
+    """What a method had to do on the way."""
+
+    smallest_eigenvalue: float = np.nan
+    shrinkage: float = 0.0
+    """The share by which every correlation was shrunk, beyond what the method always does."""
+    path: list[tuple[float, int, float]] = field(default_factory=list)
+    """The penalty, edges and EBIC at each step."""
+    refitted: bool = False
+    """Whether the debiased graphical lasso used a second fit."""
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Partial correlations of all pairs, with NaN where there is none."""
+
+    columns: dict[str, Floats]
+    selected: Flags
+    adjustments: Adjustments
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def serial_algebra() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread, since its rounding depends on how many it has."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limit
+
+
+def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:
+    """The partial network. Call it inside `serial_algebra`."""
+    size = len(estimates.information)
+    known = ~np.isnan(square(estimates.estimate, size, np.nan))
+    usable = known.sum(axis=1) > 0
+    matrices: dict[str, Floats] = {}
+    adjustments = Adjustments()
+    if usable.any():
+        problem = Problem.among(estimates, usable)
+        if settings.method == "ebic_glasso":
+            matrices, adjustments = _ebic_glasso(problem, settings.gamma, task)
+        else:
+            matrices, adjustments = (_auto if settings.method == "auto" else _full)(problem, task)
+    above = above_diagonal(size)
+    columns = {name: np.full(len(estimates.estimate), np.nan) for name in ("estimate", "lower", "upper", "z")}
+    for name, matrix in matrices.items():
+        columns[name][known[above]] = matrix[(known & above)[np.ix_(usable, usable)]]
+    z = columns.pop("z")
+    if settings.method == "ebic_glasso":
+        return Edges(columns, np.abs(columns["estimate"]) > 0, adjustments)
+    columns["p_value"] = _core.latent.two_sided_p(z)
+    columns["q_value"] = q_values(columns["p_value"])
+    return Edges(columns, columns["q_value"] <= settings.false_discovery_rate, adjustments)
+
+
+def _auto(problem: Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+    matrices, fit, refitted = debiased(problem, task)
+    return matrices, Adjustments(shrinkage=fit.extra_ridge / (1 + fit.extra_ridge), refitted=refitted)
+
+
+def _repaired(problem: Problem, task: Task) -> tuple[Floats, Adjustments]:
+    """The correlations, shrunk towards zero if they are nearly singular or indefinite.
+
+    A negative eigenvalue shows how large the noise is, so it ends as far above zero as it was below.
+    """
+    correlations = penalised(problem, task).correlations if problem.unknown.any() else problem.correlations
+    smallest = float(np.linalg.eigvalsh(correlations)[0])
+    ridge = max(-smallest, REPAIRED) - smallest if smallest < SINGULAR else 0.0
+    repaired = (correlations + ridge * np.eye(len(correlations))) / (1 + ridge)
+    return repaired, Adjustments(smallest, ridge / (1 + ridge))
+
+
+def _full(problem: Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+    """Invert the matrix. Shrinkage leaves indirect associations in, so a repaired one takes the tests of `auto`."""
+    correlations, adjustments = _repaired(problem, task)
+    precision = np.linalg.inv(correlations).astype(float, copy=False)
+    estimate = partial_of(precision)
+    freedom = problem.sites - len(precision)
+    if not adjustments.shrinkage and freedom > 0:
+        return wald(problem, precision, estimate, problem.sites / freedom), adjustments
+    tests, _, refitted = debiased(problem, task)
+    lower, upper = np.minimum(tests["lower"], estimate), np.maximum(tests["upper"], estimate)
+    return {"estimate": estimate, "lower": lower, "upper": upper, "z": tests["z"]}, replace(
+        adjustments, refitted=refitted
+    )
+
+
+def _ebic_glasso(problem: Problem, gamma: float, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+    """Of 100 log-spaced penalties down to 1% of the largest correlation, the one with the least extended BIC."""
+    correlations, repair = _repaired(problem, task)
+    size = len(correlations)
+    penalties = np.abs(correlations[above_diagonal(size)]).max() * np.geomspace(1, 0.01, 100)
+    edge_cost = np.log(problem.sites) + 4 * gamma * np.log(size)
+    flat, steps = _core.latent.glasso_path(correlations, penalties, problem.sites, edge_cost, task)
+    path = [(float(penalty), *step) for penalty, step in zip(penalties, steps, strict=True)]
+    return {"estimate": partial_of(flat.reshape(size, size))}, replace(repair, path=path)

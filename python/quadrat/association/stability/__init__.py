@@ -1,0 +1,1 @@
+"""How far a partial network depends on the sites that were sampled."""

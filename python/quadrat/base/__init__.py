@@ -1,0 +1,1 @@
+"""What every part shares: errors, threads, seeds, the result type and multiplicity."""

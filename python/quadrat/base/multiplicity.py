@@ -1,0 +1,26 @@
+"""Adjustments for many tests, and the reach of one interval."""
+
+import numpy as np
+
+from quadrat.base.arrays import Floats
+
+NORMAL_975 = 1.959963984540054
+"""Standard errors to each side of a 95% interval."""
+
+
+def q_values(p_values: Floats) -> Floats:
+    """Benjamini and Hochberg's (1995) adjusted p-values. A missing p-value is no test, and stays missing."""
+    tested = np.flatnonzero(~np.isnan(p_values))
+    descending = tested[np.argsort(-p_values[tested], kind="stable")]
+    adjusted = np.full(len(p_values), np.nan)
+    ranks = np.arange(len(tested), 0, -1)
+    adjusted[descending] = np.minimum.accumulate(p_values[descending] * (len(tested) / ranks))
+    return adjusted
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's (1979) adjusted p-values, which hold the family-wise error under any dependence."""
+    ascending = np.argsort(p_values, kind="stable")[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[ascending] = np.maximum.accumulate(p_values[ascending] * np.arange(len(ascending), 0, -1)).clip(max=1)
+    return adjusted

@@ -1,0 +1,1 @@
+"""The formula, the sampling, and what may move under a null hypothesis."""

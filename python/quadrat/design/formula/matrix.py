@@ -1,0 +1,130 @@
+"""Design matrices: treatment coding, with an intercept and without redundant columns."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.errors import QuadratError, listing
+from quadrat.design.formula.syntax import Formula, Term, parse_formula
+from quadrat.design.formula.variables import Factor, Variables
+
+MAX_COLUMNS = 1000
+MAX_CELLS = 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A formula evaluated at the sites."""
+
+    formula: Formula
+    sites: pd.DataFrame
+    coded: list[Floats]
+    """Every column of each term, including any that repeat earlier ones."""
+    kept: Flags
+    """Which of the intercept and those columns are in `matrix`."""
+    matrix: Floats
+    columns: list[str]
+    assignment: Integers
+    """Each column's position in `terms`, and -1 for the intercept."""
+
+    @property
+    def terms(self) -> list[str]:
+        return [term.name for term in self.formula.terms]
+
+    def at(self, sites: pd.DataFrame) -> Floats:
+        """The same columns at other sites."""
+        coded, _ = _code(self.formula, Variables(self.sites, sites))
+        return with_intercept(len(sites), coded)[:, self.kept]
+
+
+def build_design(formula: str, sites: pd.DataFrame) -> Design:
+    parsed = parse_formula(formula)
+    coded, names = _code(parsed, Variables(sites, sites))
+    full = with_intercept(len(sites), coded)
+    kept = independent(full)
+    assignment = np.repeat(np.arange(-1, len(coded)), [1, *(block.shape[1] for block in coded)])[kept]
+    for position in range(len(coded)):
+        if position not in assignment:
+            raise QuadratError(_redundant(parsed, coded, position))
+    if parsed.terms and kept.sum() >= len(sites):
+        raise QuadratError(
+            f"The formula '{formula}' needs {kept.sum()} coefficients, but there are only {len(sites)} sites. "
+            "Use fewer terms, and check that no column of numbers was read as categories."
+        )
+    columns = [name for name, keep in zip(["Intercept", *names], kept, strict=True) if keep]
+    return Design(parsed, sites, coded, kept, full[:, kept], columns, assignment)
+
+
+def _redundant(formula: Formula, coded: list[Floats], position: int) -> str:
+    """Why a term adds nothing, naming the one earlier term that determines it, if one does."""
+    name, own = formula.terms[position].name, coded[position]
+    if not np.ptp(own, axis=0).any():
+        return f"The term '{name}' is the same at every site, so its effect cannot be estimated. Take it out."
+    alone = (
+        k for k in range(position) if not independent(with_intercept(len(own), [coded[k], own]))[-own.shape[1] :].any()
+    )
+    earlier = listing(formula.terms[k].name for k in list(alone)[:1] or range(position))
+    return (
+        f"The term '{name}' is fully determined by {earlier}, so its effect cannot be estimated. Take one of them out "
+        "of the formula. A column of plots belongs in `test.blocks` instead."
+    )
+
+
+def with_intercept(sites: int, coded: list[Floats]) -> Floats:
+    return np.hstack([np.ones((sites, 1)), *coded])
+
+
+def independent(matrix: Floats) -> Flags:
+    """Which columns add something to those before them. The first must be the intercept."""
+    basis = np.empty((min(matrix.shape), len(matrix)))
+    kept, rank = np.zeros(matrix.shape[1], dtype=bool), 0
+    for position, column in enumerate(matrix.T):
+        # Centring first keeps a covariate such as a date, whose spread is small beside its size.
+        rest = column - column.mean() if position else column
+        size = np.linalg.norm(rest)
+        if rank == len(basis) or size <= 1e-13 * np.linalg.norm(column):
+            continue
+        for _ in range(2):
+            rest = rest - (basis[:rank] @ rest) @ basis[:rank]
+        if (left := np.linalg.norm(rest)) > 1e-9 * size:
+            basis[rank], kept[position], rank = rest / left, True, rank + 1
+    return kept
+
+
+def _code(formula: Formula, variables: Variables) -> tuple[list[Floats], list[str]]:
+    present = {frozenset(), *(term.key for term in formula.terms)}
+    labels = {part: label for term in formula.terms for part, label in zip(term.variables, term.labels, strict=True)}
+    values = {part: variables.evaluate(part, label) for part, label in labels.items()}
+    limit = min(MAX_COLUMNS, MAX_CELLS // max(len(variables.sites), 1))
+    coded: list[Floats] = []
+    names: list[str] = []
+    for term in formula.terms:
+        # A factor drops its reference level when the rest of the term is in the model to stand for it.
+        parts = [(values[part], int(term.key - {part} in present)) for part in term.variables]
+        width = prod(len(value.levels) - skip if isinstance(value, Factor) else value.shape[1] for value, skip in parts)
+        if 1 + len(names) + width > limit:
+            raise QuadratError(
+                f"The term '{term.name}' has {width:,} columns, which takes the model past the limit of {limit:,}. "
+                "Check that it is not an identifier or a number read as text; a grouping belongs in `test.blocks`."
+            )
+        block, block_names = _product(term, parts, len(variables.sites))
+        coded.append(block)
+        names += block_names
+    return coded, names
+
+
+def _product(term: Term, parts: list[tuple[Factor | Floats, int]], sites: int) -> tuple[Floats, list[str]]:
+    block, names = np.ones((sites, 1)), [""]
+    for label, (value, skip) in zip(term.labels, parts, strict=True):
+        if isinstance(value, Factor):
+            columns = (value.codes[:, None] == np.arange(skip, len(value.levels))).astype(float)
+            own = [f"{label}[{level}]" for level in value.levels[skip:]]
+        else:
+            columns = value
+            own = [label] if value.shape[1] == 1 else [f"{label}[{k + 1}]" for k in range(value.shape[1])]
+        names = [f"{first}:{last}" if first else last for last in own for first in names]
+        block = (columns[:, :, None] * block[:, None, :]).reshape(sites, len(names))
+    return block, names

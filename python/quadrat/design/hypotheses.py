@@ -1,0 +1,91 @@
+"""What a test compares: a null model's columns, and the columns that it lacks."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from quadrat.base.arrays import Flags, Floats
+from quadrat.base.errors import QuadratError, suggestion
+from quadrat.design.formula.matrix import Design, independent, with_intercept
+from quadrat.design.formula.syntax import Term
+from quadrat.design.formula.variables import Factor, Variables
+
+MAX_PAIRWISE_LEVELS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    term: Term
+    null: Floats
+    tested: Floats
+    """It has no columns when the null model already holds the term."""
+    pair: tuple[str, str] | None = None
+    """The two levels compared, if this is a pairwise contrast."""
+    involved: Flags | None = None
+    """The sites at those levels."""
+
+    @property
+    def purpose(self) -> tuple[str, ...]:
+        """What its random numbers depend on."""
+        return (*sorted(self.term.labels), *(self.pair or ()))
+
+
+def _without(design: Design, term: Term, terms: str) -> list[Floats]:
+    """The columns of the terms that `term` is tested after."""
+    position = design.formula.terms.index(term)
+    if terms == "sequential":
+        return design.coded[:position]
+    return [block for other, block in zip(design.formula.terms, design.coded, strict=True) if not term.key <= other.key]
+
+
+def split(sites: int, null: list[Floats], tested: Floats) -> tuple[Floats, Floats]:
+    """The null model with an intercept, and the tested columns, both without redundant ones."""
+    both = with_intercept(sites, [*null, tested])
+    kept, added = independent(both), np.arange(both.shape[1]) >= both.shape[1] - tested.shape[1]
+    return both[:, kept & ~added], both[:, kept & added]
+
+
+def term_hypotheses(design: Design, terms: str) -> list[Hypothesis]:
+    if not design.terms:
+        raise QuadratError("The formula has no term to test. Name a covariate in it, as in `formula: ~ treatment`.")
+    for earlier, later in combinations(design.formula.terms, 2) if terms == "sequential" else ():
+        if later.key < earlier.key:
+            raise QuadratError(f"Sequential tests need '{later.name}' before '{earlier.name}' in the formula.")
+    return [
+        Hypothesis(term, *split(len(design.sites), _without(design, term, terms), block))
+        for term, block in zip(design.formula.terms, design.coded, strict=True)
+    ]
+
+
+def pairwise_hypotheses(design: Design, name: str, terms: str) -> list[Hypothesis]:
+    """For each two levels of a factor: the model in which they are one level, against that in which they differ."""
+    factors: dict[str, tuple[Term, Factor]] = {}
+    for term in (term for term in design.formula.terms if len(term.variables) == 1):
+        if isinstance(value := Variables(design.sites, design.sites).evaluate(term.variables[0], term.name), Factor):
+            factors |= dict.fromkeys([term.name, *term.columns], (term, value))
+    if name not in factors:
+        raise QuadratError(
+            f"`pairwise` names '{name}', which is not a factor with its own term in the formula. "
+            + (
+                f"If its numbers are categories, write factor({name})."
+                if name in design.formula.columns
+                else suggestion(name, factors)
+            )
+        )
+    term, factor = factors[name]
+    if len(factor.levels) > MAX_PAIRWISE_LEVELS:
+        raise QuadratError(
+            f"'{name}' has {len(factor.levels)} levels, but `pairwise` compares at most {MAX_PAIRWISE_LEVELS}."
+        )
+    dummies = (factor.codes[:, None] == np.arange(len(factor.levels))).astype(float)
+    others = _without(design, term, terms)
+    return [
+        Hypothesis(
+            term,
+            *split(len(dummies), [*others, np.delete(dummies, [a, b], axis=1)], dummies[:, [b]]),
+            (factor.levels[a], factor.levels[b]),
+            np.isin(factor.codes, [a, b]),
+        )
+        for a, b in combinations(range(len(factor.levels)), 2)
+    ]

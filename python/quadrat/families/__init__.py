@@ -1,0 +1,1 @@
+"""One class for each family, which knows all that is particular to it."""

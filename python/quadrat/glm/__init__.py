@@ -1,1 +1,0 @@
-"""Per-species generalised linear models, and all that rests on them."""

@@ -1,0 +1,1 @@
+"""The community test, and its calibration."""

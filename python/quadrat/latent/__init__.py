@@ -1,1 +1,0 @@
-"""Pairwise and partial correlations of the latent normal variables behind a survey."""

@@ -1,0 +1,113 @@
+"""`quadrat check`: validate a config, and show how its tables and design were understood."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from quadrat.base.errors import QuadratError, listing
+from quadrat.config.analysis import Analysis
+from quadrat.config.load import load_config
+from quadrat.design.exchange import describe
+from quadrat.design.formula.matrix import build_design
+from quadrat.design.guard import candidate_blocks
+from quadrat.design.hypotheses import pairwise_hypotheses
+from quadrat.families.choice import choose_family
+from quadrat.launcher.commands.proposal import as_term
+from quadrat.models.model import specify
+from quadrat.pipeline.plan import Plan
+from quadrat.reading.survey import Survey
+from quadrat.stages.slices import own_permutations, site_slices, survey_of, trait_slice
+
+_MOST_COLUMNS = 60
+
+
+def check(config_path: Path) -> str:
+    config = load_config(config_path)
+    plan = Plan(config, config_path.parent.resolve())
+    reports = []
+    with contextlib.chdir(config_path.parent):
+        for name, analysis in config.analyses.items():
+            try:
+                stages = plan.stages(name)
+                lines = [*_report(analysis, stages), f"Stages: {', '.join(stages)}."]
+            except QuadratError as error:
+                raise QuadratError(f"{name}: {error}") from None
+            reports.append("\n  ".join([name, *lines]))
+    return "\n\n".join(reports)
+
+
+def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
+    sections = analysis.model_dump(mode="json")
+    survey = survey_of(sections)
+    slices = site_slices(survey, sections)
+    traits = trait_slice(survey, sections)
+    own_permutations(sections, len(survey.counts))
+    for consumer in ("correlation", "joint", "ordination"):
+        build_design(sections[consumer]["formula"], slices[consumer])
+    if "fit" in stages:
+        specify(survey.counts, slices["model"], analysis.model, threads=1)
+
+    summary = survey.summary()
+    yield summary.findings[0]
+    yield f"Layout: {survey.layout}."
+    yield f"Sites: {listing(survey.counts.index)}."
+    yield f"Species: {listing(survey.counts.columns)}; the last is '{survey.counts.columns[-1]}'."
+    yield f"Totals of the sites: {_spread(survey.totals)}; {int((survey.totals == 0).sum()):,} empty."
+    yield from _family(analysis, survey)
+    yield from _columns("Covariates", survey.sites)
+    yield from _columns("Traits", traits)
+    yield from _terms(analysis, slices["test"])
+    yield from (f"Note: {sentence}" for sentence in summary.findings[1:])
+    yield from (f"Caution: {sentence}" for sentence in summary.cautions)
+
+
+def _spread(column: pd.Series) -> str:
+    return f"{column.min():.7g} to {column.max():.7g}, median {column.median():.7g}"
+
+
+def _family(analysis: Analysis, survey: Survey) -> Iterator[str]:
+    choice = choose_family(survey.counts)
+    if analysis.model.family != "auto" or analysis.model.trials:
+        yield f"Family: {analysis.model.family.replace('auto', 'binomial')}, as set."
+        return
+    yield f"Family: {choice.family}, because {choice.reason}."
+    if choice.looks_like_classes:
+        yield "Caution: the values look like classes. If they are, set `family: ordinal` under `model`."
+
+
+def _columns(title: str, table: pd.DataFrame) -> Iterator[str]:
+    shown = table.iloc[:, :_MOST_COLUMNS]
+    yield from [f"{title}:"] * (not shown.empty)
+    width = max((len(as_term(name)) for name in shown.columns), default=0)
+    for name, column in shown.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            sizes = column.value_counts(sort=False)
+            levels = ", ".join(f"{level!s:.30} ({size})" for level, size in sizes.iloc[:6].items())
+            text = f"factor, {len(sizes)} level{'s' * (len(sizes) != 1)}: {levels}{', ...' * (len(sizes) > 6)}"
+        else:
+            text = f"number, {_spread(column)}" if column.notna().any() else "empty"
+        missing = int(column.isna().sum())
+        yield f"  {as_term(str(name)):{width}}  {text}{f'; {missing:,} missing' * bool(missing)}"
+    if table.shape[1] > _MOST_COLUMNS:
+        yield f"  and {table.shape[1] - _MOST_COLUMNS:,} more"
+
+
+def _terms(analysis: Analysis, sites: pd.DataFrame) -> Iterator[str]:
+    formula, test = analysis.model.formula, analysis.test
+    moves = describe(sites, formula, terms=test.terms, blocks=test.blocks, series=test.series)
+    if test.pairwise is not None:
+        pairwise_hypotheses(build_design(formula, sites), test.pairwise, test.terms)
+    if not len(moves):
+        yield "Terms: none, so nothing is tested."
+        return
+    yield f"Terms of {formula}, and how their resamples move:"
+    width = max(map(len, moves["term"]))
+    for term, scheme in zip(moves["term"], moves["scheme"], strict=True):
+        yield f"  {term:{width}}  {f'as {test.permutations} says' if test.permutations else scheme}"
+    if test.blocks is None and (groups := candidate_blocks(sites, formula)):
+        yield (
+            f"Caution: a term is constant within {listing(groups)}. If sites that share it are not independent, "
+            f"set `blocks: {groups[0]}` under `test`; otherwise `blocks: none`."
+        )

@@ -1,0 +1,87 @@
+"""Care of the results folder: one run at a time, and no harm to files that Quadrat did not write."""
+
+import fcntl
+import shutil
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from quadrat.base.errors import QuadratError, listing
+from quadrat.launcher.reasons import explanation
+from quadrat.launcher.wiring import Wiring
+from quadrat.pipeline.plan import STATE
+from quadrat.stages import DRAFT
+
+GENERATOR = b'<meta name="generator" content="Quadrat">'
+_held: list[BinaryIO] = []
+
+
+def lock(results: Path) -> BinaryIO:
+    """Hold the folder until the returned file is closed. The system lets go when the process ends, however it ends."""
+    (results / STATE).mkdir(parents=True, exist_ok=True)
+    file = (results / STATE / "lock").open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise QuadratError(
+            f"Another run is writing to {results}. Wait for it to end, or choose another folder with --out."
+        ) from None
+    return file
+
+
+def prepare(results: Path, folders: dict[str, str]) -> None:
+    """Link the analyses that go by an alias, and clear away what a killed job left half written."""
+    for name, folder in folders.items():
+        link = results / folder
+        if folder != name:
+            (results / name).mkdir(exist_ok=True)
+            if not link.exists():
+                link.symlink_to(name, target_is_directory=True)
+            elif not link.is_symlink():
+                raise QuadratError(f"{link} was a link to '{name}', and has been copied as a folder. Delete it.")
+    for folder in (*folders, STATE):
+        for draft in (results / folder / "work").glob(f"*{DRAFT}"):
+            draft.unlink(missing_ok=True)
+
+
+def _is_ours(path: Path, settings: Path) -> bool:
+    if path.suffix == ".html":
+        with path.open("rb") as page:
+            return GENERATOR in page.read(500)
+    return settings.parent.is_dir()
+
+
+def refuse_to_overwrite(wiring: Wiring) -> None:
+    """Stop before Snakemake clears the way for a job, if that would remove an input or a stranger's file."""
+    plan = wiring.plan
+    tables = {(plan.folder / path).resolve() for one in plan.config.analyses.values() for path in one.files().values()}
+    foreign = []
+    for job in wiring.workflow.dag.needrun_jobs():
+        if settings := job.input.get("settings"):
+            for file in job.output:
+                if not (path := Path(file)).exists():
+                    continue
+                known = wiring.workflow.persistence.metadata(file) or _is_ours(path, Path(settings))
+                if not known or path.resolve() in tables:
+                    foreign.append(path.resolve())
+    if foreign:
+        raise QuadratError(
+            f"Results would replace {listing(sorted(foreign), 3)}: inputs, or files that Quadrat did not write. "
+            "Move them, or choose another folder with --out."
+        )
+
+
+def before_jobs(wiring: Wiring) -> None:
+    """Snakemake calls this once it knows what to run. `quadrat run` has taken the lock by then."""
+    if not wiring.launched:
+        _held.append(lock(wiring.results))
+        prepare(wiring.results, wiring.folders)
+        # What `quadrat run` has on record about these results is about to be untrue.
+        shutil.rmtree(wiring.results / STATE / ".snakemake/metadata", ignore_errors=True)
+        print(*explanation(wiring), sep="\n", file=sys.stderr)
+    if wiring.workflow.non_local_exec:
+        from quadrat.launcher.cluster import secure_submission
+
+        secure_submission(wiring.workflow)
+    refuse_to_overwrite(wiring)

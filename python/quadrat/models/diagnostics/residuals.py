@@ -1,0 +1,67 @@
+"""Dunn-Smyth residuals, and what they would look like if the model were true."""
+
+import numpy as np
+import pandas as pd
+
+from quadrat._core import glm
+from quadrat.base.arrays import Floats
+from quadrat.base.runtime import Task
+from quadrat.models import solver as core
+from quadrat.models.copula import estimate_copula
+from quadrat.models.model import Model
+
+SIMULATIONS = 39
+"""The least and greatest of 39 bound a pointwise 95% envelope."""
+ENVELOPE_CELLS, ENVELOPE_POINTS = 100_000, 201
+
+
+def dunn_smyth(model: Model, jitter: Floats, threads: int | None) -> Floats:
+    """Species by sites: a draw from each cell's latent interval, placed by a uniform `jitter` of that shape."""
+    lower, upper = model.intervals(threads)
+    return glm.residuals(model.task("Residuals", threads), lower.T, upper.T, jitter)
+
+
+def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataFrame:
+    """Quantiles of the residuals, beside those of surveys simulated from the model and refitted.
+
+    A large table is represented by evenly spaced species.
+    """
+    from scipy.special import ndtri
+
+    chosen = np.flatnonzero(model.informative)
+    chosen = chosen[:: -(-len(chosen) * len(model.sites) // ENVELOPE_CELLS)]
+    survey, cells = model.survey._replace(values=model.survey.values[chosen]), model.cells()
+    cells = cells._replace(
+        eta=np.where(np.isnan(survey.values), np.nan, cells.eta[chosen]), shapes=cells.shapes[chosen]
+    )
+    copula = estimate_copula(task, survey, cells, [])
+    key = core.key(seed, "envelope")
+    random = np.random.default_rng(key)
+    count = int(np.isfinite(residuals[chosen]).sum())
+    edge = -ndtri(0.5 / count)
+    ranks = np.unique(
+        np.searchsorted(ndtri((np.arange(count) + 0.5) / count), np.linspace(-edge, edge, ENVELOPE_POINTS)).clip(
+            max=count - 1
+        )
+    )
+    levels = (ranks + 0.5) / count
+
+    def quantiles(values: Floats) -> Floats:
+        ordered = np.sort(values[np.isfinite(values)])
+        return np.asarray(ordered[(levels * len(ordered)).astype(int)])
+
+    def simulated(number: int) -> Floats:
+        drawn = survey._replace(values=glm.simulate(task, cells, copula, key, number))
+        fits = core.fit_species(task, drawn, model.design.matrix, cells.shapes if model.family == "tweedie" else None)
+        ends = glm.intervals(task, fits.cells(drawn, model.design.matrix), drawn.values)
+        return quantiles(glm.residuals(task, *ends, random.random(drawn.values.shape)))
+
+    draws = np.array([simulated(number) for number in range(SIMULATIONS)])
+    return pd.DataFrame(
+        {
+            "normal": ndtri(levels),
+            "residual": quantiles(residuals[chosen]),
+            "lower": draws.min(axis=0),
+            "upper": draws.max(axis=0),
+        }
+    )

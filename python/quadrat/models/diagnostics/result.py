@@ -1,0 +1,175 @@
+"""Whether a model's assumptions hold."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from quadrat._core import glm
+from quadrat.base.arrays import Floats
+from quadrat.base.errors import QuadratError, listing
+from quadrat.base.multiplicity import q_values
+from quadrat.base.results import Result, Summary
+from quadrat.base.runtime import Task
+from quadrat.families.choice import CONTINUOUS, in_words
+from quadrat.models import solver as core
+from quadrat.models.diagnostics.residuals import SIMULATIONS, dunn_smyth, envelope
+from quadrat.models.diagnostics.rivals import family_table, rival_models, verdict
+from quadrat.models.model import Model, require_model
+
+if TYPE_CHECKING:
+    from quadrat.presentation.figures.style import Picture
+
+WORST = 20
+_DUNN = (
+    "Dunn PK, Smyth GK (1996). Randomized quantile residuals. "
+    "Journal of Computational and Graphical Statistics 5, 236-244."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diagnostics(Result):
+    model: Model
+    families: pd.DataFrame
+    residuals: pd.DataFrame
+    envelope: pd.DataFrame
+    """Quantiles of the residuals, with the range that simulated surveys give."""
+    zeros: pd.DataFrame
+    """Each species' observed and expected zeros."""
+    worst_species: pd.DataFrame
+    worst_sites: pd.DataFrame
+    mean_variance: pd.DataFrame
+    """Each species' mean, its mean squared departure from the fit, and what the family expects of that."""
+
+    shown = ("families",)
+
+    def summary(self) -> Summary:
+        chosen, *others = self.families.to_dict("records")
+        judged = [
+            f"The {in_words(row['family'])} family is "
+            f"{'adequate' if row['adequate'] else 'not adequate: ' + row['verdict']}"
+            + f" (residual SD {row['residual_sd']:.2f}, where 1 is ideal)"
+            * (row["adequate"] or "vary" in row["verdict"])
+            + "."
+            for row in [chosen, *others]
+        ]
+        findings, cautions = (
+            (judged, []) if chosen["adequate"] else (judged[1:], [f"{judged[0]} Treat its results with care."])
+        )
+        if len(names := self.zeros["species"][self.zeros["q_value"] <= 0.05]):
+            cautions.append(f"The model misjudges how often {len(names)} species are absent: {listing(names, 3)}.")
+        methods = (
+            f"The fit was checked with randomised quantile residuals (Dunn and Smyth 1996), against an envelope from "
+            f"{SIMULATIONS} surveys that were simulated from the model and refitted."
+        )
+        return Summary(findings, cautions, methods, [_DUNN])
+
+    def plot(self) -> "Picture":
+        """Residuals against fit, their normal quantiles, mean against variance, and the zeros."""
+        from quadrat.presentation.figures.diagnostics import overview_plot
+
+        return overview_plot(self)
+
+    def plot_covariates(self) -> "Picture":
+        """Residuals against each covariate."""
+        from quadrat.presentation.figures.diagnostics import covariate_plot
+
+        return covariate_plot(self)
+
+
+def diagnose(
+    model: Model, *, seed: int = 1, threads: int | None = None, jitter: ArrayLike | None = None
+) -> Diagnostics:
+    """Check the chosen family and its rivals with Dunn-Smyth residuals, which are standard normal if it holds.
+
+    `jitter` replaces the uniform draws that place each residual in its interval: a table shaped like the counts.
+    """
+    values, task = require_model(model).survey.values, model.task("Diagnostics", threads)
+    if not model.informative.any():
+        raise QuadratError("No species varies between the sites, so there is nothing to diagnose.")
+    draws = (
+        np.random.default_rng(core.key(seed, "jitter")).random(values.shape)
+        if jitter is None
+        else _given(jitter, model)
+    )
+    residuals = dunn_smyth(model, draws, threads)
+    judged = {model.family: (model, *verdict(model, residuals))}
+    for name, rival in rival_models(model, threads):
+        if rival.informative.any():
+            judged[name] = (rival, *verdict(rival, dunn_smyth(rival, draws, threads)))
+    mean, variance = glm.moments(task, model.cells())
+    mean[(model.status == "failed").to_numpy()] = np.nan
+    species, sites = model.counts.columns, model.counts.index
+    long = {
+        "site": _repeated(sites, np.arange(len(sites)).repeat(len(species))),
+        "species": _repeated(species, np.tile(np.arange(len(species)), len(sites))),
+        "fitted": mean.T.ravel(),
+        "residual": residuals.T.ravel(),
+    }
+    return Diagnostics(
+        model,
+        family_table(judged),
+        pd.DataFrame(long, copy=False),
+        envelope(task, model, residuals, seed),
+        _zeros(task, model),
+        _worst(residuals, species, "species"),
+        _worst(residuals.T, sites, "site"),
+        _mean_variance(model, mean, variance),
+    )
+
+
+def _given(jitter: ArrayLike, model: Model) -> Floats:
+    table = np.asarray(jitter)
+    if table.shape != model.counts.shape or table.dtype.kind not in "iuf" or not ((table >= 0) & (table <= 1)).all():
+        raise QuadratError("`jitter` must be a table shaped like the counts, of numbers from 0 to 1.")
+    return np.array(table.T, dtype=float, order="C")
+
+
+def _repeated(labels: pd.Index, positions: ArrayLike) -> "pd.Categorical[str]":
+    codes, distinct = pd.factorize(labels.to_flat_index(), use_na_sentinel=False)
+    return pd.Categorical.from_codes(codes[np.asarray(positions)], distinct)
+
+
+def _mean_variance(model: Model, mean: Floats, variance: Floats) -> pd.DataFrame:
+    used = model.informative
+    values = model.survey.values[used]
+    seen = ~np.isnan(values)
+    left = (seen.sum(axis=1) - model.fits.rank[used]).clip(1)
+    return pd.DataFrame(
+        {
+            "species": model.counts.columns[used],
+            "mean": np.nanmean(values, axis=1),
+            "variance": np.nansum((values - mean[used]) ** 2, axis=1) / left,
+            "expected": variance[used].mean(axis=1, where=seen),
+        }
+    )
+
+
+def _zeros(task: Task, model: Model) -> pd.DataFrame:
+    """A normal approximation to the number of zeros. Fitting makes it conservative."""
+    from scipy.special import ndtr
+
+    used = model.informative & (model.family not in CONTINUOUS and (model.family != "ordinal" or model.classes[0] == 0))
+    values = model.survey.values[used]
+    chance = np.where(np.isnan(values), 0, glm.zeros(task, model.cells())[0][used])
+    observed, expected = (values == 0).sum(axis=1), chance.sum(axis=1)
+    spread = np.sqrt((chance * (1 - chance)).sum(axis=1) + 0.25)
+    p_value = 2 * ndtr(-(np.abs(observed - expected) - 0.5).clip(0) / spread)
+    table = {"observed": observed, "expected": expected, "p_value": p_value, "q_value": q_values(p_value)}
+    return pd.DataFrame({"species": model.counts.columns[used], **table})
+
+
+def _worst(residuals: Floats, labels: pd.Index, kind: str) -> pd.DataFrame:
+    """The rows whose squared residuals are largest, as a normal score of their chi-square (Wilson and Hilferty)."""
+    count = np.isfinite(residuals).sum(axis=1)
+    used = np.flatnonzero(count)
+    square, spread = np.nansum(residuals**2, axis=1)[used] / count[used], 2 / (9 * count[used])
+    table = {
+        kind: labels[used],
+        "root_mean_square": np.sqrt(square),
+        "largest_residual": np.fmax.reduce(np.abs(residuals), axis=1)[used],
+        "misfit": (np.cbrt(square) - 1 + spread) / np.sqrt(spread),
+    }
+    return pd.DataFrame(table).nlargest(WORST, "misfit").reset_index(drop=True)

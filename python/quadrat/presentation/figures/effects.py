@@ -1,0 +1,104 @@
+"""Which species respond to which terms."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from quadrat.presentation.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    notice,
+    panels,
+    shortened,
+    styled,
+)
+from quadrat.presentation.words.models import LEVEL, p_text
+
+MOST_SPECIES, MOST_CONTRIBUTORS, MOST_PANELS = 40, 15, 8
+
+
+@styled
+def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
+    """A panel for each coefficient. An interval without an end runs off the panel, with an arrow."""
+    slopes = coefficients[coefficients["term"] != "Intercept"]
+    table = slopes if len(slopes) else coefficients
+    table = table[np.isfinite(table["lower"]) | np.isfinite(table["upper"])]
+    if table.empty:
+        return notice("No coefficient has an interval.")
+    # When there is too much, show what lies most standard errors from zero. A bound alone counts as just clear.
+    bounded = 2.0 * ((table["lower"] > 0) | (table["upper"] < 0))
+    table = table.assign(clear=(table["estimate"] / table["std_error"]).fillna(bounded) ** 2)
+    strongest = {name: table.groupby(name, sort=False)["clear"].sum() for name in ("term", "species")}
+    terms = [term for term in strongest["term"].index if term in strongest["term"].nlargest(MOST_PANELS)]
+    species = strongest["species"].nlargest(MOST_SPECIES).index
+    first = table[table["term"] == terms[0]].set_index("species")["estimate"]
+    species = first.reindex(species).sort_values().index
+    figure, axes = panels(len(terms), 4, 1.2 + 0.125 * len(species))
+    for position, (term, panel) in enumerate(zip(terms, axes, strict=True)):
+        _intervals(panel, table[table["term"] == term].set_index("species").reindex(species))
+        parts = re.split(r"(?<=:)|(?=\[)", str(term)) if len(term) > 18 else [term]
+        panel.set_title("\n".join(shortened(part, 20) for part in parts[:6]), fontsize=7.5)
+        labelled = position % 4 == 0
+        panel.set_yticks(
+            range(len(species)) if labelled else [], map(shortened, species) if labelled else [], fontsize=7
+        )
+    shown = [
+        f"{len(kept)} of {len(strongest[name])} {noun}"
+        for name, noun, kept in (("species", "species", species), ("term", "coefficients", terms))
+        if len(kept) < len(strongest[name])
+    ]
+    figure.supxlabel(
+        "Coefficient with 95% interval" + f" (the clearest {' and '.join(shown)})" * bool(shown), fontsize=8
+    )
+    return figure
+
+
+def _intervals(panel: Axes, rows: pd.DataFrame) -> None:
+    estimate, lower, upper = (rows[name].to_numpy() for name in ("estimate", "lower", "upper"))
+    # Profile bounds can be very far out, so the ordinary intervals set the scale.
+    ordinary = rows["std_error"].notna().to_numpy() | rows["std_error"].isna().all()
+    ends = np.concatenate([lower[ordinary], upper[ordinary], [0.0]])
+    low, high = np.quantile(ends[np.isfinite(ends)], [0.05, 0.95])
+    low, high = min(low, 0), max(high, 0)
+    low, high = low - 0.15 * (high - low) - 1e-9, high + 0.15 * (high - low) + 1e-9
+    places, colours = np.arange(len(rows)), np.where(lower > 0, POSITIVE, np.where(upper < 0, NEGATIVE, GREY))
+    panel.hlines(places, lower.clip(low, high), upper.clip(low, high), colors=list(colours), linewidth=1)
+    marks = [
+        (estimate, (low <= estimate) & (estimate <= high), "o"),
+        (lower, lower < low, "<"),
+        (upper, upper > high, ">"),
+    ]
+    for values, shown, marker in marks:
+        panel.scatter(
+            values[shown].clip(low, high), places[shown], s=10, c=list(colours[shown]), marker=marker, linewidths=0
+        )
+    panel.axvline(0, color=INK, linewidth=0.5, zorder=0)
+    panel.set_ylim(-0.7, len(rows) - 0.3)
+    panel.locator_params(axis="x", nbins=3)
+
+
+@styled
+def contribution_plot(terms: pd.DataFrame, species: pd.DataFrame) -> Picture:
+    """For each term, the species with the largest shares of its statistic."""
+    terms = terms[terms["statistic"] > 0].nsmallest(MOST_PANELS, "p_value").sort_index()
+    if terms.empty:
+        return notice("No species responds to any term at all.")
+    count = min(MOST_CONTRIBUTORS, species["species"].nunique())
+    figure, axes = panels(len(terms), 2, 1 + 0.125 * count)
+    for term, p_value, panel in zip(terms["term"], terms["p_value"], axes, strict=True):
+        rows = species[species["term"] == term].nlargest(count, "statistic")[::-1]
+        colours = np.where(rows["p_stepdown"] <= LEVEL, BLUE, GREY)
+        panel.barh(range(len(rows)), 100 * rows["contribution"], color=list(colours))
+        panel.set_yticks(range(len(rows)), map(shortened, rows["species"]), fontsize=7)
+        panel.set(title=f"{shortened(term, 22)} ({p_text(p_value)})", xlabel="Share of the statistic (%)")
+        panel.margins(y=0.01)
+    handles = [Patch(color=BLUE, label="Step-down p ≤ 0.05"), Patch(color=GREY, label="Not clear on its own")]
+    figure.legend(handles=handles, loc="outside lower center", ncols=2)
+    return figure

@@ -1,0 +1,26 @@
+"""The largest input that is read. Each limit is checked before the memory is spent."""
+
+from quadrat.base.errors import QuadratError
+
+LIMITS = {
+    "bytes": 2_500_000_000,
+    "bytes of workbook": 1_000_000_000,
+    "bytes in one line": 50_000_000,
+    "cells": 600_000_000,
+    "rows": 50_000_000,
+    "columns": 1_000_000,
+}
+
+
+def within_limit(source: str, amount: int, unit: str) -> None:
+    if amount > LIMITS[unit]:
+        raise QuadratError(
+            f"{source} comes to more than the limit of {LIMITS[unit]:,} {unit}. "
+            "Check that it is the right file, or keep only the sites and species that you need."
+        )
+
+
+def within_shape(source: str, rows: int, columns: int) -> None:
+    within_limit(source, rows, "rows")
+    within_limit(source, columns, "columns")
+    within_limit(source, rows * columns, "cells")

@@ -1,0 +1,152 @@
+"""Delimited text. Python's reader takes the ragged parts, such as titles, and Arrow's the long regular ones."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer import from_bytes
+
+from quadrat.base.errors import QuadratError
+from quadrat.reading.formats.grid import Block, Grid, assemble, block_of_columns, block_of_rows
+from quadrat.reading.formats.limits import LIMITS, within_limit
+from quadrat.reading.notes import Notes
+
+SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 25
+_HEAD = 100_000
+_SEPARATORS = "\t;,| "
+_STRAY_QUOTE = 'a quotation mark (") opens a cell and is not closed, so the rows after it run together. Remove it.'
+
+
+def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> bytes:
+    """The text in UTF-8, with plain line ends."""
+    if encoding is None:
+        # Among all code pages, a table of numbers has too few letters to choose by; so these three, or the setting.
+        best = from_bytes(
+            content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+        ).best()
+        encoding = best.encoding if best else "utf_8"
+        if encoding == "cp1252":
+            notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
+    try:
+        if not (content.isascii() and encoding == "utf_8"):
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise QuadratError(f"'{encoding}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
+    except UnicodeError:
+        content = b"\0"
+    if b"\0" in content:
+        raise QuadratError(
+            f"{source} is neither a workbook nor text in {encoding}. "
+            "Save it as CSV, or name its encoding, as in `encoding: cp1250` or `encoding: utf-16-le`."
+        )
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def text_grid(source: str, content: bytes) -> Grid:
+    separator = _separator(content)
+    end = content[-SMALL_BLOCK * 8 :]
+    width = end.count(separator.encode()) // (end.count(b"\n") or 1) + 1
+    if len(content) > LIMITS["rows"]:
+        within_limit(source, content.count(b"\n"), "rows")
+    if len(content) > LIMITS["cells"] and separator != " ":
+        within_limit(source, content.count(separator.encode()), "cells")
+    # Blocks that fit the cache are quickest, but records repeat their names in every block, and columns cost in each.
+    size = LARGE_BLOCK if width < 30 else min(LARGE_BLOCK, max(16 * SMALL_BLOCK, 1000 * width))
+    grid = assemble(source, _blocks(source, content, separator, 0, len(content), size), separator)
+    if b'"' in content:
+        _refuse_swallowed_rows(grid, separator)
+    return grid
+
+
+def _separator(content: bytes) -> str:
+    head = content[: content.find(b"\n", _HEAD) + 1 or None][: 40 * _HEAD].decode(errors="ignore")
+    lines = [line for line in head.split("\n") if line.strip() and not line.startswith("#")][:200]
+    found = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
+    most = max(found[mark] for mark in _SEPARATORS.strip(" "))
+    usual = [mark for mark, number in found.items() if number >= max(0.5 * len(lines), 0.7 * most)]
+    # Spaces occur in names, so they count only where nothing else divides the lines evenly.
+    if any(len({line.count(mark) for line in lines}) == 1 for mark in usual if mark != " "):
+        usual = [mark for mark in usual if mark != " "]
+    if len(usual) > 1 and lines:
+        from clevercsv import Detector
+
+        # Enough whole lines to judge by: detection is slow.
+        sample = [line[:20_000] for line in lines[-max(3, 6000 // max(map(len, lines))) :]]
+        dialect = Detector().detect("\n".join([lines[0][:20_000], *sample]), delimiters=usual, method="consistency")
+        if dialect and dialect.delimiter in usual:
+            return str(dialect.delimiter)
+    return usual[0] if usual else next((mark for mark in _SEPARATORS if mark in "".join(lines)), ",")
+
+
+def _blocks(source: str, content: bytes, separator: str, start: int, stop: int, size: int) -> Iterator[Block]:
+    """Parse in pieces of about `size` bytes, cutting finer around rows that are irregular."""
+    while start < stop:
+        end = _line_end(content, start, min(start + size, stop), stop)
+        within_limit(source, end - start - size, "bytes in one line")
+        piece = content[start:end]
+        if len(piece) > SMALL_BLOCK and (block := _regular(source, piece, separator)):
+            yield block
+        elif len(piece) > SMALL_BLOCK and size > SMALL_BLOCK:
+            yield from _blocks(source, content, separator, start, end, min(size, len(piece)) // 8)
+        else:
+            yield block_of_rows(source, _rows(source, piece, separator))
+        start = end
+
+
+def _line_end(content: bytes, start: int, wanted: int, stop: int) -> int:
+    """The first end of a line from `wanted` on that is not inside quotes."""
+    end = first = content.find(b"\n", wanted, stop) + 1 or stop
+    quotes = content.count(b'"', start, end) if content.find(b'"', start, end) >= 0 else 0
+    for _ in range(100):
+        if quotes % 2 == 0:
+            return end
+        start, end = end, content.find(b"\n", end, stop) + 1 or stop
+        quotes += content.count(b'"', start, end)
+    return first
+
+
+def _rows(source: str, piece: bytes, separator: str) -> list[list[str]]:
+    lines = (line.strip(" \n") + "\n" if separator == " " else line for line in io.StringIO(piece.decode()))
+    try:
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        raise QuadratError(
+            f"{source} has a cell of over {csv.field_size_limit():,} characters. Usually {_STRAY_QUOTE}"
+        ) from None
+
+
+def _regular(source: str, piece: bytes, separator: str) -> Block | None:
+    """The piece, if all its rows have one length and Arrow reads it as Python would."""
+    from pyarrow import csv as arrow_csv
+
+    spaced = (b"  ", b"\n ", b" \n") if separator == " " else (f'{separator} "'.encode(),) * (b'"' in piece)
+    if any(pattern in piece for pattern in spaced):
+        return None
+    first = piece[: _line_end(piece, 0, 0, len(piece))]
+    within_limit(source, first.count(separator.encode()), "columns")
+    names = [str(position) for position in range(len(_rows(source, first, separator)[0]) or 1)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(piece),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=separator, quote_char=b'"' in piece and '"', newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return block_of_columns([chunk for column in table.columns for chunk in column.chunks])
+
+
+def _refuse_swallowed_rows(grid: Grid, separator: str) -> None:
+    """A cell may hold line breaks, but not whole rows."""
+    text = grid.words.text
+    width = max(grid.cells.shape[1], 2)
+    for position in pc.indices_nonzero(pc.match_substring(text, "\n")).to_pylist():
+        lines = grid.words[position].split("\n")[1:]
+        if 2 * sum(line.count(separator) >= width - 1 for line in lines) >= len(lines):
+            row = (grid.cells == position).any(axis=1).argmax() + 1
+            raise QuadratError(f"{grid.source}, row {row}: {_STRAY_QUOTE}")

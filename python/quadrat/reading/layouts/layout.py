@@ -1,0 +1,148 @@
+"""Which way a table lies, and which columns name its sites and species."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from quadrat.base.arrays import Integers
+from quadrat.config.survey import Layout, SurveySettings
+from quadrat.reading import names
+from quadrat.reading.formats.grid import taken
+from quadrat.reading.layouts.table import Table
+from quadrat.reading.layouts.values import Scale, Values
+from quadrat.reading.notes import Question
+
+_NUMBERED = re.compile(r".*\d")
+_MEANINGS = {
+    "wide": "if each row is a site",
+    "transposed": "if each row is a species",
+    "long": "if each row is a record of one species",
+}
+
+
+@dataclass(frozen=True)
+class Found:
+    """A survey with its layout undone."""
+
+    values: Values
+    """Sites by species."""
+    scale: Scale
+    sites: list[str]
+    species: list[str]
+    key: dict[str, list[str]]
+    """The columns that identify a site; none where the rows are numbered."""
+    covariates: Table
+    """The other columns, with a row for each site."""
+
+    def with_sites(self, rows: Integers) -> "Found":
+        key = {name: [labels[row] for row in rows] for name, labels in self.key.items()}
+        sites = [self.sites[row] for row in rows]
+        return Found(taken(self.values, rows, 0), self.scale, sites, self.species, key, self.covariates.with_rows(rows))
+
+
+def is_none(setting: list[str] | None) -> bool:
+    return setting is not None and [entry.lower() for entry in setting] in ([], ["none"])
+
+
+def identifier(table: Table) -> int | None:
+    """The column that most likely identifies the rows."""
+    named = names.site_columns(table.columns) + names.ranked(table.columns, ["id", "idno"])
+    counters = [0] if not table.columns[0] or names.ranked(table.columns[:1], ["no", "nr"]) else []
+    texts = np.flatnonzero(~table.valued).tolist()
+    # Remarks and dates can differ from row to row too, so other text must lead the table or hardly repeat.
+    texts = [at for at in texts if not names.ranked([table.columns[at]], names.REMARKS + names.TIMES)]
+    for candidates, variety in ((named, 0.8), ([at for at in texts[:1] if at <= 1], 0.8), (counters, 0)):
+        if fit := [column for column in candidates if table.variety(column) >= variety]:
+            return max(fit, key=table.variety)
+    return next((at for at in texts if table.variety(at) == 1), named[0] if named else None)
+
+
+def name_columns(table: Table, settings: SurveySettings) -> list[int]:
+    """The columns of species' names in a transposed or long table, as stated or as their headers say."""
+    if settings.species:
+        return table.columns_named(settings.species, "species")
+    found = names.species_columns(table.columns)[:1]
+    genus = names.ranked(table.columns, ["genus"])
+    if found and genus and all(entry.split()[0].islower() for entry in table.glance(found[0]) if entry != "NA"):
+        return [genus[0], *found]
+    return found
+
+
+def choose_layout(table: Table, settings: SurveySettings, site_table: Table | None) -> Layout:
+    """The stated layout, or the one that all the evidence points to."""
+    if settings.layout or settings.count:
+        return settings.layout or "long"
+    taxa = name_columns(table, settings)
+    if settings.species and table.valued[taxa].mean() > 0.5 and len(taxa) > 1:
+        return "wide"
+    sites = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
+    if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
+        return "transposed"
+    sites = sites or names.site_columns(table.columns)
+    filled = [
+        column for column in np.flatnonzero(table.valued).tolist() if table.columns[column] and table.glance(column)
+    ]
+    values = [column for column in filled if column not in taxa + sites] if len(table.columns) < 100 else filled
+    if taxa and (sites or max(map(table.variety, taxa)) < 0.5):
+        if len(values) <= 1 or names.ranked(table.columns, ["eventid", "occurrenceid", *names.COUNTS[:6]]):
+            return "long"
+        if not sites or max(map(table.variety, sites)) < 0.8:
+            sparse = ~(table.words.by_point[table.sample[:, values]] > 0)
+            raise _question(table, ["wide", "long"] if sparse.mean() > 0.25 else ["long", "wide"])
+        taxa = []
+    if len(values) <= 1 and not table.valued.all():
+        if len(table.columns) - len(values) > 1:
+            raise _question(table, ["long", "wide"])
+        return "transposed" if taxa else "wide"
+    label = max(taxa, key=table.variety) if taxa else identifier(table)
+    if not taxa and _may_be_records(table, values, label):
+        raise _question(table, ["long", "wide"])
+    return "wide" if label is None else _direction(table, label, [table.columns[at] for at in values], site_table)
+
+
+def _may_be_records(table: Table, values: list[int], label: int | None) -> bool:
+    """A few columns of numbers beside repeating labels, with one named like a count or none holding an absence."""
+    if len(values) > 6 or (label is not None and table.variety(label) >= 0.8):
+        return False
+    counted = names.ranked([table.columns[column] for column in values], names.COUNTS)
+    positive = (table.words.by_point[table.sample[:, values]] > 0).all()
+    return bool(counted or (positive and len(values) <= 4 and table.variety(0) < 0.8))
+
+
+def _direction(table: Table, label: int, across: list[str], site_table: Table | None) -> Layout:
+    down = table.glance(label)
+    if site_table is not None and (column := identifier(site_table)) is not None:
+        known = site_table.labels(column).levels
+        rows, columns = (overlap(labels[:200], known) > 0.5 for labels in (down, across))
+        if rows != columns:
+            return "wide" if rows else "transposed"
+    corner = [table.columns[label]]
+    texts = [column for column in np.flatnonzero(~table.valued).tolist() if table.variety(column) > 0.5]
+    if texts and table.valued[label] and not (names.site_columns(corner) or names.species_columns(corner)):
+        # Running numbers say nothing about the rows when names stand beside them.
+        down = table.glance(texts[0])
+    taxon = names.share_like(names.TAXON, across) - names.share_like(names.TAXON, down)
+    site = names.share_like(names.SITE_LABEL, down) - names.share_like(names.SITE_LABEL, across)
+    look = taxon if abs(taxon) > 0.5 else site if abs(site) > 0.5 else 0
+    wide = bool(names.site_columns(corner)) or look > 0 or (table.variety(label) < 0.5 and not look)
+    transposed = bool(names.species_columns(corner)) or look < 0
+    if wide != transposed:
+        return "wide" if wide else "transposed"
+    look = look or names.share_like(_NUMBERED, down) - names.share_like(_NUMBERED, across)
+    raise _question(table, ["transposed", "wide"] if look < 0 else ["wide", "transposed"])
+
+
+def overlap(labels: list[str], known: list[str]) -> float:
+    """The share of `labels` that are among `known`."""
+    share = 0.0
+    for form in (str, names.loose):
+        forms = set(map(form, known))
+        if (share := sum(form(label) in forms for label in labels) / max(1, len(labels))) > 0.5 or len(known) > 50_000:
+            break
+    return share
+
+
+def _question(table: Table, layouts: list[str]) -> Question:
+    answers = {_MEANINGS[layout]: {"layout": layout} for layout in layouts}
+    return Question(f"{table.source} does not show which way it lies.", table.section, answers)

@@ -1,0 +1,239 @@
+"""Tables with a row for each record: a value, an individual, or a stated absence. Darwin Core is one."""
+
+import numpy as np
+import pandas as pd
+
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.errors import QuadratError, listing
+from quadrat.config.survey import SurveySettings
+from quadrat.reading import names
+from quadrat.reading.formats.limits import within_limit
+from quadrat.reading.formats.words import ABSENT, PRESENT
+from quadrat.reading.layouts import totals
+from quadrat.reading.layouts.layout import Found, is_none, name_columns
+from quadrat.reading.layouts.repeats import combine, constant_within, per_site, site_key
+from quadrat.reading.layouts.table import Labels, Table, combined, first_rows
+from quadrat.reading.layouts.values import Scale, blank_question, compact_type, meanings, zeros_and_ones
+from quadrat.reading.notes import Answers, Question, counted
+
+
+def read_long(table: Table, settings: SurveySettings) -> Found:
+    taxa = name_columns(table, settings) or _ask_species(table)
+    status = _status_column(table, settings)
+    count = _count_column(table, settings, taxa + status)
+    roles = taxa + count + status
+    if is_none(settings.site):
+        raise QuadratError(f"{table.source} is long, so `{table.section}.site` must name the columns of the site.")
+    key = table.columns_named(settings.site, "site") if settings.site else _site_column(table, roles, taxa)
+    if shared := set(key) & set(roles):
+        raise QuadratError(
+            f"{table.source}: '{table.columns[min(shared)]}' cannot be both `site` and `species` or `count`."
+        )
+    others = [column for column in range(len(table.columns)) if column not in roles + key]
+    described = {"site": key, "species": taxa, "value": count + status}
+    table.note(
+        "interpreted",
+        "a row is a record",
+        [f"{role} = {table.columns[at]}" for role in described for at in described[role]],
+    )
+
+    table, parts = site_key(table, key)
+    sites = combined(parts, "_")
+    species = combined([table.names_in(column) for column in taxa], " ")
+    named = _named_records(table, species)
+    records = table if named.all() else table.with_rows(np.flatnonzero(named))
+    species = species if named.all() else species.with_rows(named)
+    within_limit(f"{table.source}, as sites by species,", len(sites.levels) * len(species.levels), "cells")
+    cells = species.codes * len(sites.levels) + sites.codes[named]
+
+    people = not count and any(names.PEOPLE.match(table.columns[column]) for column in taxa + key)
+    presence = people if settings.presence is None else settings.presence
+    values, scale = _values(records, settings, count, status, presence)
+    if people and settings.presence is None:
+        table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
+    groups, filled = pd.factorize(cells)
+    if not count and not presence and settings.count is None and len(cells) < 1.5 * len(filled):
+        _ask_count(records, others, sites.codes[named], species.codes)
+    if len(filled) < len(cells):
+        values = _combined(records, values, groups, scale, "max" if presence else settings.repeated, bool(count))
+
+    size = len(sites.levels) * len(species.levels)
+    flat = np.zeros(size, compact_type(values, size))
+    flat[filled] = values
+    first = first_rows(sites.codes)
+    labels = {
+        table.columns[at]: Labels(part.codes[first], part.levels).texts() for at, part in zip(key, parts, strict=True)
+    }
+    covariates = per_site(table.with_columns(sorted(others + (key if len(key) > 1 else []))), sites.codes)
+    return Found(flat.reshape(len(species.levels), -1).T, scale, sites.levels, species.levels, labels, covariates)
+
+
+def _texts(table: Table, taken: list[int]) -> list[int]:
+    """The named columns of labels that are filled in every row."""
+    columns = [at for at in np.flatnonzero(~table.valued).tolist() if at not in taken and table.columns[at]]
+    return [column for column in columns if len(table.glance(column)) == len(table.sample)]
+
+
+def _ask_species(table: Table) -> list[int]:
+    texts = _texts(table, names.site_columns(table.columns)) or [len(table.columns) - 1]
+    best = max(texts[::-1], key=lambda column: names.share_like(names.TAXON, table.glance(column)))
+    answers = {"or whichever it is": {"species": table.columns[best]}}
+    raise Question(f"{table.source}: no header says which column names the species.", table.section, answers)
+
+
+def _status_column(table: Table, settings: SurveySettings) -> list[int]:
+    found = names.ranked(table.columns, ["occurrencestatus"])
+    found += [at for at in np.flatnonzero(table.valued).tolist() if "absent" in map(str.lower, table.glance(at))]
+    return [int(column) for column in found if table.columns[column] != settings.count][:1]
+
+
+def _count_column(table: Table, settings: SurveySettings, taken: list[int]) -> list[int]:
+    if settings.count:
+        return [] if is_none([settings.count]) else [table.column(settings.count, "count")]
+    found = [at for at in names.ranked(table.columns, names.COUNTS) if at not in taken and table.glance(at)]
+    if len(found) > 1 or (found and settings.layout and settings.species):
+        raise _count_question(table, found)
+    return found
+
+
+def _count_question(table: Table, columns: list[int]) -> Question:
+    answers = {f"if '{table.columns[at]}' holds the values": {"count": table.columns[at]} for at in columns[:3]}
+    cause = f"{table.source} has numbers in {listing(table.columns[at] for at in columns)}, but `count` is not set."
+    return Question(cause, table.section, answers | {"to count the rows": {"count": "none"}})
+
+
+def _ask_count(table: Table, others: list[int], sites: Integers, species: Integers) -> None:
+    """With about one row for each site and species, a column of numbers that belongs to neither is likely the value."""
+    sites = pd.factorize(sites)[0]
+    loose = [
+        column
+        for column in others
+        if table.valued[column]
+        and len(table.glance(column)) > 0.9 * len(table.sample)
+        and not (table.variety(column) == 1 and table.columns[column].lower()[-2:] in ("", "id"))
+        and all(constant_within(table, column, groups) is None for groups in (sites, species))
+    ]
+    if loose:
+        raise _count_question(table, loose)
+
+
+def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:
+    """The one column named like a site, unless others, such as a year, might divide its records."""
+    named = [column for column in names.site_columns(table.columns) if column not in roles]
+    if named and names.ranked([table.columns[named[0]]], ["eventid"]):
+        return named[:1]
+    proposed = named or _texts(table, roles)[:3] or [at for at in range(len(table.columns)) if at not in roles][:1]
+    if not proposed:
+        raise QuadratError(f"{table.source} has no column for the site. Check `layout`, and that it is the survey.")
+    if named:
+        sites, species = (table.labels(column).without_case()[0].codes for column in (named[0], taxa[-1]))
+        rest = [at for at, name in enumerate(table.columns) if name and at not in [*roles, named[0]]]
+        rest = [at for at in rest if not names.ranked([table.columns[at]], names.REMARKS)]
+        varying = [at for at in rest if constant_within(table, at, sites) is None]
+        times = [at for at in names.ranked(table.columns, names.TIMES) if at in varying][:1]
+        varying = [at for at in varying if at in times + named or constant_within(table, at, species) is None]
+        finer = [column for column in named if column in varying]
+        if not varying or not (times or finer or pd.Index(sites * (species.max() + 1) + species).has_duplicates):
+            return named[:1]
+        proposed = named[:1] + finer + times
+    answers = {"or whichever they are": {"site": [table.columns[column] for column in proposed]}}
+    cause = f"{table.source} does not show which of {listing(filter(None, table.columns), 9)} identify a sample."
+    raise Question(cause, table.section, answers)
+
+
+def _named_records(table: Table, species: Labels) -> Flags:
+    """The rows that name a species. The others still show that their site was surveyed."""
+    blank = np.array(names.are_missing(species.levels))
+    summed = totals.labelled(table, species.levels)
+    table.note("left out", "records of totals", np.compress(summed, species.levels).tolist())
+    if blank.any():
+        rows = table.rows[blank[species.codes]] + 1
+        table.note("left out", f"{counted(len(rows), 'row')} with no species, whose sites stay in", rows.tolist())
+    named: Flags = ~(blank | summed)[species.codes]
+    if not named.any():
+        raise QuadratError(f"{table.source} names no species. Check `{table.section}.species`.")
+    return named
+
+
+def _values(
+    table: Table, settings: SurveySettings, count: list[int], status: list[int], presence: bool
+) -> tuple[Floats, Scale]:
+    absent = present = np.zeros(len(table), bool)
+    if status:
+        labels = table.labels(status[0])
+        said = [level.lower() for level in labels.levels]
+        if unknown := [level for level in said if level not in (*PRESENT, *ABSENT, "detected", "notdetected", "")]:
+            place = table.place((labels.codes == said.index(unknown[0])).argmax(), status[0])
+            raise QuadratError(f"{place} is '{unknown[0]}'. Change it to present or absent, or remove the row.")
+        absent = np.isin(said, (*ABSENT, "notdetected"))[labels.codes]
+        present = ~absent & (np.array(said) != "")[labels.codes]
+        table.note("interpreted", f"{counted(int(absent.sum()), 'record')} of absence taken as zero")
+    if not count:
+        return 1.0 - absent, "presences" if presence else "amounts"
+
+    found = meanings(table.with_columns(count))
+    by_word = np.zeros(len(table.words.kind))
+    by_word[found.used] = found.values
+    values = by_word[table.cells[:, count[0]]]
+    if (contrary := absent & (values > 0)).any():
+        place = table.place(contrary.argmax(), count[0])
+        raise QuadratError(f"{place} is above zero, but the record says absent. Correct one of them.")
+    values[absent] = 0
+    blank = table.marking(found.used[found.blank])[table.cells[:, count[0]]] & ~absent
+    if presence:
+        values[present & np.isnan(values)] = 1
+        blank &= ~present
+    if blank.any():
+        if settings.blank is None:
+            cause = f"is blank ({counted(int(blank.sum()), 'record')} in all). For presences alone, set `count: none`."
+            raise blank_question(table, table.place(blank.argmax(), count[0]), cause, zero_first=False)
+        table.note("interpreted", f"{counted(int(blank.sum()), 'blank value')} taken as {settings.blank}")
+        values[blank] = 0 if settings.blank == "zero" else np.nan
+    return values, found.scale
+
+
+def _combined(table: Table, values: Floats, groups: Integers, scale: Scale, how: str | None, valued: bool) -> Floats:
+    """One value for each site and species."""
+    if how == "separate":
+        raise QuadratError(
+            f"{table.source} is long, so its records cannot be `separate`. Add a column to `site` instead."
+        )
+    how = how or ("max" if scale == "presences" else None)
+    if how in (None, "once"):
+        copies = _exact_repeats(table, groups, values)
+        if how is None and len(copies):
+            row = table.rows[copies[0]] + 1
+            answers: Answers = {
+                "if each row counts": {"repeated": "sum"},
+                "if they were entered twice": {"repeated": "once"},
+                "for presences alone": {"presence": True},
+            }
+            cause = f"{table.source}, row {row} repeats an earlier row exactly ({len(copies):,} in all)."
+            likelier = dict(sorted(answers.items(), key=lambda answer: valued and "twice" not in answer[0]))
+            raise Question(cause, table.section, likelier)
+        table.note("left out", "rows that repeat an earlier one exactly", (table.rows[copies] + 1).tolist())
+        values, groups = np.delete(values, copies), np.delete(groups, copies)
+    if how is None and zeros_and_ones(values) and (values == 0).any() and np.bincount(groups, values > 0).max() > 1:
+        answers = {"if these are presences": {"repeated": "max"}, "if they are counts": {"repeated": "sum"}}
+        raise Question(
+            f"{table.source} has only 0 and 1, and several 1s for a site and species.", table.section, answers
+        )
+    if extra := len(groups) - int(groups.max()) - 1:
+        way = "the largest value is kept" if how == "max" else "they are added up"
+        table.note("merged", f"{counted(extra, 'record')} of a site and species already listed; {way}")
+    return combine(table, values, groups, "max" if how == "max" else "sum", scale)
+
+
+def _exact_repeats(table: Table, groups: Integers, values: Floats) -> Integers:
+    """The rows that add something and equal an earlier row in every column."""
+    rows = np.flatnonzero((np.bincount(groups)[groups] > 1) & (values != 0) & ~np.isnan(values))
+    groups = groups[rows]
+    # Running numbers tell rows apart soonest. An unnamed one is only R's row number.
+    for column in sorted(range(len(table.columns)), key=table.variety, reverse=True):
+        if len(rows) and (column or table.columns[0]):
+            part = table.with_columns([column]).with_rows(rows)
+            codes = part.spellings(0)[0] if table.variety(column) > 0.9 else part.labels(0).without_case()[0].codes
+            groups = pd.factorize(groups * (codes.max() + 1) + codes)[0]
+            still = np.bincount(groups)[groups] > 1
+            rows, groups = rows[still], groups[still]
+    return rows[pd.Index(groups).duplicated()]

@@ -1,0 +1,174 @@
+"""Tables with a cell for each site and species. A transposed table is turned, and then read as a wide one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from quadrat.base.errors import QuadratError, listing
+from quadrat.config.survey import SurveySettings
+from quadrat.reading import names
+from quadrat.reading.formats.grid import taken
+from quadrat.reading.formats.words import NUMBER
+from quadrat.reading.layouts import totals
+from quadrat.reading.layouts.layout import Found, identifier, is_none, name_columns, overlap
+from quadrat.reading.layouts.repeats import merge_sites, merge_species, site_key
+from quadrat.reading.layouts.suspects import suspects
+from quadrat.reading.layouts.table import Table, combined
+from quadrat.reading.layouts.values import matrix
+from quadrat.reading.notes import Answers, Question
+
+
+def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
+    stated = table.columns_named(settings.species, "species") if settings.species else None
+    if settings.site is not None:
+        key = [] if is_none(settings.site) else table.columns_named(settings.site, "site")
+    else:
+        rest = np.setdiff1d(np.arange(len(table.columns)), stated or [])
+        column = identifier(table.with_columns(rest)) if len(rest) else None
+        key = [] if column is None else [int(rest[column])]
+    if not key:
+        table.note("interpreted", "no column identifies the sites, so the rows are numbered")
+    table, parts = site_key(table, key)
+    species, others = _species_and_others(table, settings, key, stated, site_table is not None)
+    labels = {table.columns[at]: part.texts() for at, part in zip(key, parts, strict=True)}
+    return _read(table, settings, site_table, labels, species, others)
+
+
+def read_transposed(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
+    taxa = name_columns(table, settings) or np.flatnonzero(~table.valued)[:1].tolist() or [0]
+    if settings.site and not is_none(settings.site):
+        sites = table.columns_named(settings.site, "site")
+    else:
+        sites = _site_columns(table, taxa, site_table)
+    labelled = totals.labelled(table, [table.columns[column] for column in sites])
+    table.note("left out", "columns of totals", [table.columns[column] for column in np.compress(labelled, sites)])
+    others = np.setdiff1d(np.arange(len(table.columns)), [*sites, *taxa])
+    table.note("left out", "columns that describe the species", [table.columns[at] or "(no name)" for at in others])
+    sites = np.compress(~labelled, sites).tolist()
+    if not sites:
+        raise QuadratError(f"{table.source} has no columns of values. Check `layout`, or name them in `site`.")
+
+    if table.heading_cells is not None and len(table.headings):
+        table = replace(
+            table, cells=np.vstack([table.heading_cells, table.cells]), rows=np.r_[table.headings, table.rows]
+        )
+    species = combined([table.labels(column) for column in taxa], " ").texts()
+    across = [table.columns[column] for column in sites]
+    turned = replace(table, columns=species, cells=taken(table.cells, sites, 1).T, across=across, heading_cells=None)
+    table.note("interpreted", "species are in rows, named by", [table.columns[at] or "(no name)" for at in taxa])
+    rows, rest = _species_and_others(turned, settings, [], None, site_table is not None)
+    return _read(turned, settings, site_table, {"site": across}, rows, rest)
+
+
+def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> list[int]:
+    """The columns of a transposed table that are sites: those of values, except numbers that describe species."""
+    columns = [at for at in np.flatnonzero(table.valued).tolist() if at not in taxa]
+    after = [column for column in columns if column > max(taxa)]
+    if len(columns) - len(after) <= min(3, len(after) - 1):
+        columns = after
+    known = [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).levels
+    sites = [at for at in columns if not totals.labelled(table, [table.columns[at]])[0]]
+    doubtful = np.compress(suspects(table, sites, wary=False), sites).tolist()
+    doubtful = [at for at in doubtful if 2 * len(doubtful) <= len(sites) and not overlap([table.columns[at]], known)]
+    rest = [column for column in sites if column not in doubtful]
+    if rest and (doubtful or not table.valued[rest[0] : rest[-1]].all()):
+        doubtful = doubtful or [at for at in range(rest[0], rest[-1]) if not table.valued[at]]
+        cause = f"{table.source}: {listing(table.columns[at] for at in doubtful)} may not be sites."
+        raise Question(cause, table.section, {"if these are the sites": {"site": _as_setting(table, rest)}})
+    return columns
+
+
+def _species_and_others(
+    table: Table, settings: SurveySettings, key_columns: list[int], stated: list[int] | None, has_site_table: bool
+) -> tuple[list[int], list[int]]:
+    """The columns of species and of covariates. Totals are neither, and nor is a key of one column."""
+    everything = np.arange(len(table.columns))
+    covariates = table.columns_named(settings.covariates or [], "covariates")
+    if table.across is not None:
+        covariates += range(len(table.headings))
+    columns = np.array(stated) if stated else everything[table.valued]
+    columns = columns[~np.isin(columns, key_columns + covariates)]
+    if table.across is None and not stated:
+        # An unnamed column is R's row numbers if it is the first, and remarks if it has no numbers.
+        unnamed = [at for at in columns if not table.columns[at] and (at == 0 or not _has_numbers(table, at))]
+        columns = np.setdiff1d(columns, unnamed)
+    summed = totals.labelled(table, [table.columns[column] for column in columns])
+    rest = columns[~summed]
+    sample = table.sample[:, rest]
+    values = np.fmin(table.words.by_point[sample], table.words.by_comma[sample])
+    summed[~summed] = totals.by_arithmetic(table, values.T, [table.columns[column] for column in rest])
+    table.note("left out", "totals among the species", [table.columns[column] for column in columns[summed]])
+    species = columns[~summed].tolist()
+    others = np.setdiff1d(everything, [*columns, *(key_columns if len(key_columns) == 1 else [])]).tolist()
+    if not species:
+        raise QuadratError(f"{table.source} has no columns of numbers. Check that it is the survey, and set `layout`.")
+    if stated is None and settings.covariates is None:
+        _confirm_species(table, species, [at for at in others if at not in key_columns], has_site_table)
+    return species, others
+
+
+def _read(
+    table: Table,
+    settings: SurveySettings,
+    site_table: Table | None,
+    key: dict[str, list[str]],
+    species: list[int],
+    others: list[int],
+) -> Found:
+    block = table.with_columns(species)
+    if "" in block.columns:
+        raise QuadratError(
+            f"{block.place(0, block.columns.index(''))} has values but no species name. Name or remove it."
+        )
+    values, scale = matrix(block, settings)
+    labels = list(map("_".join, zip(*key.values(), strict=True))) or [str(row + 1) for row in range(len(table))]
+    found = Found(values, scale, labels, block.columns, key, table.with_columns(others))
+    summed = totals.by_arithmetic(table, values, labels) if scale != "classes" else np.zeros(len(labels), bool)
+    if settings.totals:
+        summed |= totals.labelled(table, labels)
+    if summed.any():
+        table.note("left out", "totals among the sites", np.compress(summed, labels).tolist())
+        found = found.with_sites(np.flatnonzero(~summed))
+    if "" in found.sites:
+        raise QuadratError(f"{table.source} has a column of values with no site name. Name or remove it.")
+    table.note("interpreted", "not species, so kept as covariates", list(filter(None, found.covariates.columns)))
+    return merge_species(merge_sites(found, settings, site_table), settings)
+
+
+def _has_numbers(table: Table, column: int) -> bool:
+    return bool((table.words.kind[table.sample[:, column]] == NUMBER).any())
+
+
+def _confirm_species(table: Table, species: list[int], others: list[int], has_site_table: bool) -> None:
+    """Ask unless nothing suggests that some of these columns of numbers are covariates."""
+    factors = [
+        column
+        for column in others
+        if table.columns[column]
+        and not names.ranked([table.columns[column]], names.REMARKS)
+        and 1 < len(set(table.glance(column))) <= len(table.glance(column)) / 2
+    ]
+    inside = [column for column in others if species[0] < column < species[-1]]
+    doubtful = np.compress(suspects(table, species, wary=not has_site_table), species).tolist()
+    if not (doubtful or inside or (factors and not has_site_table)):
+        return
+    named = listing(table.columns[column] for column in doubtful or inside or factors)
+    if doubtful:
+        cause = f"{table.source}: {named} may be covariates and not species."
+    else:
+        cause = f"{table.source} has covariates ({named}), so some of its numbers may be covariates too."
+    answers: Answers = {}
+    rest = sorted(set(species) - set(doubtful))
+    if rest and table.across is None:
+        answers["if these are the species"] = {"species": _as_setting(table, rest)}
+    elif rest and doubtful:
+        answers["if they are"] = {"covariates": [table.columns[column] for column in doubtful]}
+    answers["if all the numbers are species"] = {"covariates": []}
+    raise Question(cause, table.section, answers)
+
+
+def _as_setting(table: Table, columns: list[int]) -> str | list[str]:
+    """Columns as the ranges that name them."""
+    runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
+    entries = [":".join(dict.fromkeys(table.columns[end] for end in (run[0], run[-1]))) for run in runs]
+    return entries[0] if len(entries) == 1 else entries

@@ -1,0 +1,127 @@
+"""The part of a survey that each stage sees: only the columns that its settings name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quadrat.base.errors import QuadratError, listing
+from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
+from quadrat.design.formula.syntax import expression_columns, parse_formula
+from quadrat.design.guard import candidate_blocks
+from quadrat.reading import names
+from quadrat.reading.formats.words import NUMBER
+from quadrat.reading.joining.covariates import column_named
+from quadrat.reading.layouts.header import read_table
+from quadrat.reading.notes import Notes, Question, counted
+from quadrat.reading.survey import Survey, read
+
+Sections = Mapping[str, Any]
+"""The sections of one analysis, as plain values by name."""
+
+_MODEL = ("model.formula", "model.offset", "model.trials")
+CONSUMERS = {
+    "model": _MODEL,
+    "test": (*_MODEL, "test.blocks", "test.series", "test.pairwise"),
+    "correlation": ("correlation.formula",),
+    "stability": ("correlation.formula", "test.blocks"),
+    "joint": ("joint.formula",),
+    "ordination": (*_MODEL, "ordination.formula", "ordination.colour"),
+}
+
+
+def survey_of(sections: Sections) -> Survey:
+    traits = sections.get("traits")
+    return read(
+        SurveySettings.model_validate(sections["survey"]),
+        SitesSettings.model_validate(sections.get("sites") or {}),
+        TraitsSettings.model_validate(traits) if traits else None,
+    )
+
+
+def _value(sections: Sections, setting: str) -> Any:
+    section, key = setting.split(".")
+    return (sections.get(section) or {}).get(key)
+
+
+def _names(sections: Sections, setting: str) -> list[str]:
+    value = _value(sections, setting)
+    if isinstance(value, list):
+        return value
+    if not isinstance(value, str) or (setting == "test.blocks" and value.lower() == "none") or value.isdecimal():
+        return []
+    if setting.endswith("formula"):
+        return parse_formula(value).columns
+    return expression_columns(value) if setting == "model.offset" else [value]
+
+
+def site_slices(survey: Survey, sections: Sections) -> dict[str, pd.DataFrame]:
+    """The covariates of each consumer, spelt as its settings spell them."""
+    slices = {}
+    for consumer, settings in CONSUMERS.items():
+        columns = {
+            name: _covariate(survey, name, setting, sections)
+            for setting in settings
+            for name in _names(sections, setting)
+        }
+        slices[consumer] = pd.DataFrame(columns, index=survey.sites.index)
+    if (formula := _value(sections, "model.formula")) and _value(sections, "test.blocks") is None:
+        tested = slices["test"]
+        used = {names.find(name, list(survey.sites.columns)) for name in tested.columns}
+        others = survey.sites.iloc[:, [at for at in range(survey.sites.shape[1]) if at not in used]]
+        every = pd.concat([tested, others], axis=1)
+        slices["test"] = every[list(dict.fromkeys([*tested, *candidate_blocks(every, formula)]))]
+    return slices
+
+
+def _covariate(survey: Survey, name: str, setting: str, sections: Sections) -> pd.Series:
+    known = [*survey.sites.columns, *survey.covariates.doubts]
+    if name == "total" and name not in known:
+        if setting == "model.offset" and len(empty := survey.totals.index[survey.totals <= 0]):
+            cause = f"`model.offset` uses each site's total, but nothing was found at {listing(empty)}."
+            raise Question(cause, "sites", {"to leave such sites out": {"drop": {"total": 0}}})
+        return survey.totals
+    if names.find(name, known) is None and names.find(name, list(survey.counts.columns)) is not None:
+        cause = f"`{setting}` names '{name}', which was read as a species."
+        raise Question(cause, "survey", {"if it is a covariate": {"covariates": [name]}})
+    if not known:
+        raise QuadratError(f"`{setting}` names '{name}', but there are no covariates. Name their table in `sites`.")
+    column = survey.sites[column_named(name, survey.covariates, setting, survey.source)]
+    if setting != "ordination.colour" and len(lacking := column.index[column.isna()]):
+        cause = (
+            f"{survey.source}, column '{column.name}', which `{setting}` names, has no value at "
+            f"{counted(len(lacking), 'site')}: {listing(lacking)}. Fill it in, or do without the column."
+        )
+        stated = _value(sections, "sites.complete") or []
+        raise Question(
+            cause, "sites", {"to leave those sites out of the whole analysis": {"complete": [*stated, column.name]}}
+        )
+    return column
+
+
+def trait_slice(survey: Survey, sections: Sections) -> pd.DataFrame:
+    """All the traits, those that `fourth_corner.traits` lists being spelt as there."""
+    listed = _value(sections, "fourth_corner.traits") or list(survey.species_traits.doubts)
+    spelt = {
+        column_named(name, survey.species_traits, "fourth_corner.traits", "the trait table"): name for name in listed
+    }
+    return survey.traits.rename(columns=spelt)
+
+
+def own_permutations(sections: Sections, sites: int) -> pd.DataFrame:
+    """The rows of `test.permutations`, without the header and row names that R adds."""
+    if not (path := _value(sections, "test.permutations")):
+        return pd.DataFrame()
+    table = read_table(path, TableSettings(header="none", totals=[]), "test.permutations", Notes())
+    if (table.words.kind[table.cells[0]] != NUMBER).any():
+        table = table.with_rows(range(1, len(table)))
+    if len(table.columns) == sites + 1:
+        table = table.with_columns(range(1, sites + 1))
+    if len(table.columns) != sites or not len(table):
+        raise QuadratError(f"{table.source} needs rows of {sites} numbers, one for each site that is analysed.")
+    numbers = table.words.by_point
+    if (wrong := ~np.isin(numbers, np.arange(1, sites + 1)))[table.cells].any():
+        place, entry = table.first(wrong)
+        raise QuadratError(f"{place} is '{entry}'. Each row must list the site numbers 1 to {sites} in some order.")
+    return pd.DataFrame(numbers[table.cells].astype(np.int32)).rename(columns=str)

@@ -1,0 +1,84 @@
+//! The families, and the parameters that they have beside the mean.
+
+pub mod cells;
+pub mod law;
+pub mod simulation;
+pub(crate) mod special;
+pub(crate) mod tweedie;
+
+/// The distribution function that turns a linear predictor into a probability.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Logit,
+    Probit,
+    Cloglog,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    /// With `moments`, the dispersion comes from the mean and variance of the counts and is then held.
+    NegativeBinomial {
+        moments: bool,
+    },
+    Poisson,
+    Binomial(Link),
+    /// Values are the class numbers `0..classes`.
+    Ordinal {
+        link: Link,
+        classes: usize,
+    },
+    Tweedie,
+    Gamma,
+    Gaussian,
+}
+
+impl Family {
+    /// The same family with theta held, if it has one.
+    pub fn holding(self) -> Self {
+        if let Self::NegativeBinomial { .. } = self { Self::NegativeBinomial { moments: true } } else { self }
+    }
+}
+
+/// One species' parameters other than its coefficients.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    /// 1 / theta for the negative binomial, so that zero is the Poisson limit; otherwise phi.
+    pub dispersion: f64,
+    /// The Tweedie variance is phi * mean^power.
+    pub power: f64,
+    /// P(class <= k) = F(thresholds[k] - eta). A class that was never seen has no width.
+    pub thresholds: Vec<f64>,
+}
+
+/// One species' values, with NaN where a cell is missing, and what is known of each site.
+#[derive(Clone, Copy)]
+pub struct Observations<'a> {
+    pub y: &'a [f64],
+    pub offset: &'a [f64],
+    pub trials: &'a [f64],
+}
+
+/// A table of values, one species after another.
+#[derive(Clone, Copy)]
+pub struct Survey<'a> {
+    pub values: &'a [f64],
+    /// One value per site, or one per cell.
+    pub offset: &'a [f64],
+    pub trials: &'a [f64],
+}
+
+impl<'a> Survey<'a> {
+    pub fn sites(&self) -> usize {
+        self.trials.len()
+    }
+
+    pub fn species(&self) -> usize {
+        self.values.len() / self.sites()
+    }
+
+    pub fn observations(&self, species: usize) -> Observations<'a> {
+        let cells = species * self.sites()..(species + 1) * self.sites();
+        let offset = if self.offset.len() == self.sites() { self.offset } else { &self.offset[cells.clone()] };
+        Observations { y: &self.values[cells], offset, trials: self.trials }
+    }
+}

@@ -1,0 +1,106 @@
+//! The Tweedie distribution as a Poisson number j of gamma amounts, summed over j (Dunn and Smyth 2005).
+
+use crate::family::Shape;
+use crate::family::special::{Tails, gamma_tails, lgamma, ln_complement, ln_sum};
+
+/// The powers allowed. Towards 1 the density becomes a comb, which rounded values would favour without limit.
+pub const POWERS: (f64, f64) = (1.05, 1.95);
+
+/// Visits the j that matter in a log-concave series, given a j near its peak and the peak's width.
+///
+/// A wide peak is sampled at a stride, which is exact to rounding for a bell-shaped sum. Returns the stride.
+fn series(centre: f64, width: f64, mut ln_term: impl FnMut(f64) -> f64) -> f64 {
+    let (centre, stride) = (centre.round().max(1.0), (width / 2.0).floor().max(1.0));
+    let mut most = f64::NEG_INFINITY;
+    for (mut j, step) in [(centre, stride), (centre - stride, -stride)] {
+        while j >= 1.0 {
+            let term = ln_term(j);
+            most = most.max(term);
+            if term < most - 32.0 || !term.is_finite() {
+                break;
+            }
+            j += step;
+        }
+    }
+    stride
+}
+
+/// The number of amounts that is most likely at this total.
+fn likeliest(y: f64, dispersion: f64, power: f64) -> f64 {
+    y.powf(2.0 - power) / (dispersion * (2.0 - power))
+}
+
+pub fn tails(y: f64, mean: f64, &Shape { dispersion, power, .. }: &Shape) -> Tails {
+    let rate = likeliest(mean, dispersion, power);
+    if y == 0.0 {
+        return (-rate, ln_complement(-rate));
+    }
+    let (each, scale) = ((2.0 - power) / (power - 1.0), dispersion * (power - 1.0) * mean.powf(power - 1.0));
+    let (centre, upper, ln_rate) = (likeliest(y, dispersion, power), y > mean, rate.ln());
+    let mut sum = f64::NEG_INFINITY;
+    let stride = series(centre, (centre * (power - 1.0)).sqrt(), |j| {
+        let amounts = gamma_tails(j * each, y / scale);
+        let term = j * ln_rate - rate - lgamma(j + 1.0) + if upper { amounts.1 } else { amounts.0 };
+        sum = ln_sum(sum, term);
+        term
+    });
+    let tail = if upper { sum + stride.ln() } else { ln_sum(sum + stride.ln(), -rate) };
+    if upper { (ln_complement(tail), tail) } else { (tail, ln_complement(tail)) }
+}
+
+/// The distinct positive values, in order, with their frequencies.
+pub fn positive(y: &[f64]) -> Vec<(f64, f64)> {
+    let mut sorted: Vec<_> = y.iter().copied().filter(|&y| y > 0.0).collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect()
+}
+
+/// The best dispersion above `floor` at one power, and the log-likelihood there.
+///
+/// `kernel` is the solver's value at unit dispersion, and `sites` counts the zeros too.
+pub fn best_dispersion(positive: &[(f64, f64)], sites: usize, kernel: f64, power: f64, floor: f64) -> (f64, f64) {
+    let each = (2.0 - power) / (power - 1.0);
+    let divisor = |j: f64| lgamma(j + 1.0) + lgamma(j * each);
+    let mut divisors = [f64::NAN; 256];
+    let scales: Vec<_> = positive.iter().map(|&(y, frequency)| (likeliest(y, 1.0, power), y.ln(), frequency)).collect();
+    // The log-likelihood and its derivatives by t = ln(dispersion), through the mean and variance of j.
+    let mut at = |t: f64| {
+        let precision = (-t).exp();
+        let mut sums = [kernel * precision, -kernel * precision, kernel * precision];
+        let base = (1.0 + each) * t + (2.0 - power).ln() + each * (power - 1.0).ln();
+        for &(scale, ln_y, frequency) in &scales {
+            let (centre, mut peak, mut moments) = (scale * precision, None, [0.0; 3]);
+            let stride = series(centre, (centre * (power - 1.0)).sqrt(), |j| {
+                let known = divisors.get_mut(j as usize).map(|slot| {
+                    *slot = if slot.is_nan() { divisor(j) } else { *slot };
+                    *slot
+                });
+                let term = j * (each * ln_y - base) - known.unwrap_or_else(|| divisor(j));
+                let (share, away) = ((term - *peak.get_or_insert(term)).exp(), j - centre);
+                moments = [moments[0] + share, moments[1] + share * away, moments[2] + share * away * away];
+                term
+            });
+            let away = moments[1] / moments[0];
+            sums[0] += frequency * (peak.unwrap_or(f64::NAN) + (stride * moments[0]).ln() - ln_y);
+            sums[1] -= frequency * (1.0 + each) * (centre + away);
+            sums[2] += frequency * (1.0 + each).powi(2) * (moments[2] / moments[0] - away * away);
+        }
+        sums
+    };
+    let total: f64 = scales.iter().map(|&(scale, _, frequency)| scale * frequency).sum();
+    let present: f64 = positive.iter().map(|pair| pair.1).sum();
+    // An exact fit has no finite maximum, so the dispersion has a floor.
+    let floor = (1e-6 * total / present).max(floor).ln();
+    let deviance = -2.0 * (kernel + total / (power - 1.0));
+    let mut t = (2.0 * deviance / (sites as f64 + present)).max(1e-300).ln().max(floor);
+    let (mut here, mut limit) = (at(t), 1.0);
+    for _ in 0..100 {
+        let step = (here[1] / (-here[2]).max(1e-9)).clamp(-limit, limit).max(floor - t);
+        if (step * here[1]).abs() < 1e-9 {
+            break;
+        }
+        let there = at(t + step);
+        if there[0] >= here[0] { (t, here) = (t + step, there) } else { limit = step.abs() / 3.0 }
+    }
+    (t.exp(), here[0])
+}

@@ -1,0 +1,171 @@
+//! Estimates of linear combinations of one species' coefficients: the coefficients themselves, or predictions.
+//!
+//! A finite one gets a standard error from the expected information. One that runs to infinity has none that
+//! means anything, and gets the bounds of its profile likelihood instead.
+
+use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdMask, WIDTH};
+use quadrat_base::{Control, Result};
+
+use crate::family::Family;
+use crate::fit::fitted::Fitted;
+use crate::likelihood::Likelihood;
+use crate::solver::basis::Basis;
+use crate::solver::design::Design;
+use crate::solver::{Goal, Solver};
+use quadrat_base::matrix::{Cholesky, Matrix, dot};
+
+/// Half the 95% point of chi-square on one degree of freedom.
+const DROP: f64 = 1.920_729_410_347_062;
+
+/// The estimate, its standard error, and its profile bounds. What does not apply is NaN.
+pub type Estimate = [f64; 4];
+
+/// The rows of `combinations` weigh the design's own columns. For predictions, one more column holds the offset,
+/// which is not added.
+pub fn estimates<S: Simd>(
+    simd: S,
+    basis: &Basis,
+    fitted: &Fitted,
+    combinations: &Matrix,
+    control: &Control,
+) -> Result<Vec<Estimate>> {
+    let Fitted { fit, support, .. } = fitted;
+    let covariance = Covariance::new(simd, basis, fitted);
+    let estimate = |row: usize| {
+        control.check()?;
+        let weights = basis.recipe.times(combinations.row(row));
+        let (value, determined) = (dot(&weights, &fit.coefficients), support.determines(&weights));
+        let mut finite: Vec<_> = support.columns.iter().map(|&column| weights[column]).collect();
+        if let (Family::Ordinal { link, .. }, Some(offset)) = (fit.family, combinations.row(row).get(weights.len())) {
+            // The mean class moves with eta, and against each threshold by that threshold's density.
+            let density = |threshold: f64| link.density(threshold - value - offset);
+            let total: f64 = fit.shape.thresholds.iter().map(|&threshold| density(threshold)).sum();
+            let share = |free: &f64| {
+                fit.shape.thresholds.iter().filter(|&threshold| threshold == free).count() as f64 * density(*free)
+                    / total
+            };
+            finite.extend(covariance.thresholds.iter().map(|free| -share(free)));
+            let error = Some(covariance.of(finite).sqrt()).filter(|&error| determined && error < 100.0);
+            let known = determined || total < 1e-6;
+            return Ok([if known { value } else { f64::NAN }, error.unwrap_or(f64::NAN), f64::NAN, f64::NAN]);
+        }
+        let variance = covariance.of(finite);
+        if determined && (fit.family == Family::Gaussian || variance < 1e4 * dot(&weights, &weights)) {
+            return Ok([value, variance.sqrt(), f64::NAN, f64::NAN]);
+        }
+        let [lower, upper] = profile(simd, basis, fitted, &weights);
+        let limit = match (lower.is_finite(), upper.is_finite()) {
+            (true, true) => {
+                if determined {
+                    value
+                } else {
+                    f64::NAN
+                }
+            }
+            _ if determined && !matches!(fit.family, Family::Ordinal { .. }) => value,
+            _ => lower + upper,
+        };
+        Ok([limit, f64::NAN, lower, upper])
+    };
+    (0..combinations.rows).map(estimate).collect()
+}
+
+/// The inverse of the information in the finite part of a fit.
+struct Covariance {
+    factor: Cholesky,
+    size: usize,
+    /// The free thresholds of an ordinal fit, which follow its coefficients.
+    thresholds: Vec<f64>,
+}
+
+impl Covariance {
+    fn new<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> Self {
+        let design = Design::new(simd, &basis.matrix, &fitted.support.sites, &fitted.support.columns, 0);
+        let (likelihood, point) = fitted.likelihood(simd, true);
+        let mut solver = Solver::new(&design, &likelihood);
+        solver.evaluate(&design, &likelihood, &point, None);
+        let entry = |a: usize, b: usize| {
+            solver.system.row(a).get(b).map_or(0.0, |sum| sum[0] * if a == b { 1.0 + 1e-13 } else { 1.0 })
+        };
+        let (size, thresholds) = (point.len(), point[design.width..].iter().map(|free| free[0]).collect());
+        Self { factor: Cholesky::new(&Matrix::from_fn(size, size, entry), size, 0.0, 0.0), size, thresholds }
+    }
+
+    fn of(&self, mut weights: Vec<f64>) -> f64 {
+        weights.resize(self.size, 0.0);
+        dot(&weights, &self.factor.solve(&weights))
+    }
+}
+
+/// The values of the combination at which the likelihood has fallen by `DROP`, with the dispersion held.
+fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, weights: &[f64]) -> [f64; 2] {
+    // Solving the combination for one coefficient turns that column into an offset.
+    let merit = |column: usize| weights[column].abs() * if column < basis.intercept { 4.0 } else { 1.0 };
+    let pivot = (0..weights.len()).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(0);
+    let (x, sites) = (&basis.matrix, basis.observed(data.y));
+    let rest = Matrix::from_fn(x.rows, x.columns, |site, column| {
+        let share = weights[column] / weights[pivot];
+        x.row(site)[column] - if share.abs() > 1e-12 { share * x.row(site)[pivot] } else { 0.0 }
+    });
+    let design = Design::whole(simd, &rest, &sites, 0);
+    let mut likelihood = Likelihood::new(simd, fit.family.holding(), *data, &sites);
+    let start = likelihood.start(&fit.coefficients, &fit.shape);
+    let mut solver = Solver::new(&design, &likelihood);
+    // Each lane starts on the line through two known maxima, as the path of maxima soon becomes straight.
+    let mut maxima = |from: f64, to: f64, [a, b]: [&Trial; 2]| -> Vec<Trial> {
+        let at = Lanes::from_fn(simd, |lane| from + (to - from) * (lane + 1) as f64 / WIDTH as f64);
+        for (offset, &site) in likelihood.offset.iter_mut().zip(&sites) {
+            *offset = at * x.row(site)[pivot] + data.offset[site];
+        }
+        let along = (at - a.at) * if a.at == b.at { 0.0 } else { 1.0 / (b.at - a.at) };
+        let mut point: Vec<_> = a.point.iter().zip(&b.point).map(|(a, b)| along * (b - a) + *a).collect();
+        let maximum = solver.maximise(&design, &likelihood, &mut point, Goal::within(1e-5));
+        let trial = |lane: usize| Trial {
+            at: at[lane],
+            value: if maximum.converged.test(lane) { maximum.value[lane] } else { f64::NAN },
+            point: point.iter().map(|value| value[lane]).collect(),
+        };
+        (0..WIDTH).map(trial).collect()
+    };
+    let centre = dot(weights, &fit.coefficients) / weights[pivot];
+    let fitted = Trial { at: centre, value: 0.0, point: start.iter().map(|value| value[0]).collect() };
+    let top = maxima(centre, centre, [&fitted, &fitted]).swap_remove(0);
+    let [a, b] = [-1.0, 1.0].map(|side| bound(&top, side, &mut maxima) * weights[pivot]);
+    [a.min(b), a.max(b)]
+}
+
+/// The maximum with the combination held `at` a value. Its `value` is NaN if the solver failed.
+#[derive(Clone)]
+struct Trial {
+    at: f64,
+    value: f64,
+    point: Vec<f64>,
+}
+
+/// Walks outwards in doubling strides until the likelihood has fallen, and then closes in.
+///
+/// A failed fit is never taken for a fall, so it can only widen the interval.
+fn bound(top: &Trial, side: f64, maxima: &mut impl FnMut(f64, f64, [&Trial; 2]) -> Vec<Trial>) -> f64 {
+    let (target, mut stride, mut rounds) = (top.value - DROP, 1.0, 0);
+    let (mut behind, mut inner, mut outer) = (top.clone(), top.clone(), None::<Trial>);
+    while rounds < 3 {
+        if outer.is_none() && stride > 60.0 + 3.0 * top.at.abs() {
+            break;
+        }
+        let to = outer.as_ref().map_or(inner.at + side * stride, |outer| outer.at);
+        let trials = maxima(inner.at, to, [&inner, outer.as_ref().unwrap_or(&behind)]);
+        let inside = trials.iter().take_while(|trial| trial.value >= target).count();
+        if inside > 0 {
+            behind = std::mem::replace(&mut inner, trials[inside - 1].clone());
+        }
+        match trials.get(inside) {
+            Some(trial) if trial.value < target => (outer, rounds) = (Some(trial.clone()), rounds + 1),
+            _ if outer.is_some() => break,
+            Some(_) if inside == 0 => break,
+            _ => stride *= 2.0,
+        }
+    }
+    outer.map_or(side * f64::INFINITY, |outer| {
+        inner.at + (outer.at - inner.at) * (inner.value - target) / (inner.value - outer.value)
+    })
+}

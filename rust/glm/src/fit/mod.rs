@@ -1,0 +1,206 @@
+//! One species' maximum-likelihood fit. The solver's lanes try several starts, or several Tweedie powers.
+
+pub mod estimates;
+pub(crate) mod fitted;
+pub mod species;
+mod support;
+
+use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdMask, WIDTH};
+
+use crate::family::law::Law;
+use crate::family::special::lgamma;
+use crate::family::tweedie;
+use crate::family::{Family, Link, Observations, Shape};
+use crate::likelihood::Likelihood;
+use crate::solver::basis::Basis;
+use crate::solver::design::Design;
+use crate::solver::{EXACT, Goal, Solver};
+use quadrat_base::matrix::dot;
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub family: Family,
+    /// Of the basis's columns. Where the maximum is at infinity, a point far on the way to it.
+    pub coefficients: Vec<f64>,
+    pub shape: Shape,
+    pub log_likelihood: f64,
+    pub converged: bool,
+}
+
+impl Fit {
+    pub fn eta(&self, basis: &Basis, data: Observations, site: usize) -> f64 {
+        data.offset[site] + dot(basis.matrix.row(site), &self.coefficients)
+    }
+
+    pub fn law(&self, basis: &Basis, data: Observations, site: usize) -> Law<'_> {
+        Law::new(self.family, &self.shape, self.eta(basis, data, site), data.trials[site])
+    }
+}
+
+/// Fits the species. A negative binomial's or Tweedie's shape is estimated unless it is `held`.
+pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, held: Option<&Shape>) -> Fit {
+    let (sites, family) = (basis.observed(data.y), if held.is_some() { family.holding() } else { family });
+    let y: Vec<_> = sites.iter().map(|&site| data.y[site]).collect();
+    let (intercept, shape) = first_guess(family, data, &sites, &y);
+    let mut coefficients = vec![0.0; basis.matrix.columns];
+    coefficients[basis.intercept] = intercept;
+    let guess = Fit { family, coefficients, shape, log_likelihood: 0.0, converged: true };
+    if sites.is_empty() {
+        return guess;
+    }
+    let design = Design::whole(simd, &basis.matrix, &sites, 0);
+    let mut problem = Problem { design, likelihood: Likelihood::new(simd, family, data, &sites) };
+    let mut fit = match (family, held) {
+        (Family::NegativeBinomial { moments: false }, _) => problem.either_peak(&guess),
+        (Family::Tweedie, None) => problem.best_power(&guess, &y),
+        (Family::Tweedie | Family::NegativeBinomial { .. }, Some(shape)) => {
+            problem.once(&Fit { shape: shape.clone(), ..guess })
+        }
+        _ => problem.once(&guess),
+    };
+    let ln_factorial = |count: f64| if count > 1.0 { lgamma(count + 1.0) } else { 0.0 };
+    let constant = |(&site, &y): (&usize, &f64)| match family {
+        Family::Poisson | Family::NegativeBinomial { .. } => -ln_factorial(y),
+        Family::Binomial(_) => ln_factorial(data.trials[site]) - ln_factorial(y) - ln_factorial(data.trials[site] - y),
+        Family::Gamma => -y.ln(),
+        _ => 0.0,
+    };
+    fit.log_likelihood += sites.iter().zip(&y).map(constant).sum::<f64>();
+    fit
+}
+
+/// The intercept and shape that match the species' mean and variance.
+fn first_guess(family: Family, data: Observations, sites: &[usize], y: &[f64]) -> (f64, Shape) {
+    let n = y.len().max(1) as f64;
+    let average = |values: &[f64]| sites.iter().map(|&site| values[site]).sum::<f64>() / n;
+    let (mean, offset) = (average(data.y), average(data.offset));
+    // The complementary log-log has one very short tail, so the start keeps every site out of that.
+    let offsets = sites.iter().map(|&site| data.offset[site]);
+    let offset = match family {
+        Family::Binomial(Link::Cloglog) => offsets.fold(offset, f64::max),
+        Family::Ordinal { link: Link::Cloglog, .. } => offsets.fold(offset, f64::min),
+        _ => offset,
+    };
+    let variance = y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / (n - 1.0).max(1.0);
+    let mut shape = Shape { dispersion: 1.0, power: 1.5, thresholds: Vec::new() };
+    let intercept = match family {
+        Family::Binomial(link) => link.quantile((mean * n + 0.1) / (average(data.trials) * n + 0.2)) - offset,
+        Family::Ordinal { link, classes } => {
+            let up_to = |class: usize| link.quantile(y.iter().filter(|&&y| y <= class as f64).count() as f64 / n);
+            shape.thresholds = (0..classes - 1).map(up_to).collect();
+            let first = shape.thresholds.iter().copied().find(|threshold| threshold.is_finite()).unwrap_or(0.0);
+            shape.thresholds.iter_mut().for_each(|threshold| *threshold -= first);
+            -first - offset
+        }
+        Family::Gaussian => {
+            shape.dispersion = variance.max(1e-20 * mean * mean).max(1e-200);
+            mean - offset
+        }
+        _ => {
+            let effort = sites.iter().map(|&site| (data.offset[site] - offset).exp()).sum::<f64>().max(1.0) / n;
+            (if mean > 0.0 { mean } else { 1e-15 } / effort).ln() - offset
+        }
+    };
+    if let Family::NegativeBinomial { .. } = family {
+        // Counts within 5% of Poisson variance get theta = 10,000.
+        shape.dispersion = if variance > 1.05 * mean { (variance - mean) / (mean * mean) } else { 1e-4 };
+    }
+    (intercept, shape)
+}
+
+struct Problem<S: Simd> {
+    design: Design<S>,
+    likelihood: Likelihood<S>,
+}
+
+impl<S: Simd> Problem<S> {
+    /// Maximises from `point`, and returns each lane's fit, without the constant of its log-likelihood.
+    fn solve(&self, likelihood: &Likelihood<S>, mut point: Vec<Lanes<S>>, lanes: usize) -> Vec<Fit> {
+        let mut solver = Solver::new(&self.design, likelihood);
+        let maximum = solver.maximise(&self.design, likelihood, &mut point, Goal::within(EXACT));
+        let (values, ratios) = likelihood.profiled(maximum.value);
+        let lane_fit = |lane: usize| {
+            let mut shape = likelihood.shape(&point, lane);
+            shape.dispersion *= ratios[lane];
+            Fit {
+                family: likelihood.family,
+                coefficients: point[..self.design.width].iter().map(|coefficient| coefficient[lane]).collect(),
+                shape,
+                log_likelihood: values[lane],
+                converged: maximum.converged.test(lane),
+            }
+        };
+        (0..lanes).map(lane_fit).collect()
+    }
+
+    fn once(&mut self, guess: &Fit) -> Fit {
+        let point = self.likelihood.start(&guess.coefficients, &guess.shape);
+        self.solve(&self.likelihood, point, 1).swap_remove(0)
+    }
+
+    /// The likelihood in theta can peak both inside and at the Poisson limit, so start from both sides.
+    fn either_peak(&mut self, guess: &Fit) -> Fit {
+        let mut point = self.likelihood.start(&guess.coefficients, &guess.shape);
+        let width = self.design.width;
+        let poisson = self.solve(&self.likelihood.poisson(), point[..width].to_vec(), 1).swap_remove(0);
+        for (coefficient, &fitted) in point.iter_mut().zip(&poisson.coefficients) {
+            coefficient.as_mut_slice()[..4].fill(fitted);
+        }
+        let wide = point[width][0] + 0.5;
+        let starts = [0.0, 0.3 * wide, 0.6 * wide, wide, 0.5 * wide, 0.75 * wide, wide, wide + 1.0];
+        point[width] = Lanes::from_slice(self.likelihood.simd, &starts);
+        best(self.solve(&self.likelihood, point, WIDTH))
+    }
+
+    /// Scans the powers, then closes in on the best by parabolas.
+    fn best_power(&mut self, guess: &Fit, y: &[f64]) -> Fit {
+        let positive = tweedie::positive(y);
+        if positive.is_empty() {
+            return self.once(guess);
+        }
+        let ((least, most), typical) = (tweedie::POWERS, positive[positive.len() / 2].0);
+        let mut fits_at = |powers: &[f64]| {
+            let (simd, point) = (self.likelihood.simd, self.likelihood.start(&guess.coefficients, &guess.shape));
+            let power = |lane: usize| powers[lane.min(powers.len() - 1)];
+            self.likelihood.power = Lanes::from_fn(simd, power);
+            // A dispersion in the data's units makes the tolerance mean the same in grams and in tonnes.
+            self.likelihood.held = Lanes::from_fn(simd, |lane| 0.01 * typical.powf(2.0 - power(lane)));
+            let mut fits = self.solve(&self.likelihood, point, powers.len());
+            for Fit { shape, log_likelihood, .. } in &mut fits {
+                let kernel = *log_likelihood * shape.dispersion;
+                (shape.dispersion, *log_likelihood) =
+                    tweedie::best_dispersion(&positive, y.len(), kernel, shape.power, 0.0);
+            }
+            fits
+        };
+        let mut fits = fits_at(&std::array::from_fn::<_, WIDTH, _>(|k| least + (most - least) * k as f64 / 7.0));
+        for spacing in [0.02, 0.003] {
+            let centre = vertex(&mut fits).clamp(least + spacing, most - spacing);
+            fits.extend(fits_at(&[centre - spacing, centre, centre + spacing]));
+        }
+        let last = vertex(&mut fits).clamp(least, most);
+        fits.extend(fits_at(&[last]));
+        best(fits)
+    }
+}
+
+fn best(fits: Vec<Fit>) -> Fit {
+    // A start that stalled near the top is no failure if another finished there.
+    let merit = |fit: &Fit| if fit.converged { fit.log_likelihood + 1e-4 } else { fit.log_likelihood.max(f64::MIN) };
+    fits.into_iter().reduce(|a, b| if merit(&b) > merit(&a) + 1e-9 { b } else { a }).expect("at least one start")
+}
+
+/// The power at the top of the parabola through the best fit and its neighbours.
+fn vertex(fits: &mut Vec<Fit>) -> f64 {
+    fits.sort_by(|a, b| a.shape.power.total_cmp(&b.shape.power));
+    fits.dedup_by(|a, b| (a.shape.power - b.shape.power).abs() < 1e-6);
+    let top = (0..fits.len()).max_by(|&a, &b| fits[a].log_likelihood.total_cmp(&fits[b].log_likelihood)).unwrap_or(0);
+    let middle = top.clamp(1, fits.len() - 2);
+    let [a, b, c] = [middle - 1, middle, middle + 1].map(|k| (fits[k].shape.power, fits[k].log_likelihood));
+    let (left, right) = ((b.1 - a.1) / (b.0 - a.0), (c.1 - b.1) / (c.0 - b.0));
+    if left > right {
+        ((a.0 + b.0) / 2.0 + left / (left - right) * (c.0 - a.0) / 2.0).clamp(a.0, c.0)
+    } else {
+        fits[top].shape.power
+    }
+}

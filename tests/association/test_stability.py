@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from latent_surveys import chain
+
+import quadrat
+from quadrat import QuadratError
+from quadrat.config.association import CorrelationSettings, PartialSettings
+from quadrat.stages import correlation, partial, stability
+from quadrat.stages.job import Job
+
+
+@pytest.fixture(scope="module")
+def counts():
+    return (chain(2000, 6, 0.35, seed=1)[0] > 0.3).astype(int).add_prefix("s")
+
+
+def width(table):
+    return (table["upper"] - table["lower"]).mean()
+
+
+def test_bootstrap_intervals_match_the_analytic_ones(counts):
+    result = quadrat.stability(counts, resamples=200)
+    analytic = quadrat.partial_correlate(quadrat.correlate(counts)).pairs
+    assert result.edges["estimate"].equals(analytic["estimate"])
+    assert width(result.edges) == pytest.approx(width(analytic), rel=0.1)
+    assert (result.edges["selected_share"][analytic["estimate"] > 0.2] == 1).all()
+    strength = result.dropping.query("measure == 'strength'").set_index("dropped")
+    assert strength["mean"][0.05] > 0.95 > strength["mean"][0.75]
+    coefficient = result.centrality["coefficient"][0]
+    assert (strength["agreeing"].loc[:coefficient] >= 0.95).all() and coefficient >= 0.25
+
+
+def test_whole_blocks_are_drawn(counts):
+    # Nine copies of each site add no information, so drawing them together triples the width.
+    copied = counts.iloc[np.repeat(range(500), 9)].reset_index(drop=True)
+    sites = pd.DataFrame({"plot": copied.index // 9, "core": copied.index})
+    blocked, ignored = (quadrat.stability(copied, sites, blocks=b, resamples=100) for b in (["plot", "core"], "none"))
+    assert width(blocked.edges) / width(ignored.edges) == pytest.approx(3, rel=0.15)
+    assert "500 blocks of plot" in blocked.summary().methods
+
+
+@pytest.mark.parametrize("measure", ["tetrachoric", "polychoric", "copula"])
+def test_a_species_that_vanishes_does_not_stop_the_run(counts, measure):
+    counts = counts[:200].assign(s0=counts["s0"] + counts["s1"], once=np.arange(200) == 7).astype(int)
+    result = quadrat.stability(counts, measure=measure, resamples=60)
+    rare = result.edges["target"] == "once"
+    assert (result.edges["resamples"][~rare] == 60).all() and result.failed == 0
+    assert result.edges["resamples"][rare].between(25, 50).all() and result.edges["lower"].notna().all()
+
+
+def test_an_empty_network_has_no_coefficient():
+    result = quadrat.stability((chain(200, 4, 0, seed=1)[0] > 0).astype(int), resamples=20)
+    assert result.centrality["coefficient"].isna().all() and "no edges" in result.summary().findings[0]
+
+
+def test_bad_arguments_are_refused(counts):
+    sites = pd.DataFrame({"plot": 1, "gappy": [np.nan, *range(1999)]})
+    for blocks, message in {"plots": "'plot'", "plot": "at least two", "gappy": "no value at site '0'"}.items():
+        with pytest.raises(QuadratError, match=message):
+            quadrat.stability(counts, sites, blocks=blocks)
+    with pytest.raises(QuadratError, match="at most 250"):
+        quadrat.stability(pd.DataFrame(np.zeros((2, 2000))))
+
+
+def job(folder, counts, shards=1, shard=0, threads=1, seed=3):
+    settings = {
+        "correlation": CorrelationSettings().model_dump(),
+        "partial": PartialSettings().model_dump(),
+        "stability": {"resamples": 25, "shards": shards},
+        "test": {"blocks": None},
+    }
+    counts = counts.rename(index=str)
+    made = Job(folder, settings, seed, threads, shard)
+    made.store("counts", counts)
+    for name in ("sites_correlation", "sites_stability"):
+        made.store(name, counts[[]])
+    return made
+
+
+def test_shards_and_threads_give_the_same_files(counts, tmp_path):
+    stability.run(job(tmp_path / "whole", counts))
+    for shard in range(3):
+        stability.run_shard(job(tmp_path / "parts", counts, 3, shard, threads=2))
+    stability.run(job(tmp_path / "parts", counts, 3))
+    whole, parts = (
+        {f.name: f.read_bytes() for f in (tmp_path / n / "stability").iterdir()} for n in ("whole", "parts")
+    )
+    assert whole == parts and len(whole) == 6
+    lower = pd.read_csv(tmp_path / "whole/stability/edges.csv")["lower"]
+    np.testing.assert_allclose(lower, quadrat.stability(counts, resamples=25, seed=3).edges["lower"])
+    assert not np.allclose(lower, quadrat.stability(counts, resamples=25, seed=4).edges["lower"])
+
+
+@pytest.mark.parametrize("species", [1, 6])
+def test_the_stages_hand_on_everything_that_the_library_does(counts, species, tmp_path):
+    counts = counts.iloc[:, :species].assign(never=0)
+    correlation.run(work := job(tmp_path, counts))
+    partial.run(work)
+    expected = quadrat.partial_correlate(quadrat.correlate(counts))
+    pd.testing.assert_frame_equal(work.load("partial_pairs"), expected.pairs, check_exact=True)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "partial/matrix.csv", index_col=0), expected.matrix)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"blocks": ["plot", "region"]}, "outermost to the innermost"),
+        ({"blocks": [None]}, "blocks"),
+        ({"seed": 1.5}, "seed"),
+    ],
+)
+def test_blocks_and_seeds_are_checked_as_in_the_community_test(keywords, message):
+    sites = pd.DataFrame({"plot": np.arange(40) // 2, "region": np.arange(40) // 10})
+    with pytest.raises(quadrat.QuadratError, match=message):
+        quadrat.stability(chain(40, 3, 0.3, seed=1)[0] > 0, sites, resamples=20, **keywords)

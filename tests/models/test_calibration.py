@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import quadrat
+from quadrat._core import glm
+from quadrat.base.runtime import Task
+from quadrat.inference.calibration import wilson
+from quadrat.models.copula import estimate_copula
+
+TASK = Task("", 1)
+
+
+def correlated(shared_by_plot=0.0):
+    random = np.random.default_rng(2)
+    plot = np.arange(60) // 4
+    eta = 1.5 + 0.7 * random.normal(size=(60, 1)) + shared_by_plot * random.normal(size=(15, 12))[plot]
+    counts = pd.DataFrame(random.negative_binomial(3, 3 / (3 + np.exp(eta))))
+    return quadrat.fit(counts, pd.DataFrame({"plot": plot, "g": np.where(plot % 2, "a", "b")}), "~ g")
+
+
+def test_the_test_holds_where_the_shortcuts_do_not():
+    rates = quadrat.calibrate(correlated(), 600).rates.set_index("procedure")
+    assert rates.lower["permutation"] < 0.05 < rates.upper["permutation"]
+    assert 0.05 < rates.lower["negative_binomial_chi_square"] < 0.3
+    assert rates.rejection_rate["poisson_chi_square"] > 0.8
+
+
+def test_blocks_are_kept():
+    rates = quadrat.calibrate(correlated(0.9), 300, blocks="plot").rates.set_index("procedure")
+    assert rates.lower["permutation"] < 0.05 < rates.upper["permutation"]
+    assert rates.rejection_rate["negative_binomial_chi_square"] > 0.4
+
+
+def test_simulated_species_are_as_correlated_as_the_real_ones():
+    model = correlated()
+    copula = estimate_copula(TASK, model.survey, model.cells(), [])
+
+    def typical(values):
+        return stats.spearmanr(values.T).statistic[np.triu_indices(12, 1)].mean()
+
+    drawn = [typical(glm.simulate(TASK, model.cells(), copula, (1, 1), number)) for number in range(30)]
+    assert np.mean(drawn) == pytest.approx(typical(model.survey.values), abs=0.05)
+
+
+@pytest.mark.parametrize("scale", [1, 1e6])
+def test_simulated_values_follow_the_model(simulated, family, scale):
+    counts, sites = simulated(family, sites=100, species=3)
+    scale = 1 if family in ("binomial", "ordinal") else scale
+    model = quadrat.fit(counts * scale, sites, "~ z", family)
+    cells = model.cells()
+    copula = estimate_copula(TASK, model.survey, cells, [])
+    random, residuals = np.random.default_rng(0), []
+    for number in range(6):
+        values = glm.simulate(TASK, cells, copula, (1, 1), number)
+        residuals.append(glm.residuals(TASK, *glm.intervals(TASK, cells, values), random.random(values.shape)))
+    assert stats.kstest(np.ravel(residuals), "norm").pvalue > 0.01
+
+
+def test_power_grows_with_the_effect_and_the_sites():
+    result = quadrat.calibrate(correlated(), 100, effects=[0.15, 0.3], sites=[24, 160], blocks="plot")
+    power = result.rates.query("procedure == 'permutation'").pivot(
+        index="sites", columns="effect", values="rejection_rate"
+    )
+    assert power.index.tolist() == [24, 60, 160]
+    assert power.loc[60].is_monotonic_increasing
+    assert power[0.15].is_monotonic_increasing
+    assert power.loc[160, 0.3] > 0.9
+    assert len(result.plot().axes) == 2
+
+
+def test_every_family_calibrates_alike_on_any_threads(simulated, family):
+    model = quadrat.fit(*simulated(family, species=3), "~ z + x", family)
+    first, second = (quadrat.calibrate(model, 8, 19, threads=threads).rates for threads in (1, 2))
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    assert first.failed_fits.sum() == 0
+
+
+def test_wilson_interval():
+    assert wilson(0.06, 50) == pytest.approx(tuple(stats.binomtest(3, 50).proportion_ci(method="wilson")))

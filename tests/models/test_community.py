@@ -1,0 +1,192 @@
+import os
+import signal
+import threading
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import quadrat
+from quadrat.base.multiplicity import holm, q_values
+from quadrat.config import models as config
+from quadrat.inference.community import plan_all
+
+
+def poisson_statistics(values, labels):
+    def fit(part):
+        return stats.poisson.logpmf(part, part.mean(axis=0)).sum(axis=0)
+
+    return 2 * (fit(values[labels]) + fit(values[~labels]) - fit(values))
+
+
+def test_an_enumerated_test_is_the_exact_one():
+    values = np.random.default_rng(4).poisson(np.outer([1] * 4 + [2.5] * 4, [0.3, 1, 2, 5]))
+    model = quadrat.fit(pd.DataFrame(values), pd.DataFrame({"g": list("aaaabbbb")}), "~ g", "poisson")
+    result = quadrat.community_test(model)
+    every = np.array([poisson_statistics(values, np.isin(range(8), chosen)) for chosen in combinations(range(8), 4)])
+    observed = every[0] - 1e-9
+    assert result.terms.loc[0, ["resamples", "smallest_p", "correction"]].tolist() == pytest.approx([69, 2 / 70, 1])
+    assert result.terms.p_value[0] == pytest.approx(np.mean(every.sum(axis=1) >= observed.sum()))
+    assert result.species.p_value.tolist() == pytest.approx(np.mean(every >= observed, axis=0))
+    order = np.argsort(-observed)
+    steps = [np.mean(every[:, order[rank:]].max(axis=1) >= observed[order[rank]]) for rank in range(4)]
+    assert result.species.p_stepdown[order].tolist() == pytest.approx(np.maximum.accumulate(steps))
+    assert "cannot be below 0.0286" in result.summary().cautions[0]
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_resample_gets_the_statistic_of_a_full_fit(simulated, family, sparse):
+    """Warm starts, dropped sites and looser tolerances must not change which permutations count."""
+    counts, sites = simulated(family, sites=18, species=10, effect=0.2)
+    if sparse and family != "gamma":
+        counts = counts.where(np.random.default_rng(0).random(counts.shape) < 0.3, 0)
+    orders = np.random.default_rng(1).permuted(np.tile(np.arange(18), (12, 1)), axis=1)
+
+    def result(table, **keywords):
+        return quadrat.community_test(
+            quadrat.fit(counts, table, "~ group + x", family), terms="sequential", **keywords
+        ).species[10:]
+
+    sites["x"] -= sites.groupby("group").x.transform("mean")
+    slow = np.array([result(sites.assign(x=sites.x.to_numpy()[order]), resamples=1).statistic for order in orders])
+    fast = result(sites, permutations=orders + 1)
+    assert fast.p_value.tolist() == pytest.approx((1 + (slow >= fast.statistic.to_numpy() - 1e-4).sum(axis=0)) / 13)
+
+
+@pytest.mark.parametrize("scheme", ["permutation", "pit_trap"])
+def test_threads_and_shards_change_nothing(simulated, scheme):
+    model = quadrat.fit(*simulated("negative_binomial"), "~ z + x")
+    first, second = (quadrat.community_test(model, 203, scheme=scheme, threads=threads) for threads in (1, 2))
+    pd.testing.assert_frame_equal(first.terms, second.terms, check_exact=True)
+    pd.testing.assert_frame_equal(first.species, second.species, check_exact=True)
+    plan = plan_all(model, config.TestSettings(resamples=203, scheme=scheme), None, 1)[1]
+    merged = plan.finish(model, 1, 1, [plan.shard(model, 1, shard, 7) for shard in range(7)])
+    assert merged.p_value == first.terms.p_value[1]
+    assert ((1 + merged.counts[0]) / 204).tolist() == first.species.p_value[6:].tolist()
+
+
+@pytest.mark.parametrize("statistic", ["likelihood_ratio", "score"])
+@pytest.mark.parametrize("scheme", ["permutation", "pit_trap"])
+def test_every_family_finds_an_effect_and_spreads_its_null_p_values(simulated, family, scheme, statistic):
+    def test(seed, effect, species):
+        model = quadrat.fit(*simulated(family, seed, species=species, effect=effect), "~ z + x", family)
+        return quadrat.community_test(model, 39, scheme=scheme, statistic=statistic, blocks="plot", seed=seed)
+
+    assert test(0, 1.0, 6).terms.p_value[1] <= 0.05
+    null = test(1, 0.0, 60).species.query("term == 'x'")
+    assert 0.37 < null.p_value.mean() < 0.65
+    assert null.failed_fits.sum() == 0
+
+
+def test_marginal_terms_come_after_all_that_do_not_contain_them(simulated):
+    counts, sites = simulated("negative_binomial")
+
+    def likelihood(formula):
+        return 2 * quadrat.fit(counts, sites, formula).species.log_likelihood.sum()
+
+    model = quadrat.fit(counts, sites, "~ z * group")
+    marginal, sequential = (quadrat.community_test(model, 1, terms=terms).terms for terms in ("marginal", "sequential"))
+    assert marginal[["term", "df"]].to_numpy().tolist() == [["z", 1], ["group", 2], ["z:group", 2]]
+    assert marginal.statistic[0] == pytest.approx(likelihood("~ z + group") - likelihood("~ group"))
+    assert sequential.statistic.sum() == pytest.approx(likelihood("~ z * group") - likelihood("~ 1"))
+
+
+def test_a_term_that_others_determine_is_not_tested(simulated):
+    counts, sites = simulated("poisson")
+    result = quadrat.community_test(quadrat.fit(counts, sites.assign(half=sites.index < 20), "~ half + plot"), 9)
+    assert result.terms.df[0] == 0
+    assert np.isnan(result.terms.p_value[0])
+    assert "half cannot be tested" in result.summary().cautions[0]
+
+
+def test_the_correction_raises_the_resamples_for_a_quadratic_term():
+    random = np.random.default_rng(3)
+    z = random.normal(size=40)
+    counts = pd.DataFrame(random.poisson(np.exp(-1.5 + np.outer(z, random.normal(size=150)))))
+    terms = quadrat.community_test(quadrat.fit(counts, pd.DataFrame({"z": z}), "~ z + I(z^2)"), 199).terms
+    assert 1.03 < terms.correction[1] < 1.3
+
+
+def test_pairwise_contrasts_keep_the_offset_and_find_the_odd_level():
+    sites = pd.DataFrame({"g": np.repeat(list("abc"), 12), "effort": np.repeat([1, 6, 2], 12)})
+    means = np.outer(sites.effort, np.full(8, 3.0))
+    means[24:, 0] *= 6
+    surveys = (pd.DataFrame(np.random.default_rng(seed).poisson(means)) for seed in range(9))
+    results = [
+        quadrat.community_test(quadrat.fit(y, sites, "~ g", offset="log(effort)"), 999, pairwise="g") for y in surveys
+    ]
+    typical = np.median([result.pairwise.p_adjusted for result in results], axis=0)
+    assert typical[0] > 0.2
+    assert typical[1:].max() < 0.01
+    clear = np.mean([result.pairwise_species.p_stepdown <= 0.05 for result in results], axis=0)
+    assert results[0].pairwise_species.loc[clear > 0.3, ["first", "second", "species"]].to_numpy().tolist() == [
+        ["a", "c", 0],
+        ["b", "c", 0],
+    ]
+
+
+def test_composition_ignores_a_change_in_totals_but_not_in_shares(simulated, family):
+    def p_values(seed, composition):
+        model = quadrat.fit(*simulated(family, seed, sites=120, species=10, effect=0.7), "~ z + x + group", family)
+        return quadrat.community_test(model, 39, composition=composition).terms.p_value
+
+    shares, totals, _ = np.median([p_values(seed, True) for seed in range(5)], axis=0)
+    assert p_values(0, False)[1] == 0.025
+    assert shares <= 0.05
+    assert totals > 0.1
+
+
+def test_uneven_effort_with_little_dispersion_raises_the_resamples():
+    sites = pd.DataFrame({"g": np.arange(24) < 12, "effort": np.repeat([1, 6], 12)})
+    counts = np.random.default_rng(0).binomial(np.outer(sites.effort, np.full(40, 12)), 0.25)
+    model = quadrat.fit(pd.DataFrame(counts), sites, "~ g", offset="log(effort)")
+    assert quadrat.community_test(model, 999).terms.correction[0] > 1.1
+
+
+@pytest.mark.parametrize("unrecorded", ["a", "ab"])
+def test_species_unrecorded_in_a_group_do_not_gain_freedom_when_permuted(simulated, unrecorded):
+    counts, sites = simulated("negative_binomial", sites=60, species=200)
+    counts.iloc[(sites.group == "c").to_numpy(), :10] *= 5
+    counts = counts.astype(float)
+    counts.iloc[sites.group.isin(list(unrecorded)).to_numpy(), 10:] = np.nan
+    assert quadrat.community_test(quadrat.fit(counts, sites, "~ z + group"), 99).terms.p_value[1] == 0.01
+
+
+@pytest.mark.parametrize("family", ["gamma", "gaussian"])
+def test_a_species_that_any_term_fits_exactly_adds_nothing(simulated, family):
+    counts, sites = simulated(family)
+    thin = counts.assign(thin=counts.s0.where(counts.index < 3))
+    plain, added = (quadrat.community_test(quadrat.fit(table, sites, "~ z + x"), 99) for table in (counts, thin))
+    assert added.terms.p_value.tolist() == plain.terms.p_value.tolist()
+
+
+def test_pit_trap_keeps_species_correlated_when_cells_are_missing():
+    def p_value(seed):
+        random = np.random.default_rng(seed)
+        counts = pd.DataFrame(random.normal(size=(60, 1)) + 0.3 * random.normal(size=(60, 20)))
+        counts[::2] = np.nan
+        model = quadrat.fit(counts, pd.DataFrame({"x": random.normal(size=60)}), "~ x")
+        return quadrat.community_test(model, 39, scheme="pit_trap").terms.p_value[0]
+
+    assert np.mean([p_value(seed) <= 0.05 for seed in range(100)]) < 0.11
+
+
+def test_sequential_terms_need_their_margins_first(simulated):
+    with pytest.raises(quadrat.QuadratError, match="'z' before 'z:group'"):
+        quadrat.community_test(quadrat.fit(*simulated("poisson"), "~ z:group + z + group"), terms="sequential")
+
+
+def test_adjustments_match_their_definitions():
+    p = np.array([0.01, np.nan, 0.04, 0.03, 0.2])
+    # p.adjust(p, "holm")
+    assert holm(p) == pytest.approx([0.04, np.nan, 0.09, 0.09, 0.2], nan_ok=True)
+    assert q_values(p)[[0, 2, 3, 4]] == pytest.approx(stats.false_discovery_control(p[[0, 2, 3, 4]]))
+
+
+def test_ctrl_c_stops_the_core(simulated):
+    model = quadrat.fit(*simulated("negative_binomial", sites=400, species=200), "~ z")
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        quadrat.community_test(model, 10_000_000)
