@@ -11,9 +11,10 @@ import pandas as pd
 from harness import print_table
 from scipy import stats
 
-from quadrat.association.joint.chains import Plan, Presences
+from quadrat.association.joint.chains import Occurrences
 from quadrat.association.joint.result import joint_model
 from quadrat.base.arrays import Floats
+from quadrat.config.association import JointSettings
 
 BINS = 10
 
@@ -40,7 +41,9 @@ def from_prior(size: int, species: int, covariates: int, surveys: int) -> Floats
         counts = pd.DataFrame(latent > 0, dtype=float).mask(random.random(latent.shape) < 0.1)
         # Choosing surveys by their data leaves the places uniform.
         if (counts.nunique() == 2).all():
-            (chain,) = Presences.of(counts, sites, formula).sample(Plan(2, 200, 3000, len(places)), [0], 1)
+            (chain,) = Occurrences.of(counts, sites, formula).sample(
+                JointSettings(effective_draws=200, max_draws=3000), len(places), [0], 1
+            )
             truth = np.concatenate([correlation[above], -standardised(precision)[above], coefficients.ravel()])
             ranks = (chain.traces < truth[:, None]).sum(axis=1)
             places.append((ranks + random.random(len(ranks))) / (chain.traces.shape[1] + 1))

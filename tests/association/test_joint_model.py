@@ -8,8 +8,9 @@ from scipy import signal, stats
 
 import quadrat
 from quadrat import _core
-from quadrat.association.joint.chains import Plan, Presences
+from quadrat.association.joint.chains import Occurrences
 from quadrat.base.runtime import Task
+from quadrat.config.association import JointSettings
 from quadrat.stages import joint as stage
 from quadrat.stages.job import Job
 
@@ -61,7 +62,7 @@ def test_tables_follow_from_the_draws(model):
     partial = (-precision / scale[..., None] / scale[..., None, :])[:, :, *above]
     np.testing.assert_allclose(model.partial["upper"].dropna(), np.quantile(partial, 0.975, axis=(0, 1)), atol=1e-5)
     coefficients = posterior.traces(12, 24).reshape(4, 3, -1).transpose(2, 0, 1)
-    environmental = np.mean([np.corrcoef(draw @ posterior.presences.design.T) for draw in coefficients], axis=0)
+    environmental = np.mean([np.corrcoef(draw @ posterior.occurrences.design.T) for draw in coefficients], axis=0)
     np.testing.assert_allclose(model.environmental["estimate"].dropna(), environmental[above], atol=1e-6)
 
 
@@ -86,10 +87,16 @@ def test_species_that_repeat_each_other_are_named_when_chains_are_slow(survey):
     assert "'not_a and a'" in quadrat.joint_model(counts, chains=2, max_draws=100).summary().cautions[1]
 
 
+def test_species_that_repeat_each_other_are_named_when_the_matrix_is_singular(survey, monkeypatch):
+    monkeypatch.setattr(_core.joint, "sample", lambda *_: None)
+    with pytest.raises(quadrat.QuadratError, match=r"became singular.*'not_a and a'"):
+        quadrat.joint_model(survey[0].assign(not_a=1 - survey[0]["a"]))
+
+
 def test_a_long_chain_keeps_a_bounded_number_of_draws():
     # With 30 species at 4 sites, the intercepts' common mean moves slowly.
     counts = pd.DataFrame(np.eye(4)[np.arange(30) % 4].T)
-    (chain,) = Presences.of(counts, None, "~ 1").sample(Plan(2, 100, 2000, 1), [0], 1)
+    (chain,) = Occurrences.of(counts, None, "~ 1").sample(JointSettings(effective_draws=100, max_draws=2000), 1, [0], 1)
     assert 400 <= chain.traces.shape[1] <= 800
     assert chain.length == 2000
 
@@ -137,13 +144,13 @@ def test_bad_input_is_refused(cells, keywords, message):
 
 
 def summarise(chains):
-    return _core.joint.summarise(np.ascontiguousarray(chains[None], dtype=np.float32), Task("", 1))[0]
+    return _core.joint.summarise(np.ascontiguousarray(chains[None], dtype=np.float32), Task("", 1))
 
 
 @pytest.mark.parametrize("rho", [-0.3, 0, 0.9])
 def test_effective_size_of_an_autoregression_on_any_scale(rho):
     chains = signal.lfilter([1], [1, -rho], np.random.default_rng(0).normal(size=(4, 40_000)))
-    assert summarise(np.exp(chains))[4] == pytest.approx(chains.size * (1 - rho) / (1 + rho), rel=0.06)
+    assert summarise(np.exp(chains))["ess_bulk"][0] == pytest.approx(chains.size * (1 - rho) / (1 + rho), rel=0.06)
 
 
 @pytest.mark.parametrize(("shift", "stretch"), [(0, 1), (1, 1), (0, 3)])
@@ -156,7 +163,7 @@ def test_r_hat_matches_its_definition_and_sees_shifted_or_wider_chains(shift, st
         return np.sqrt(249 / 250 + halves.mean(axis=1).var(ddof=1) / halves.var(axis=1, ddof=1).mean())
 
     expected = max(split_r_hat(chains), split_r_hat(abs(chains - np.median(chains))))
-    assert summarise(chains)[3] == pytest.approx(expected)
+    assert summarise(chains)["r_hat"][0] == pytest.approx(expected)
     assert (expected > 1.01) == bool(shift or stretch > 1)
 
 

@@ -6,7 +6,8 @@ import pytest
 from scipy import special, stats
 
 import quadrat
-from quadrat.association.joint.chains import Plan, Presences
+from quadrat.association.joint.chains import Occurrences
+from quadrat.config.association import JointSettings
 
 
 def both_below(h, k, rho):
@@ -52,8 +53,13 @@ def test_what_the_data_say_nothing_about_keeps_its_prior():
     counts = pd.DataFrame(np.nan, index=range(2 * species + 2), columns=range(species))
     for j in range(species):
         counts.loc[[2 * j, 2 * j + 1], j] = [1, 0]
-    presences = Presences.of(counts, pd.DataFrame({"x": [0] * 2 * species + [-1, 1]}), "~ x")
-    traces = np.hstack([chain.traces for chain in presences.sample(Plan(2, 10_000, 30_000, 1), [0, 1], None)])
+    occurrences = Occurrences.of(counts, pd.DataFrame({"x": [0] * 2 * species + [-1, 1]}), "~ x")
+    traces = np.hstack(
+        [
+            chain.traces
+            for chain in occurrences.sample(JointSettings(effective_draws=10_000, max_draws=30_000), 1, [0, 1], None)
+        ]
+    )
     for trace in traces[:6]:
         assert stats.kstest(trace, stats.uniform(-1, 2).cdf).statistic < 0.015
     for trace in traces[6:12]:
@@ -73,7 +79,9 @@ def test_the_truth_has_a_uniform_rank_in_surveys_drawn_from_the_prior():
         means = coefficients[:, 0] + np.outer(sites["x"], coefficients[:, 1])
         counts = pd.DataFrame(means + random.multivariate_normal(np.zeros(3), correlation, 25) > 0)
         if counts.any().all() and not counts.all().any():
-            (chain,) = Presences.of(counts, sites, "~ x").sample(Plan(2, 100, 1000, len(ranks)), [0], 1)
+            (chain,) = Occurrences.of(counts, sites, "~ x").sample(
+                JointSettings(effective_draws=100, max_draws=1000), len(ranks), [0], 1
+            )
             truth = np.append(correlation[np.triu_indices(3, 1)], coefficients)
             ranks.append((np.delete(chain.traces, [3, 4, 5], axis=0) < truth[:, None]).mean(axis=1))
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.002

@@ -73,9 +73,9 @@ def test_points_mixed_with_intervals_maximise_the_direct_likelihood():
     latent = chain(40, 3, 0.5, seed=3)[0].to_numpy()
     lower, upper = np.where(latent > 0, latent, -np.inf), np.where(latent > 0, latent, 0)
     lower[:, 2], upper[:, 2] = np.floor(latent[:, 2]), np.ceil(latent[:, 2])
-    values, _ = _core.latent.fitted(lower.T.copy(), upper.T.copy(), 1, Task("", 1))
+    found = _core.latent.fitted(lower.T.copy(), upper.T.copy(), 1, Task("", 1))
     expected = [maximum(lower[:, both], upper[:, both]) for both in ([0, 1], [0, 2], [1, 2])]
-    np.testing.assert_allclose(values[0], expected, atol=1e-6)
+    np.testing.assert_allclose(found["estimate"], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("family", MARGINS)

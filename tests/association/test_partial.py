@@ -39,8 +39,8 @@ def test_the_weighted_lasso_meets_its_optimality_conditions_on_any_matrix(size, 
     random = np.random.default_rng(seed)
     target, penalties = (np.triu(random.uniform(*ends, (size, size)), 1) for ends in ((-0.9, 0.9), (0.02, 0.6)))
     target, penalties = target + target.T + np.eye(size), penalties + penalties.T
-    flat, ridge = _core.latent.weighted_glasso(target, penalties, Task("", 1))
-    precision = flat.reshape(size, size)
+    found = _core.latent.weighted_glasso(target, penalties, Task("", 1))
+    precision, ridge = found["precision"], found["ridge"]
     gradient = np.linalg.inv(precision) - target - ridge * np.eye(size)
     assert np.linalg.eigvalsh(precision)[0] > 0 and (np.abs(gradient) <= penalties + 1e-5).all()
     np.testing.assert_allclose(gradient[precision != 0], (penalties * np.sign(precision))[precision != 0], atol=1e-5)
@@ -48,8 +48,8 @@ def test_the_weighted_lasso_meets_its_optimality_conditions_on_any_matrix(size, 
 
 def test_the_lasso_converges_when_all_species_share_one_factor():
     correlations = 0.9 + 0.1 * np.eye(120)
-    flat, _ = _core.latent.weighted_glasso(correlations, np.full((120, 120), 0.01), Task("", 1))
-    np.testing.assert_allclose(flat.reshape(120, 120), np.linalg.inv(0.89 + 0.11 * np.eye(120)), atol=1e-4)
+    found = _core.latent.weighted_glasso(correlations, np.full((120, 120), 0.01), Task("", 1))
+    np.testing.assert_allclose(found["precision"], np.linalg.inv(0.89 + 0.11 * np.eye(120)), atol=1e-4)
 
 
 def test_full_is_the_correlation_of_regression_residuals():

@@ -23,5 +23,6 @@ def test_measures_match_networkx(square):
         "betweenness": nx.betweenness_centrality(graph, weight="length", normalized=False),
         "closeness": {n: h / (len(graph) - 1) for n, h in nx.harmonic_centrality(graph, distance="length").items()},
     }
-    for name, values in centralities(weights + np.eye(len(weights))).items():
+    measures, _ = centralities(weights + np.eye(len(weights)))
+    for name, values in measures.items():
         np.testing.assert_allclose(values, [expected[name][node] for node in graph], atol=1e-12)

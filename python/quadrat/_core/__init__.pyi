@@ -1,3 +1,3 @@
-from . import glm, joint, latent
+from . import glm, joint, latent, paths
 
-__all__ = ["glm", "joint", "latent"]
+__all__ = ["glm", "joint", "latent", "paths"]

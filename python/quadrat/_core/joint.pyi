@@ -1,18 +1,16 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
+from quadrat.config.association import JointSettings
 
 def sample(
-    signs: NDArray[np.int8], design: Floats, numbers: list[int], plan: tuple[int, int, int], task: Task
-) -> list[tuple[NDArray[np.float32], int]]:
-    """For each numbered chain, its parameters by kept draws, and its length.
+    signs: NDArray[np.int8], design: Floats, settings: JointSettings, seed: int, numbers: list[int], task: Task
+) -> list[dict[str, Any]] | None:
+    """The fields of each numbered `Chain`, or None if a correlation matrix became singular."""
 
-    `plan` is the seed, the effective draws wanted, and the most draws to make.
-    """
-
-def summarise(traces: NDArray[np.float32], task: Task) -> Floats:
-    """From parameters by chains by draws: the mean, 95% limits, R-hat, and bulk and tail effective sizes of each."""
-
-def shortest_paths(weights: Floats, task: Task) -> tuple[Floats, Floats]: ...
+def summarise(traces: NDArray[np.float32], task: Task) -> dict[str, Floats]:
+    """From parameters by chains by draws, each one's `estimate, lower, upper, r_hat, ess_bulk, ess_tail`."""

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass, field
 from html import escape
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Plot: TypeAlias = "Figure"
+"""What `plot()` returns, named without importing Matplotlib."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,9 @@ from quadrat.association.centrality import MEASURES
 from quadrat.association.pairs import square
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError
-from quadrat.base.results import Result, Summary
+from quadrat.base.results import Plot, Result, Summary
 from quadrat.networks.associations import Associations
-from quadrat.networks.graph import METHODS, REFERENCES, Network, networks_of
-
-if TYPE_CHECKING:
-    from quadrat.presentation.figures.style import Picture
+from quadrat.networks.graph import Network, networks_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,35 +36,23 @@ class NetworkComparison(Result):
         return pd.concat(tables, names=["network"]).reset_index("network").reset_index(drop=True)
 
     def summary(self) -> Summary:
-        summaries = [one.summary() for one in self.networks.values()]
-        findings = [sentence for summary in summaries for sentence in summary.findings]
-        cautions = [sentence for summary in summaries for sentence in summary.cautions]
-        for row in self.comparison.to_dict("records"):
-            incomplete = any(self.networks[row[end]].pairs["unconverged"].any() for end in ("first", "second"))
-            if row["first_edges"] and row["second_edges"] and not incomplete:
-                titles = " and ".join(self.networks[row[end]].title for end in ("first", "second"))
-                either = row["first_edges"] + row["second_edges"] - row["shared_edges"]
-                alike = "" if np.isnan(row["pearson"]) else f", and their estimates correlate at {row['pearson']:.2f}"
-                findings.append(
-                    f"The {titles} networks share {row['shared_edges']:,} of the "
-                    f"{either:,} edges that are in either{alike}."
-                )
-        caution = "An edge is an association, not a cause: a shared habitat can link species that never interact."
-        return Summary(findings, [*cautions, caution] if self.graphs["edges"].any() else cautions, METHODS, REFERENCES)
+        from quadrat.presentation.words.networks import comparison_summary
 
-    def plot(self) -> "Picture":
+        return comparison_summary(self)
+
+    def plot(self) -> Plot:
         """The networks side by side, on one layout."""
         from quadrat.presentation.figures.networks import drawings
 
         return drawings(list(self.networks.values()))
 
-    def plot_heat_maps(self) -> "Picture":
+    def plot_heat_maps(self) -> Plot:
         """The matrices of estimates, in the order that clusters the first."""
         from quadrat.presentation.figures.heat_maps import heat_maps
 
         return heat_maps(list(self.networks.values()), self.order)
 
-    def plot_agreement(self) -> "Picture":
+    def plot_agreement(self) -> Plot:
         """For each two networks, their estimates and their nodes' strengths against each other."""
         from quadrat.presentation.figures.networks import agreement
 

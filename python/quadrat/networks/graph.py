@@ -4,35 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-from quadrat.association.centrality import from_paths, shortest_paths
+from quadrat.association.centrality import centralities
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import check_counts
-from quadrat.base.results import Result, Summary
+from quadrat.base.results import Plot, Result, Summary
 from quadrat.networks.associations import NUMBERS, Associations, on_common_species, weight_matrix
 from quadrat.networks.graphml import graphml
 from quadrat.networks.layout import shared_layout
 from quadrat.networks.structure import communities, graph_measures
 
-if TYPE_CHECKING:
-    from quadrat.presentation.figures.style import Picture
-
-METHODS = (
-    "Selected pairs formed the edges of a network, weighted by their estimates. Betweenness and harmonic closeness "
-    "took an edge's length as the inverse of its absolute weight (Opsahl et al. 2010). Communities were found "
-    "among the positive edges by the Louvain method (Blondel et al. 2008)."
-)
-REFERENCES = [
-    "Blondel VD, Guillaume J-L, Lambiotte R, Lefebvre E (2008). Fast unfolding of communities in large "
-    "networks. Journal of Statistical Mechanics 2008, P10008.",
-    "Opsahl T, Agneessens F, Skvoretz J (2010). Node centrality in weighted networks: generalizing degree "
-    "and shortest paths. Social Networks 32, 245-251.",
-]
 RESERVED = {"id", "name", "label", "network", "order", "prevalence"}
 """Beside the measures, the names that a trait cannot take."""
 
@@ -48,11 +34,6 @@ class Network(Result):
     """Of the whole graph."""
 
     shown = ("nodes", "edges")
-
-    @property
-    def title(self) -> str:
-        """The name for sentences and figures, where every network is one of correlations."""
-        return "pairwise" if self.name == "correlation" else self.name
 
     @cached_property
     def edges(self) -> pd.DataFrame:
@@ -79,28 +60,11 @@ class Network(Result):
         Path(path).write_bytes(self.graphml())
 
     def summary(self) -> Summary:
-        measures, finding = self.measures, f"The {self.title} network has no edges."
-        if edges := measures["edges"]:
-            strongest = self.nodes["species"].iloc[int(self.nodes["strength"].argmax())]
-            groups = f", in {measures['communities']:,} communities" if measures["communities"] > 1 else ""
-            finding = (
-                f"The {self.title} network links {measures['connected_nodes']:,} of {measures['nodes']:,} species by "
-                f"{edges:,} edge{'s' * (edges > 1)}{groups}. The most strongly connected is {strongest}."
-            )
-        cautions, estimated = [], self.pairs["estimate"].count()
-        if unconverged := int(self.pairs["unconverged"].sum()):
-            cautions.append(
-                f"In the {self.title} network, {unconverged:,} of {unconverged + estimated:,} pairs did not converge "
-                "and cannot be edges, so its centralities, communities and comparisons are not to be trusted."
-            )
-            finding = (
-                f"The {self.title} network is incomplete: {edges:,} of its {estimated:,} converged pairs are edges."
-            )
-        if not estimated:
-            finding = f"The {self.title} network has no {'converged ' * bool(unconverged)}estimate, and so no findings."
-        return Summary([finding], cautions, METHODS, REFERENCES)
+        from quadrat.presentation.words.networks import network_summary
 
-    def plot(self) -> "Picture":
+        return network_summary(self)
+
+    def plot(self) -> Plot:
         from quadrat.presentation.figures.networks import drawings
 
         return drawings([self])
@@ -155,9 +119,8 @@ def networks_of(
         shared["prevalence"] = _prevalence(counts, species)
     networks = {}
     for name, weights in matrices.items():
-        distances, betweenness = shortest_paths(weights, threads)
+        measures, distances = centralities(weights, threads)
         community = communities(weights)
-        measures = from_paths(weights, distances, betweenness)
         nodes = shared.assign(degree=np.count_nonzero(weights, axis=1), **measures, community=community)
         whole = graph_measures(weights, distances, community)
         networks[name] = Network(name, _with_traits(nodes, traits), tables[name], whole)

@@ -1,4 +1,7 @@
-"""Where to draw each node. The iterations use only arithmetic and square roots, on which processors agree."""
+"""Where to draw each node. The iterations use only arithmetic and square roots, on which processors agree.
+
+The constants shape only the drawing, and no measure depends on them.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

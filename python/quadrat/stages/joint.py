@@ -7,21 +7,21 @@ Writes: joint/{pairs.csv, matrix.csv, partial.csv, environmental.csv, coefficien
 correlations.svg, correlations.pdf, convergence.svg, convergence.pdf}, work/joint_pairs.parquet.
 """
 
-from quadrat.association.joint.chains import Chain, Plan, Presences
+from quadrat.association.joint.chains import Chain, Occurrences
 from quadrat.association.joint.result import JointModel
+from quadrat.config.association import JointSettings
 from quadrat.stages.job import Job
 
 
-def _prepared(job: Job) -> tuple[Presences, Plan]:
-    settings = job.settings["joint"]
-    plan = Plan(settings["chains"], settings["effective_draws"], settings["max_draws"], job.seed)
-    return Presences.of(job.load("counts"), job.load("sites_joint"), settings["formula"]), plan
+def _prepared(job: Job) -> tuple[Occurrences, JointSettings]:
+    settings = JointSettings(**job.settings["joint"])
+    return Occurrences.of(job.load("counts"), job.load("sites_joint"), settings.formula), settings
 
 
 def run_shard(job: Job) -> None:
-    (presences, plan), shards = _prepared(job), job.settings["joint"]["shards"]
-    numbers = range(plan.chains * job.shard // shards, plan.chains * (job.shard + 1) // shards)
-    chains = presences.sample(plan, numbers, job.threads)
+    (occurrences, settings), shards = _prepared(job), job.settings["joint"]["shards"]
+    numbers = range(settings.chains * job.shard // shards, settings.chains * (job.shard + 1) // shards)
+    chains = occurrences.sample(settings, job.seed, numbers, job.threads)
     traces = {f"traces_{place}": chain.traces for place, chain in enumerate(chains)}
     job.store_arrays(f"joint_shard_{job.shard}", lengths=[chain.length for chain in chains], **traces)
 
@@ -32,12 +32,12 @@ def _stored_chains(job: Job, shard: int) -> list[Chain]:
 
 
 def run(job: Job) -> None:
-    (presences, plan), shards = _prepared(job), job.settings["joint"]["shards"]
+    (occurrences, settings), shards = _prepared(job), job.settings["joint"]["shards"]
     if shards == 1:
-        chains = presences.sample(plan, range(plan.chains), job.threads)
+        chains = occurrences.sample(settings, job.seed, range(settings.chains), job.threads)
     else:
         chains = [chain for shard in range(shards) for chain in _stored_chains(job, shard)]
-    model = JointModel.merged(presences, plan, chains, job.threads)
+    model = JointModel.merged(occurrences, settings, chains, job.threads)
     job.store("joint_pairs", model.pairs)
     job.write_table("joint/pairs.csv", model.pairs)
     job.write_table("joint/matrix.csv", model.matrix, index=True)

@@ -8,34 +8,34 @@ Writes: stability/{edges.csv, centrality.csv, dropping.csv, summary.json, stabil
 
 import pandas as pd
 
-from quadrat.association.stability.resampling import Resampler, Resamples
+from quadrat.association.stability.resampling import Bootstrap, Resamples
 from quadrat.association.stability.result import Stability, prepare
 from quadrat.config.association import PartialSettings
 from quadrat.stages.job import Job
 from quadrat.stages.stored_pairs import measure
 
 
-def _prepared(job: Job) -> tuple[pd.Index, str | None, Resampler]:
+def _prepared(job: Job) -> tuple[pd.Index, str | None, Bootstrap]:
     counts, sites = job.load("counts"), job.load("sites_stability")
     partial, blocks = PartialSettings(**job.settings["partial"]), job.settings["test"]["blocks"]
     resamples = job.settings["stability"]["resamples"]
-    column, resampler = prepare(counts, sites, *measure(job), partial, blocks, resamples, job.seed, job.threads)
-    return counts.columns, column, resampler
+    column, bootstrap = prepare(counts, sites, *measure(job), partial, blocks, resamples, job.seed, job.threads)
+    return counts.columns, column, bootstrap
 
 
 def run_shard(job: Job) -> None:
     resamples, shards = job.settings["stability"]["resamples"], job.settings["stability"]["shards"]
     numbers = range(resamples * job.shard // shards, resamples * (job.shard + 1) // shards)
-    job.store_arrays(f"stability_shard_{job.shard}", **vars(_prepared(job)[2].run(numbers)))
+    job.store_arrays(f"stability_shard_{job.shard}", **_prepared(job)[2].run(numbers)._asdict())
 
 
 def run(job: Job) -> None:
-    species, blocks, resampler = _prepared(job)
+    species, blocks, bootstrap = _prepared(job)
     if (shards := job.settings["stability"]["shards"]) == 1:
-        found = resampler.run(range(job.settings["stability"]["resamples"]))
+        found = bootstrap.run(range(job.settings["stability"]["resamples"]))
     else:
         found = Resamples.joined([Resamples(**job.load_arrays(f"stability_shard_{shard}")) for shard in range(shards)])
-    result = Stability.tabulate(species, blocks, resampler, found)
+    result = Stability.tabulate(species, blocks, bootstrap, found)
     job.write_table("stability/edges.csv", result.edges)
     job.write_table("stability/centrality.csv", result.centrality)
     job.write_table("stability/dropping.csv", result.dropping)

@@ -44,18 +44,18 @@ def write_results(job: Job, stage: str, result: "Correlations | PartialCorrelati
 
 def store_correlations(job: Job, result: Correlations) -> None:
     estimates = result.estimates
-    species = pd.DataFrame({"information": estimates.information, "occupied": result.occupied}, result.matrix.columns)
+    species = pd.DataFrame({"occupied": result.occupied}, result.matrix.columns)
     species.attrs = {
         "measure": result.measure,
         "treatment": vars(result.treatment),
         "rate": result.false_discovery_rate,
     }
     job.store("correlation_species", species)
-    job.store_arrays("correlation", values=estimates.values, sites=estimates.sites)
+    job.store_arrays("correlation", **estimates._asdict())
 
 
 def load_correlations(job: Job) -> Correlations:
     species, arrays = job.load("correlation_species"), job.load_arrays("correlation")
-    estimates = Estimates(arrays["values"], species["information"].to_numpy(), int(arrays["sites"]))
+    estimates = Estimates(**arrays)._replace(sites=int(arrays["sites"]))
     settings = species.attrs["measure"], Treatment(**species.attrs["treatment"]), species.attrs["rate"]
     return Correlations.tabulate(species.index, estimates, species["occupied"].to_numpy(), *settings)

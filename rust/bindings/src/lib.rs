@@ -1,8 +1,10 @@
 //! The module `quadrat._core`. It converts arrays and errors, and holds no statistics.
 
+mod arrays;
 mod glm;
 mod joint;
 mod latent;
+mod paths;
 mod runtime;
 
 use pyo3::prelude::*;
@@ -18,5 +20,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     };
     add("glm", glm::register)?;
     add("joint", joint::register)?;
-    add("latent", latent::register)
+    add("latent", latent::register)?;
+    add("paths", paths::register)
 }

@@ -1,16 +1,25 @@
 //! Posterior summaries, with the rank-normalised R-hat and effective sizes of Vehtari and others (2021).
 
+use quadrat_base::lanes::WIDTH;
+use quadrat_base::matrix::dot;
 use quadrat_base::normal::quantile;
 use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
-/// The mean, the 2.5% and 97.5% quantiles, R-hat, and the effective sizes of the bulk and of the tails.
-pub type Summary = [f64; 6];
+pub struct Summary {
+    pub mean: f64,
+    /// The 2.5% and 97.5% quantiles.
+    pub lower: f64,
+    pub upper: f64,
+    pub r_hat: f64,
+    pub ess_bulk: f64,
+    pub ess_tail: f64,
+}
 
 /// Summarises each parameter. `traces` is parameters by chains by draws, with an even number of draws.
 pub fn summarise(traces: &[f32], chains: usize, draws: usize, control: &Control) -> Result<Vec<Summary>> {
     let size = chains * draws;
-    // The normal score of every whole and half rank, since ties share their mean rank.
+    // Blom's normal score of every whole and half rank, since ties share their mean rank.
     let scores: Vec<f64> =
         (0..2 * size).map(|twice| quantile((twice as f64 / 2.0 + 0.625) / (size as f64 + 0.25))).collect();
     traces.par_chunks(size).map(|trace| control.check().map(|()| summary(trace, 2 * chains, &scores))).collect()
@@ -35,7 +44,7 @@ fn summary(trace: &[f32], halves: usize, scores: &[f64]) -> Summary {
         let below: Vec<f64> = trace.iter().map(|&value| f64::from(f64::from(value) <= bound)).collect();
         effective_size(&below, halves)
     };
-    [mean, lower, upper, r_hat, effective_size(&bulk, halves), tail(low).min(tail(high))]
+    Summary { mean, lower, upper, r_hat, ess_bulk: effective_size(&bulk, halves), ess_tail: tail(low).min(tail(high)) }
 }
 
 /// The values in ascending order, each with its place in the trace. Whole-number keys sort fastest.
@@ -76,26 +85,21 @@ impl Centred {
         }
         let grand = means.iter().sum::<f64>() / chains as f64;
         let between = means.iter().map(|mean| (mean - grand).powi(2)).sum::<f64>() / (chains - 1).max(1) as f64;
-        let squares = dot(&values, &values);
+        let squares = lagged_products(&values, 0);
         let (within, total) = (squares / (values.len() - chains) as f64, squares / values.len() as f64 + between);
         Self { values, length, within, total }
     }
 
     fn autocorrelation(&self, lag: usize) -> f64 {
-        let sum: f64 =
-            self.values.chunks(self.length).map(|chain| dot(&chain[..self.length - lag], &chain[lag..])).sum();
+        let sum: f64 = self.values.chunks(self.length).map(|chain| lagged_products(chain, lag)).sum();
         if lag == 0 { 1.0 } else { 1.0 - (self.within - sum / self.values.len() as f64) / self.total }
     }
 }
 
-/// Eight running sums, so that the compiler may use vector instructions.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        (0..8).for_each(|i| sums[i] += a[i] * b[i]);
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+/// The sum of the products of values that are `lag` apart.
+fn lagged_products(values: &[f64], lag: usize) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (values[..values.len() - lag].as_chunks::<WIDTH>(), values[lag..].as_chunks());
+    dot(a, b) + dot(a_rest, b_rest)
 }
 
 fn r_hat(values: &[f64], chains: usize) -> f64 {
@@ -119,5 +123,6 @@ pub fn effective_size(values: &[f64], chains: usize) -> f64 {
         }
         time += 2.0 * bound;
     }
+    // As in Stan, anticorrelated draws count for at most log10(size) each, beyond which the estimate is unstable.
     size / time.max(size.log10().recip())
 }

@@ -1,9 +1,10 @@
 //! The normal prior that the species' coefficients of one covariate share, with its unknown mean and spread.
 
-use quadrat_base::lanes::Simd;
+use quadrat_base::lanes::{Lanes, Simd};
+use quadrat_base::matrix::{Matrix, Vector, add_scaled, dot, scale};
 use quadrat_base::random::Stream;
 
-use crate::linear::{Matrix, Spare, Vector};
+use crate::inverse::Spare;
 use crate::variates::{accept, chi_squared, normal};
 
 /// The mean is normal and the spread half-normal, with these standard deviations.
@@ -40,24 +41,25 @@ impl Hierarchy {
     pub fn interweave<S: Simd>(
         &mut self,
         coefficients: &mut Vector<S>,
-        (estimates, weight, precision): (&Vector<S>, f64, &Matrix<S>),
+        (estimates, weight, precision): (&Vector<S>, f64, &Matrix<Lanes<S>>),
         [ones, scores, by_ones, by_scores]: &mut Spare<S>,
         stream: &mut Stream,
     ) {
-        let species = precision.len();
+        let species = precision.rows;
         ones.fill_with(species, |_| 1.0);
         scores.fill_with(species, |j| (coefficients[j] - self.mean) / self.spread);
         by_ones.set_product(precision, ones);
         by_scores.set_product(precision, scores);
         // A regression on two columns, with the spread allowed either sign.
-        let first = weight * by_ones.dot(ones) + MEAN_SCALE.powi(-2);
-        let cross = weight * by_ones.dot(scores);
-        let second = weight * by_scores.dot(scores) + SPREAD_SCALE.powi(-2) - cross * cross / first;
-        let (on_ones, on_scores) = (weight * by_ones.dot(estimates), weight * by_scores.dot(estimates));
+        let first = weight * dot(by_ones, ones) + MEAN_SCALE.powi(-2);
+        let cross = weight * dot(by_ones, scores);
+        let second = weight * dot(by_scores, scores) + SPREAD_SCALE.powi(-2) - cross * cross / first;
+        let (on_ones, on_scores) = (weight * dot(by_ones, estimates), weight * dot(by_scores, estimates));
         let spread = (on_scores - cross / first * on_ones) / second + normal(stream) / second.sqrt();
         let mean = (on_ones - cross * spread) / first + normal(stream) / first.sqrt();
-        coefficients.set(mean, ones);
-        coefficients.add(spread, scores);
+        coefficients.copy_from_slice(ones);
+        scale(coefficients, mean);
+        add_scaled(coefficients, spread, scores);
         *self = Self { mean, spread: spread.abs() };
     }
 }

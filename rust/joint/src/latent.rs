@@ -2,11 +2,11 @@
 
 use fearless_simd_macros::simd;
 use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, WIDTH};
+use quadrat_base::matrix::{Matrix, Vector};
 use quadrat_base::random::Stream;
 use rand::RngExt;
 
-use crate::Survey;
-use crate::linear::Vector;
+use crate::Occurrences;
 use crate::truncated::{FAR, exceeded, mass};
 
 /// Vectors of sites that one pass over the columns handles together.
@@ -21,37 +21,36 @@ pub struct Latent<S: Simd> {
     /// For each tile of sites, each column in turn, so that a pass reads memory in order.
     tiles: Vec<Tile<S>>,
     /// For each species: 1 where present, -1 where absent, 0 where missing.
-    signs: Vec<Vector<S>>,
+    signs: Matrix<Lanes<S>>,
     /// For the species in hand, in residual standard deviations: the mean of each cell, ...
     means: Vec<Tile<S>>,
     /// ... the mass on its side of zero, the same under a proposal, and the share of that mass beyond its value.
-    masses: Vector<S>,
-    proposed: Vector<S>,
-    shares: Vector<S>,
+    masses: Vec<Lanes<S>>,
+    proposed: Vec<Lanes<S>>,
+    shares: Vec<Lanes<S>>,
     sums: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> Latent<S> {
     /// Every latent value starts at zero.
     #[inline(always)]
-    pub fn new(simd: S, survey: &Survey) -> Self {
-        let Survey { sites, species, covariates, .. } = *survey;
+    pub fn new(simd: S, data: &Occurrences) -> Self {
+        let Occurrences { sites, species, covariates, .. } = *data;
         let (columns, length) = (species + covariates, sites.div_ceil(TILE * WIDTH));
         let zero = Lanes::splat(simd, 0.0);
         let mut tiles = vec![[zero; TILE]; length * columns];
-        for (i, row) in survey.design.chunks(covariates).enumerate() {
+        for (i, row) in data.design.chunks(covariates).enumerate() {
             for (k, &value) in row.iter().enumerate() {
                 tiles[i / (TILE * WIDTH) * columns + species + k][i / WIDTH % TILE][i % WIDTH] = value;
             }
         }
-        let signs = (0..species).map(|j| Vector::from_fn(simd, sites, |i| survey.signs[i * species + j].into()));
-        let blank = Vector::zeros(simd, sites);
+        let blank = vec![zero; sites.div_ceil(WIDTH)];
         Self {
             sites,
             species,
             columns,
             tiles,
-            signs: signs.collect(),
+            signs: Matrix::padded(simd, species, sites, |j, i| data.signs[i * species + j].into()),
             means: vec![[zero; TILE]; length],
             masses: blank.clone(),
             proposed: blank.clone(),
@@ -113,7 +112,7 @@ fn take_totals<S: Simd>(sums: &mut [Lanes<S>], totals: &mut [f64]) {
 #[simd]
 pub fn flip<S: Simd>(simd: S, latent: &mut Latent<S>, j: usize, deviation: f64, by_column: &mut [f64]) {
     let Latent { tiles, columns, signs, sums, .. } = latent;
-    for (tile, signs) in tiles.chunks_exact_mut(*columns).zip(signs[j].0.chunks(TILE)) {
+    for (tile, signs) in tiles.chunks_exact_mut(*columns).zip(signs.row(j).chunks(TILE)) {
         let means = combination(simd, tile, by_column);
         for ((value, mean), &sign) in tile[j].iter_mut().zip(means).zip(signs) {
             let flipped = mean.mul_sub(2.0 * deviation, *value);
@@ -130,7 +129,7 @@ pub fn predict<S: Simd>(simd: S, latent: &mut Latent<S>, j: usize, weights: &[f6
     for (tile, means) in latent.tiles.chunks_exact(latent.columns).zip(&mut latent.means) {
         *means = combination(simd, tile, weights);
     }
-    for ((&sign, &mean), out) in latent.signs[j].0.iter().zip(latent.means.as_flattened()).zip(&mut latent.masses.0) {
+    for ((&sign, &mean), out) in latent.signs.row(j).iter().zip(latent.means.as_flattened()).zip(&mut latent.masses) {
         *out = mass(margin(sign, mean));
     }
 }
@@ -138,7 +137,7 @@ pub fn predict<S: Simd>(simd: S, latent: &mut Latent<S>, j: usize, weights: &[f6
 /// Chooses a fresh share for each cell of the species in hand.
 #[inline(always)]
 pub fn draw_shares<S: Simd>(latent: &mut Latent<S>, stream: &mut Stream) {
-    for shares in &mut latent.shares.0 {
+    for shares in &mut latent.shares {
         let mut words = [0u64; WIDTH];
         stream.fill(&mut words);
         // 52 random bits make a float in [1, 2); taking away a little less than one keeps it above zero.
@@ -152,10 +151,10 @@ pub fn draw_shares<S: Simd>(latent: &mut Latent<S>, stream: &mut Stream) {
 pub fn mirror_shares<S: Simd>(_simd: S, latent: &mut Latent<S>, j: usize, deviation: f64) {
     let Latent { tiles, columns, signs, means, masses, shares, .. } = latent;
     let inverse = deviation.recip();
-    for (i, ((&sign, &mean), share)) in signs[j].0.iter().zip(means.as_flattened()).zip(&mut shares.0).enumerate() {
+    for (i, ((&sign, &mean), share)) in signs.row(j).iter().zip(means.as_flattened()).zip(shares).enumerate() {
         let residual = tiles[i / TILE * *columns + j][i % TILE].mul_sub(inverse, mean);
         let beyond = mass(sign.simd_lt(0.0).select(residual, -residual));
-        *share = (-beyond / masses.0[i] + 1.0).max(f64::EPSILON);
+        *share = (-beyond / masses[i] + 1.0).max(f64::EPSILON);
     }
 }
 
@@ -163,11 +162,11 @@ pub fn mirror_shares<S: Simd>(_simd: S, latent: &mut Latent<S>, j: usize, deviat
 #[simd]
 pub fn try_stretch<S: Simd>(simd: S, latent: &mut Latent<S>, j: usize, stretch: f64) -> f64 {
     let Latent { signs, means, masses, proposed, .. } = latent;
-    for ((&sign, &mean), out) in signs[j].0.iter().zip(means.as_flattened()).zip(&mut proposed.0) {
+    for ((&sign, &mean), out) in signs.row(j).iter().zip(means.as_flattened()).zip(&mut *proposed) {
         *out = mass(margin(sign, mean * stretch));
     }
     let mut change = Lanes::splat(simd, 0.0);
-    for (new, old) in proposed.0.chunks(TILE).zip(masses.0.chunks(TILE)) {
+    for (new, old) in proposed.chunks(TILE).zip(masses.chunks(TILE)) {
         let mut ratio = Lanes::splat(simd, 1.0);
         for (&new, &old) in new.iter().zip(old) {
             ratio *= new / old;
@@ -190,7 +189,7 @@ pub fn keep_stretch<S: Simd>(latent: &mut Latent<S>, stretch: f64) {
 #[simd]
 pub fn place<S: Simd>(_simd: S, latent: &mut Latent<S>, j: usize, deviation: f64, products: &mut [f64]) {
     let Latent { sites, tiles, columns, signs, means, masses, shares, sums, .. } = latent;
-    let cells = signs[j].0.iter().zip(means.as_flattened()).zip(shares.0.iter().zip(&masses.0));
+    let cells = signs.row(j).iter().zip(means.as_flattened()).zip(shares.iter().zip(&*masses));
     for (i, ((&sign, &mean), (&share, &mass))) in cells.enumerate() {
         let residual = exceeded(share * mass);
         tiles[i / TILE * *columns + j][i % TILE] = (mean + sign.simd_lt(0.0).select(-residual, residual)) * deviation;

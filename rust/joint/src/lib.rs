@@ -1,17 +1,16 @@
-//! The multivariate probit sampler, and the shortest paths of a network.
+//! The multivariate probit sampler.
 
 pub mod chain;
 pub mod convergence;
 mod hierarchy;
+mod inverse;
 mod latent;
-mod linear;
-pub mod paths;
 mod sampler;
 mod truncated;
 mod variates;
 
 /// The data of the joint model: at least two species, each seen both present and absent.
-pub struct Survey<'a> {
+pub struct Occurrences<'a> {
     pub sites: usize,
     pub species: usize,
     pub covariates: usize,
@@ -21,7 +20,7 @@ pub struct Survey<'a> {
     pub design: &'a [f64],
 }
 
-impl Survey<'_> {
+impl Occurrences<'_> {
     fn prevalence(&self, j: usize) -> f64 {
         let count = |sign| self.signs[j..].iter().step_by(self.species).filter(|&&cell| cell == sign).count() as f64;
         count(1) / (count(1) + count(-1))

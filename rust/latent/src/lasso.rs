@@ -4,52 +4,47 @@
 //! at a time; a row's problem is a lasso regression of that species on the others. The covariance must start positive
 //! definite and within the penalties, and then remains so. The target itself need not be definite.
 
-use quadrat_base::lanes::Simd;
+use quadrat_base::lanes::{Lanes, Simd, SimdBase};
+use quadrat_base::matrix::{Matrix, Vector, add_scaled, dot};
 use quadrat_base::random::stream;
 use quadrat_base::{Control, Result};
 use rand::seq::SliceRandom;
 
-use crate::square::{Square, add_scaled, dot};
-
+/// Limits that only a problem without a solution should reach.
 const MOST_SWEEPS: usize = 500;
 const MOST_PASSES: usize = 1000;
 const ORDERS: usize = 16;
 
-#[derive(Clone)]
-pub struct Lasso {
-    pub covariance: Square,
+pub struct Lasso<S: Simd> {
+    simd: S,
+    pub covariance: Matrix<Lanes<S>>,
     /// Row j holds the coefficients of species j on the others.
-    pub slopes: Square,
+    slopes: Matrix<Lanes<S>>,
 }
 
-impl Lasso {
-    pub fn new(covariance: Square) -> Self {
-        Self { slopes: Square::from_fn(covariance.size, |_, _| 0.0), covariance }
+impl<S: Simd> Lasso<S> {
+    pub fn new(simd: S, size: usize, covariance: impl Fn(usize, usize) -> f64) -> Self {
+        let slopes = Matrix::padded(simd, size, size, |_, _| 0.0);
+        Self { simd, covariance: Matrix::padded(simd, size, size, covariance), slopes }
     }
 
     /// Sweeps until no covariance moves by more than `tolerance`, and says whether that happened.
-    pub fn solve<S: Simd>(
-        &mut self,
-        simd: S,
-        [target, penalties]: [&Square; 2],
-        tolerance: f64,
-        control: &Control,
-    ) -> Result<bool> {
-        let size = target.size;
-        let inverses: Vec<f64> = (0..size).map(|j| self.covariance[j][j].recip()).collect();
+    pub fn solve(&mut self, target: &Matrix, penalties: &Matrix, tolerance: f64, control: &Control) -> Result<bool> {
+        let (simd, size) = (self.simd, target.rows);
+        let inverses: Vec<f64> = (0..size).map(|j| self.covariance[[j, j]].recip()).collect();
         let orders = orders(size);
-        let mut fitted = vec![0.0; target.stride];
+        let mut fitted = Vector::zeros(simd, size);
         // Early sweeps need not solve their regressions more exactly than the covariance is known.
         let mut accuracy = 1e-3f64.max(tolerance);
         for sweep in 0..MOST_SWEEPS {
             let mut largest = 0f64;
             for &j in &orders[sweep % ORDERS] {
                 control.check()?;
-                let (target, penalties) = (&target[j], &penalties[j]);
+                let (target, penalties) = (target.row(j), penalties.row(j));
                 let row = Regression { species: j, target, penalties, inverses: &inverses, orders: &orders, sweep };
                 largest = largest.max(simd.vectorize(
                     #[inline(always)]
-                    || self.update(simd, &row, accuracy, &mut fitted),
+                    || self.update(&row, accuracy, &mut fitted),
                 ));
             }
             if largest <= tolerance && accuracy <= tolerance {
@@ -62,49 +57,48 @@ impl Lasso {
 
     /// Solves one species' regression, stores the covariances that it implies, and returns their largest change.
     #[inline(always)]
-    fn update<S: Simd>(&mut self, simd: S, row: &Regression, accuracy: f64, fitted: &mut [f64]) -> f64 {
-        let (j, size) = (row.species, self.covariance.size);
-        let slopes = &mut self.slopes[j];
-        fitted.fill(0.0);
-        for (k, &slope) in slopes.iter().enumerate() {
-            if slope != 0.0 {
-                add_scaled(simd, fitted, slope, &self.covariance[k]);
+    fn update(&mut self, row: &Regression, accuracy: f64, fitted: &mut Vector<S>) -> f64 {
+        let (j, Self { simd, covariance, slopes }) = (row.species, self);
+        fitted.fill(Lanes::splat(*simd, 0.0));
+        for k in 0..slopes.rows {
+            if slopes[[j, k]] != 0.0 {
+                add_scaled(fitted, slopes[[j, k]], covariance.row(k));
             }
         }
         for pass in 0..MOST_PASSES {
             let mut largest = 0f64;
             for &k in &row.orders[(row.sweep + pass) % ORDERS] {
-                let residual = row.target[k] - fitted[k];
-                if (slopes[k] == 0.0 && residual.abs() <= row.penalties[k]) || k == j {
+                let (old, residual) = (slopes[[j, k]], row.target[k] - fitted[k]);
+                if (old == 0.0 && residual.abs() <= row.penalties[k]) || k == j {
                     continue;
                 }
-                let free = slopes[k] + residual * row.inverses[k];
+                let free = old + residual * row.inverses[k];
                 let slope = (free.abs() - row.penalties[k] * row.inverses[k]).max(0.0).copysign(free);
-                add_scaled(simd, fitted, slope - slopes[k], &self.covariance[k]);
-                largest = largest.max((slope - slopes[k]).abs());
-                slopes[k] = slope;
+                add_scaled(fitted, slope - old, covariance.row(k));
+                largest = largest.max((slope - old).abs());
+                slopes[[j, k]] = slope;
             }
             // A rough solution is kept only if it leaves the species some variance of its own.
-            if largest <= accuracy && (pass > 100 || dot(simd, slopes, fitted) < self.covariance[j][j]) {
+            if largest <= accuracy && (pass > 100 || dot(slopes.row(j), fitted) < covariance[[j, j]]) {
                 break;
             }
         }
-        fitted[j] = self.covariance[j][j];
+        fitted[j] = covariance[[j, j]];
         let mut largest = 0f64;
-        for (k, &value) in fitted[..size].iter().enumerate() {
-            largest = largest.max((value - self.covariance[j][k]).abs());
-            self.covariance[k][j] = value;
+        for k in 0..slopes.rows {
+            largest = largest.max((fitted[k] - covariance[[j, k]]).abs());
+            covariance[[k, j]] = fitted[k];
         }
-        self.covariance[j].copy_from_slice(fitted);
+        covariance.row_mut(j).copy_from_slice(fitted);
         largest
     }
 
     /// The inverse of the covariance, with exact zeros where either regression has one.
-    pub fn precision<S: Simd>(&self, simd: S) -> Square {
-        let Self { covariance, slopes } = self;
+    pub fn precision(&self) -> Matrix {
+        let Self { covariance, slopes, .. } = self;
         let diagonal: Vec<f64> =
-            (0..slopes.size).map(|j| (covariance[j][j] - dot(simd, &slopes[j], &covariance[j])).recip()).collect();
-        Square::from_fn(slopes.size, |i, j| match (slopes[i][j], slopes[j][i]) {
+            (0..slopes.rows).map(|j| (covariance[[j, j]] - dot(slopes.row(j), covariance.row(j))).recip()).collect();
+        Matrix::from_fn(slopes.rows, slopes.rows, |i, j| match (slopes[[i, j]], slopes[[j, i]]) {
             _ if i == j => diagonal[i],
             (0.0, _) | (_, 0.0) => 0.0,
             (forward, backward) => -0.5 * (forward * diagonal[i] + backward * diagonal[j]),

@@ -10,5 +10,4 @@ mod margin;
 pub mod pairs;
 pub mod presence;
 mod profile;
-mod square;
 mod tetrachoric;

@@ -41,7 +41,7 @@ pub struct Pairwise {
     pub information: Vec<f64>,
 }
 
-/// r^2 / G^2, or its limit where both vanish. `information` is that of the pair under independence.
+/// r^2 / G^2, or its limit where both are mostly rounding. `information` is that of the pair under independence.
 pub(crate) fn variance(estimate: f64, statistic: f64, information: f64) -> f64 {
     if statistic > 1e-6 && estimate != 0.0 { estimate * estimate / statistic } else { information.recip() }
 }

@@ -82,6 +82,7 @@ fn root([mut low, mut high]: [f64; 2], mut x: f64, mut function: impl FnMut(f64)
         }
         let step = if slope < 0.0 { -value / slope } else { LONGEST_STEP.copysign(value) };
         let next = x + step.clamp(-LONGEST_STEP, LONGEST_STEP);
+        // Each step squares the error, so one this small leaves about eight digits.
         if step.abs() < 1e-4 || high - low < 1e-7 {
             return next.clamp(low, high);
         }

@@ -150,6 +150,7 @@ fn descend<S: Simd>(corner: Corner<S>, mut count: Lanes<S>, target: Lanes<S>) ->
         let width = moving.select(u * lanes::exp_m1(step), Lanes::splat(u.simd, 0.0));
         let from = u;
         u += width;
+        // Each step cubes the error, so one this small leaves about twelve digits.
         moving &= step.abs().simd_gt(1e-4);
         if !moving.any_true() {
             break;

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,15 @@ from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned, check_counts, count_values, refuse_cells
 from quadrat.base.runtime import Task
+from quadrat.config.association import JointSettings
 from quadrat.design.formula.matrix import build_design
 
-MAX_SPECIES = 1000
-MAX_CELLS = 100_000_000
+MAX_SPECIES, MAX_CELLS = 1000, 100_000_000
+"""Limits on memory: a chain keeps draws of every pair, and a latent value for every cell."""
 Traces = NDArray[np.float32]
 
 
-@dataclass(frozen=True)
-class Plan:
-    """How many chains run, and when each stops."""
-
-    chains: int
-    effective_draws: int
-    max_draws: int
-    seed: int
-
-
-@dataclass(frozen=True, eq=False)
-class Chain:
+class Chain(NamedTuple):
     traces: Traces
     """A column for each kept draw: the residual correlations, the partial ones, then each species' coefficients."""
     length: int
@@ -39,7 +29,7 @@ class Chain:
 
 
 @dataclass(frozen=True, eq=False)
-class Presences:
+class Occurrences:
     """A survey as the sampler sees it."""
 
     species: pd.Index
@@ -47,8 +37,8 @@ class Presences:
     """The species that are present at some sites and absent at others."""
     signs: NDArray[np.int8]
     """Sites by modelled species: 1 for present, -1 for absent and 0 for missing."""
-    formula: str
     terms: list[str]
+    columns: list[str]
     design: Floats
     """The intercept, then each column less its centre and over its scale."""
     centres: Floats
@@ -81,27 +71,29 @@ class Presences:
         centres, scales = design.matrix.mean(axis=0), design.matrix.std(axis=0)
         centres[0], scales[0] = 0, 1
         standard = np.ascontiguousarray((design.matrix - centres) / scales)
-        return cls(counts.columns, modelled, signs, formula, design.columns, standard, centres, scales)
+        return cls(counts.columns, modelled, signs, design.terms, design.columns, standard, centres, scales)
 
     def repeats(self) -> list[str]:
-        """Advice on common species that are, site for site, a copy or the opposite of an earlier one.
+        """Each common species that is, site for site, a copy or the opposite of an earlier one, with that one.
 
-        Their correlation is all but 1 or -1, and the chain can move the two only in tiny steps.
+        Their correlation is all but 1 or -1, and the chain can move the two only in tiny steps. Rare species
+        match by chance, and leave their correlation room to move.
         """
         first: dict[bytes, object] = {}
         pairs = []
         for name, signs in zip(self.species[self.modelled], self.signs.T, strict=True):
             if min((signs > 0).sum(), (signs < 0).sum()) >= 10:
                 original = first.setdefault((signs * signs[signs.nonzero()[0][0]]).tobytes(), name)
-                pairs += [f"{name} and {original}"] * (original != name)
-        advice = f"Species with the same or opposite presences at every site slow the joint model: {listing(pairs)}."
-        return [f"{advice} Leave out one of each two."] if pairs else []
+                if original != name:
+                    pairs.append(f"{name} and {original}")
+        return pairs
 
-    def sample(self, plan: Plan, numbers: Iterable[int], threads: int | None) -> list[Chain]:
+    def sample(self, settings: JointSettings, seed: int, numbers: Iterable[int], threads: int | None) -> list[Chain]:
         """Run the chains with these numbers. A chain is the same whichever others run beside it."""
-        limits, task = (plan.seed, plan.effective_draws, plan.max_draws), Task("Joint model", threads)
-        try:
-            chains = _core.joint.sample(self.signs, self.design, list(numbers), limits, task)
-        except QuadratError as error:
-            raise QuadratError(" ".join([str(error), *self.repeats()])) from None
-        return [Chain(*chain) for chain in chains]
+        task = Task("Joint model", threads)
+        if (chains := _core.joint.sample(self.signs, self.design, settings, seed, list(numbers), task)) is None:
+            cause = "Some species all but determine others."
+            if repeats := self.repeats():
+                cause += f" These have the same or opposite presences: {listing(repeats)}. Leave out one of each two."
+            raise QuadratError(f"The joint model's correlation matrix became singular. {cause}")
+        return [Chain(**chain) for chain in chains]

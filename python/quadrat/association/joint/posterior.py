@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat import _core
-from quadrat.association.joint.chains import Chain, Presences, Traces
+from quadrat.association.joint.chains import Chain, Occurrences, Traces
 from quadrat.association.pairs import above_diagonal, pair_table
 from quadrat.base.arrays import Flags
 from quadrat.base.runtime import Task
@@ -21,13 +21,13 @@ BATCH = 256
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    presences: Presences
+    occurrences: Occurrences
     chains: list[Chain]
     task: Task
 
     @property
     def size(self) -> int:
-        return int(self.presences.signs.shape[1])
+        return int(self.occurrences.signs.shape[1])
 
     @property
     def pair_count(self) -> int:
@@ -54,7 +54,7 @@ class Posterior:
 
     def environmental(self) -> pd.DataFrame | None:
         """The correlation across sites of two species' linear predictors."""
-        covariates = self.presences.design[:, 1:]
+        covariates = self.occurrences.design[:, 1:]
         if not covariates.size:
             return None
         # einsum, because the rounding of BLAS depends on its threads.
@@ -70,19 +70,18 @@ class Posterior:
 
     def coefficients(self) -> pd.DataFrame:
         """In the covariates' own units, with the estimate for standardised covariates beside them."""
-        presences, standard = self.presences, self._standard_coefficients()
-        own = standard / presences.scales[:, None, None]
-        own[:, 0] -= np.einsum("k,jkcd->jcd", presences.centres, own)
-        rows = np.repeat(presences.modelled, len(presences.terms))
-        columns = self._summaries([own.reshape(-1, *own.shape[2:]).astype(np.float32)], rows)
-        columns["standardised"] = np.full(len(rows), np.nan)
-        columns["standardised"][rows] = standard.mean(axis=(2, 3), dtype=float).ravel()
-        labels = {"species": presences.species.repeat(len(presences.terms))}
-        return pd.DataFrame({**labels, "term": presences.terms * len(presences.species), **columns})
+        occurrences, standard = self.occurrences, self._standard_coefficients()
+        own = standard / occurrences.scales[:, None, None]
+        own[:, 0] -= np.einsum("k,jkcd->jcd", occurrences.centres, own)
+        rows = np.repeat(occurrences.modelled, len(occurrences.columns))
+        table = self._summaries([own.reshape(-1, *own.shape[2:]).astype(np.float32)], rows)
+        table.loc[rows, "standardised"] = standard.mean(axis=(2, 3), dtype=float).ravel()
+        labels = pd.MultiIndex.from_product([occurrences.species, occurrences.columns], names=["species", "term"])
+        return labels.to_frame(index=False).join(table)
 
     def matrices(self) -> Traces:
         """The draws of the residual correlation matrix, as chains by draws by species by species."""
-        size, places = len(self.presences.species), np.flatnonzero(self.presences.modelled)
+        size, places = len(self.occurrences.species), np.flatnonzero(self.occurrences.modelled)
         draws = np.full((len(self.chains), self.kept, size, size), np.nan, dtype=np.float32)
         draws[:, :, range(size), range(size)] = 1
         rows, columns = places[np.array(np.triu_indices(self.size, 1))]
@@ -98,23 +97,15 @@ class Posterior:
         return (self.traces(start, min(start + BATCH, end)) for start in range(first, end, BATCH))
 
     def _pairs(self, batches: Iterable[Traces]) -> pd.DataFrame:
-        modelled = self.presences.modelled
+        modelled = self.occurrences.modelled
         rows = np.outer(modelled, modelled)[above_diagonal(len(modelled))]
-        return pair_table(self.presences.species, **self._summaries(batches, rows))
+        return pair_table(self.occurrences.species).join(self._summaries(batches, rows))
 
-    def _summaries(self, batches: Iterable[Traces], rows: Flags) -> dict[str, np.ndarray]:
-        """The columns of a table whose `rows` have these draws. The other rows are empty, and never selected."""
-        values = np.full((len(rows), 6), np.nan)
-        values[rows] = np.vstack([_core.joint.summarise(np.ascontiguousarray(batch), self.task) for batch in batches])
-        estimate, lower, upper, r_hat, bulk, tail = values.T
-        converged = (r_hat <= MAX_R_HAT) & (np.minimum(bulk, tail) >= MIN_EFFECTIVE)
-        return {
-            "estimate": estimate,
-            "lower": lower,
-            "upper": upper,
-            "selected": converged & ((lower > 0) | (upper < 0)),
-            "converged": converged,
-            "r_hat": r_hat,
-            "ess_bulk": bulk,
-            "ess_tail": tail,
-        }
+    def _summaries(self, batches: Iterable[Traces], rows: Flags) -> pd.DataFrame:
+        """A table whose `rows` have these draws. The other rows are empty, and never selected."""
+        parts = (_core.joint.summarise(np.ascontiguousarray(batch), self.task) for batch in batches)
+        table = pd.concat(map(pd.DataFrame, parts)).set_axis(np.flatnonzero(rows)).reindex(range(len(rows)))
+        converged = (table["r_hat"] <= MAX_R_HAT) & (table[["ess_bulk", "ess_tail"]] >= MIN_EFFECTIVE).all(axis=1)
+        table.insert(3, "selected", converged & ((table["lower"] > 0) | (table["upper"] < 0)))
+        table.insert(4, "converged", converged)
+        return table

@@ -16,14 +16,16 @@ from quadrat.base.inputs import check_counts, count_values, refuse_cells
 from quadrat.base.runtime import Task
 from quadrat.config.association import CorrelationSettings
 from quadrat.config.models import Family
+from quadrat.design.formula.syntax import parse_formula
 from quadrat.families.choice import MAX_CLASSES, in_words
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
 
-MOST_SPECIES = 5_000
+MOST_SPECIES, MOST_FITTED_CELLS = 5_000, 50_000_000
+"""Limits on memory: a pair has a row in several tables, and a fitted cell has several floats."""
 MOST_CLASSES = 100
-MOST_FITTED_CELLS = 50_000_000
+"""A class is stored in one signed byte."""
 _SLAB = 1 << 20
 """Cells that are unpacked at a time."""
 
@@ -37,7 +39,7 @@ class Presences:
     sites: int
 
     def estimate(self, task: Task) -> Estimates:
-        return Estimates(*_core.latent.tetrachoric(self.present, self.observed, self.sites, task), self.sites)
+        return Estimates(**_core.latent.tetrachoric(self.present, self.observed, self.sites, task))
 
     def take(self, rows: Integers) -> Self:
         def taken(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -58,14 +60,14 @@ class Classes:
     codes: NDArray[np.int8]
 
     def estimate(self, task: Task) -> Estimates:
-        return Estimates(*_core.latent.polychoric(self.codes, task), self.codes.shape[1])
+        return Estimates(**_core.latent.polychoric(self.codes, task))
 
     def take(self, rows: Integers) -> Self:
         return replace(self, codes=self.codes.take(rows, axis=1))
 
 
 @dataclass(frozen=True)
-class Fitted:
+class ModelIntervals:
     """A row for each species of the intervals that its model gives, and of whether it is above its least value."""
 
     lower: Floats
@@ -79,7 +81,7 @@ class Fitted:
         raised = self.raised.sum(axis=1)
         varies = (raised > 0) & (raised < observed.sum(axis=1))
         lower = self.lower if varies.all() else np.where(varies[:, None], self.lower, np.nan)
-        return Estimates(*_core.latent.fitted(lower, self.upper, self.coefficients, task), self.lower.shape[1])
+        return Estimates(**_core.latent.fitted(lower, self.upper, self.coefficients, task))
 
     def take(self, rows: Integers) -> Self:
         lower, upper, raised = self.lower.take(rows, 1), self.upper.take(rows, 1), self.raised.take(rows, 1)
@@ -88,17 +90,19 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Treatment:
-    """What a summary says of how the intervals were made."""
+    """How the intervals were made."""
 
     formula: str = "~ 1"
+    terms: Sequence[str] = ()
+    offset: str | None = None
     margins: str = ""
     """The kind of model that gave the intervals, if one did."""
-    two_by_two: bool = False
-    """Whether each pair is a plain 2 x 2 table."""
     ordinal: Sequence[str] = ()
     """The species whose copula margins did not fit, and were replaced by an ordinal model's."""
     recalibrated: Sequence[str] = ()
     """The others whose margins did not fit."""
+    two_by_two: bool = False
+    """Whether each pair is a plain 2 x 2 table."""
     negative: bool = False
     """Whether values below zero were taken as absences."""
 
@@ -107,7 +111,7 @@ class Treatment:
 class Observations:
     """The latent intervals of a survey."""
 
-    intervals: Presences | Classes | Fitted
+    intervals: Presences | Classes | ModelIntervals
     occupied: Integers
     """For each species, the number of sites with a value above zero."""
     treatment: Treatment
@@ -128,7 +132,7 @@ def observe(
             f"The survey has {counts.shape[1]:,} species, and correlations are limited to {MOST_SPECIES:,} "
             f"({MOST_SPECIES * (MOST_SPECIES - 1) // 2:,} pairs). Leave out the rarest with survey.min_sites."
         )
-    controlled = _has_terms(formula)
+    controlled = bool(parse_formula(formula).terms)
     if model is not None and (measure != "copula" or controlled):
         raise QuadratError("A model supplies the margins and covariates of measure='copula'. Give it no formula.")
     presences, negative = _presences(counts)
@@ -152,12 +156,12 @@ def observe(
     lower, upper = (np.array(ends.T, order="C") for ends in model.intervals(threads))
     ordinal, recalibrated = _mend(model, lower, upper, threads)
     values = model.survey.values
-    intervals = Fitted(lower, upper, values > np.fmin.reduce(values, axis=1)[:, None], len(model.design.columns))
-    margins = in_words(model.family) + (f" {model.settings.link}" if model.settings.link else "")
-    offset = f" + offset({model.settings.offset})" if model.settings.offset else ""
-    treatment = Treatment(
-        model.formula + offset, margins, ordinal=ordinal, recalibrated=recalibrated, negative=negative
+    intervals = ModelIntervals(
+        lower, upper, values > np.fmin.reduce(values, axis=1)[:, None], len(model.design.columns)
     )
+    margins = in_words(model.family) + (f" {model.settings.link}" if model.settings.link else "")
+    terms, offset = model.design.terms, model.settings.offset
+    treatment = Treatment(model.formula, terms, offset, margins, ordinal, recalibrated, negative=negative)
     return Observations(intervals, occupied, treatment)
 
 
@@ -204,14 +208,6 @@ def _mend(model: "Model", lower: Floats, upper: Floats, threads: int | None) -> 
         lower[ordinal], upper[ordinal] = (ends.T for ends in refit.intervals(threads))
     recalibrate(lower, upper, wrong & ~ordinal)
     return list(map(str, counts.columns[ordinal])), list(map(str, counts.columns[wrong & ~ordinal]))
-
-
-def _has_terms(formula: str) -> bool:
-    if formula == "~ 1":
-        return False
-    from quadrat.design.formula.syntax import parse_formula
-
-    return bool(parse_formula(formula).terms)
 
 
 def _with_gaps(codes: NDArray[np.int8]) -> NDArray[np.float32]:

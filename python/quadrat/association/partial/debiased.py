@@ -26,7 +26,7 @@ NEAR_ZERO = 2.5
 
 
 @dataclass(frozen=True)
-class Problem:
+class Target:
     """Matrices over the species that have correlations. `unknown` pairs have a correlation and variances of zero."""
 
     correlations: Floats
@@ -50,8 +50,8 @@ class Problem:
         def matrix(values: Floats, diagonal: float) -> Floats:
             return np.ascontiguousarray(square(values, len(usable), diagonal)[np.ix_(usable, usable)])
 
-        variance, columns = estimates.variance, estimates.columns
-        ratio = np.minimum(((columns["upper"] - columns["lower"]) / (2 * NORMAL_975)) ** 2 / variance, 1)
+        variance = estimates.variance
+        ratio = np.minimum(((estimates.upper - estimates.lower) / (2 * NORMAL_975)) ** 2 / variance, 1)
         distance = np.maximum(np.abs(estimates.estimate) / np.sqrt(variance), NEAR_ZERO)
         correlations = matrix(estimates.estimate, 1)
         return cls(
@@ -72,7 +72,7 @@ def partial_of(precision: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Lasso:
     """One graphical lasso."""
 
     precision: Floats
@@ -100,18 +100,18 @@ class Fit:
         return np.asarray(estimate)
 
 
-def penalised(problem: Problem, task: Task, ridge_share: float = 1.0, lifted: Floats | float = 0.0) -> Fit:
+def penalised(target: Target, task: Task, ridge_share: float = 1.0, lifted: Floats | float = 0.0) -> Lasso:
     """Fit with each species' typical standard error as its ridge, and each pair's penalty less what is `lifted`."""
-    ridge = ridge_share * np.sqrt(problem.variances.sum(axis=1) / (~problem.unknown).sum(axis=1))
-    penalties = np.maximum(PENALTY * np.where(problem.unknown, 1, np.sqrt(problem.variances)) - lifted, 0)
-    flat, extra = _core.latent.weighted_glasso(problem.correlations + np.diag(ridge), penalties, task)
-    precision, filled = flat.reshape(penalties.shape), problem.correlations
-    if problem.unknown.any():
-        filled = np.where(problem.unknown, np.linalg.inv(precision), filled)
-    return Fit(precision, filled, extra)
+    ridge = ridge_share * np.sqrt(target.variances.sum(axis=1) / (~target.unknown).sum(axis=1))
+    penalties = np.maximum(PENALTY * np.where(target.unknown, 1, np.sqrt(target.variances)) - lifted, 0)
+    solution = _core.latent.weighted_glasso(target.correlations + np.diag(ridge), penalties, task)
+    precision, filled = solution["precision"], target.correlations
+    if target.unknown.any():
+        filled = np.where(target.unknown, np.linalg.inv(precision), filled)
+    return Lasso(precision, filled, solution["ridge"])
 
 
-def wald(problem: Problem, precision: Floats, estimate: Floats, inflation: float = 1.0) -> dict[str, Floats]:
+def wald(target: Target, precision: Floats, estimate: Floats, inflation: float = 1.0) -> dict[str, Floats]:
     """Intervals and z statistics for partial correlations linearised at `precision`.
 
     The variance is (1 - r^2)^2 k_ab k_ba sum_jk U_aj^2 U_bk^2 v_jk, with U_aj = W_aj / sqrt(W_aa). The sum treats the
@@ -119,24 +119,24 @@ def wald(problem: Problem, precision: Floats, estimate: Floats, inflation: float
     B_aj = U_aj s_j, allows for their correlation C.
     """
     weights = precision / np.sqrt(precision.diagonal())[:, None]
-    loadings = weights * problem.noise
-    squares, products = loadings**2, loadings * (loadings @ problem.score_correlations)
+    loadings = weights * target.noise
+    squares, products = loadings**2, loadings * (loadings @ target.score_correlations)
     others = squares.sum(axis=1)[:, None] - squares
     np.fill_diagonal(others, 1.0)
     dependence = (products.sum(axis=1)[:, None] - 2 * products + squares) / others
     factor = inflation * (1 - partial_of(precision) ** 2) ** 2 * dependence * dependence.T
 
-    least = (1 - partial_of(precision) ** 2) ** 2 / problem.sites + 1e-300
+    least = (1 - partial_of(precision) ** 2) ** 2 / target.sites + 1e-300
 
     def error(variances: Floats) -> Floats:
         # A filled-in pair is no better known than a correlation drawn at random.
-        spread = weights**2 @ np.where(problem.unknown, 1 / 3, variances) @ weights.T**2
+        spread = weights**2 @ np.where(target.unknown, 1 / 3, variances) @ weights.T**2
         # Nor can a partial correlation be known better than if the latent values themselves were seen.
         return np.asarray(np.sqrt(np.maximum(factor * spread, least)))
 
-    z = estimate / error(problem.variances)
-    excess = _excess_spread(z[(precision == 0) & ~problem.unknown], problem.load)
-    z, reach = z / excess, NORMAL_975 * excess * error(problem.local_variances)
+    z = estimate / error(target.variances)
+    excess = _excess_spread(z[(precision == 0) & ~target.unknown], target.load)
+    z, reach = z / excess, NORMAL_975 * excess * error(target.local_variances)
     estimate = estimate.clip(-1, 1)
     return {"estimate": estimate, "lower": (estimate - reach).clip(-1), "upper": (estimate + reach).clip(max=1), "z": z}
 
@@ -150,17 +150,17 @@ def _excess_spread(z: Floats, load: float) -> float:
     return float(np.sqrt(np.clip(np.mean(z**2) - np.sqrt(4 / len(z)), 1, 1 + 5 * load))) if len(z) else 1.0
 
 
-def debiased(problem: Problem, task: Task) -> tuple[dict[str, Floats], Fit, bool]:
+def debiased(target: Target, task: Task) -> tuple[dict[str, Floats], Lasso, bool]:
     """Estimate and test each edge. Also returns the fit that was used, and whether it was the second.
 
     The first fit shrinks strong edges further than one Newton step undoes, so that their neighbours show as false
     edges. A second lifts the penalty from each edge by its size in the first. With many noisy pairs that would add
     more variance than it removes bias, and on a matrix that no normal model fits it makes the step diverge.
     """
-    fit, refitted = penalised(problem, task), False
-    estimate = fit.debiased(problem.load)
-    if share := np.clip(2 - problem.load / QUIET, 0, 1):
-        second = penalised(problem, task, 1 - share * RIDGE_LIFTED, share * np.abs(partial_of(fit.precision)))
-        if not second.extra_ridge and np.abs(again := second.debiased(problem.load)).max() < 1:
+    fit, refitted = penalised(target, task), False
+    estimate = fit.debiased(target.load)
+    if share := np.clip(2 - target.load / QUIET, 0, 1):
+        second = penalised(target, task, 1 - share * RIDGE_LIFTED, share * np.abs(partial_of(fit.precision)))
+        if not second.extra_ridge and np.abs(again := second.debiased(target.load)).max() < 1:
             fit, estimate, refitted = second, again, True
-    return wald(problem, fit.precision, estimate), fit, refitted
+    return wald(target, fit.precision, estimate), fit, refitted

@@ -1,15 +1,17 @@
 """From pairwise to partial correlations, by each of the three methods, on plain matrices."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from quadrat import _core
 from quadrat.association.pairs import Estimates, above_diagonal, square
-from quadrat.association.partial.debiased import Problem, debiased, partial_of, penalised, wald
+from quadrat.association.partial.debiased import Target, debiased, partial_of, penalised, wald
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.multiplicity import q_values
@@ -17,6 +19,7 @@ from quadrat.base.runtime import Task
 from quadrat.config.association import PartialSettings
 
 MOST_PATH_SPECIES = 1_500
+"""A limit on time, which grows with the cube of the species at each of the path's penalties."""
 SINGULAR, REPAIRED = 0.01, 0.1
 """A matrix whose smallest eigenvalue is below the first gets a ridge that lifts it to at least the second."""
 
@@ -29,6 +32,12 @@ def check_size(settings: PartialSettings, species: int) -> None:
         )
 
 
+class Step(NamedTuple):
+    penalty: float
+    edges: int
+    ebic: float
+
+
 @dataclass(frozen=True)
 class Adjustments:
     """What a method had to do on the way."""
@@ -36,8 +45,7 @@ class Adjustments:
     smallest_eigenvalue: float = np.nan
     shrinkage: float = 0.0
     """The share by which every correlation was shrunk, beyond what the method always does."""
-    path: list[tuple[float, int, float]] = field(default_factory=list)
-    """The penalty, edges and EBIC at each step."""
+    path: Sequence[Step] = ()
     refitted: bool = False
     """Whether the debiased graphical lasso used a second fit."""
 
@@ -51,9 +59,7 @@ class Edges:
     adjustments: Adjustments
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
+_libraries = cache(ThreadpoolController)
 
 
 def serial_algebra() -> AbstractContextManager[object]:
@@ -70,11 +76,14 @@ def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:
     matrices: dict[str, Floats] = {}
     adjustments = Adjustments()
     if usable.any():
-        problem = Problem.among(estimates, usable)
+        target = Target.among(estimates, usable)
         if settings.method == "ebic_glasso":
-            matrices, adjustments = _ebic_glasso(problem, settings.gamma, task)
+            matrices, adjustments = _ebic_glasso(target, settings.gamma, task)
+        elif settings.method == "full":
+            matrices, adjustments = _full(target, task)
         else:
-            matrices, adjustments = (_auto if settings.method == "auto" else _full)(problem, task)
+            matrices, fit, refitted = debiased(target, task)
+            adjustments = Adjustments(shrinkage=fit.extra_ridge / (1 + fit.extra_ridge), refitted=refitted)
     above = above_diagonal(size)
     columns = {name: np.full(len(estimates.estimate), np.nan) for name in ("estimate", "lower", "upper", "z")}
     for name, matrix in matrices.items():
@@ -87,44 +96,37 @@ def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:
     return Edges(columns, columns["q_value"] <= settings.false_discovery_rate, adjustments)
 
 
-def _auto(problem: Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
-    matrices, fit, refitted = debiased(problem, task)
-    return matrices, Adjustments(shrinkage=fit.extra_ridge / (1 + fit.extra_ridge), refitted=refitted)
-
-
-def _repaired(problem: Problem, task: Task) -> tuple[Floats, Adjustments]:
+def _repaired(target: Target, task: Task) -> tuple[Floats, Adjustments]:
     """The correlations, shrunk towards zero if they are nearly singular or indefinite.
 
     A negative eigenvalue shows how large the noise is, so it ends as far above zero as it was below.
     """
-    correlations = penalised(problem, task).correlations if problem.unknown.any() else problem.correlations
+    correlations = penalised(target, task).correlations if target.unknown.any() else target.correlations
     smallest = float(np.linalg.eigvalsh(correlations)[0])
     ridge = max(-smallest, REPAIRED) - smallest if smallest < SINGULAR else 0.0
     repaired = (correlations + ridge * np.eye(len(correlations))) / (1 + ridge)
     return repaired, Adjustments(smallest, ridge / (1 + ridge))
 
 
-def _full(problem: Problem, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+def _full(target: Target, task: Task) -> tuple[dict[str, Floats], Adjustments]:
     """Invert the matrix. Shrinkage leaves indirect associations in, so a repaired one takes the tests of `auto`."""
-    correlations, adjustments = _repaired(problem, task)
+    correlations, adjustments = _repaired(target, task)
     precision = np.linalg.inv(correlations).astype(float, copy=False)
     estimate = partial_of(precision)
-    freedom = problem.sites - len(precision)
+    freedom = target.sites - len(precision)
     if not adjustments.shrinkage and freedom > 0:
-        return wald(problem, precision, estimate, problem.sites / freedom), adjustments
-    tests, _, refitted = debiased(problem, task)
+        return wald(target, precision, estimate, target.sites / freedom), adjustments
+    tests, _, refitted = debiased(target, task)
     lower, upper = np.minimum(tests["lower"], estimate), np.maximum(tests["upper"], estimate)
-    return {"estimate": estimate, "lower": lower, "upper": upper, "z": tests["z"]}, replace(
-        adjustments, refitted=refitted
-    )
+    return tests | {"estimate": estimate, "lower": lower, "upper": upper}, replace(adjustments, refitted=refitted)
 
 
-def _ebic_glasso(problem: Problem, gamma: float, task: Task) -> tuple[dict[str, Floats], Adjustments]:
-    """Of 100 log-spaced penalties down to 1% of the largest correlation, the one with the least extended BIC."""
-    correlations, repair = _repaired(problem, task)
+def _ebic_glasso(target: Target, gamma: float, task: Task) -> tuple[dict[str, Floats], Adjustments]:
+    """As qgraph does: of 100 log-spaced penalties down to 1% of the largest correlation, that with the least EBIC."""
+    correlations, repair = _repaired(target, task)
     size = len(correlations)
     penalties = np.abs(correlations[above_diagonal(size)]).max() * np.geomspace(1, 0.01, 100)
-    edge_cost = np.log(problem.sites) + 4 * gamma * np.log(size)
-    flat, steps = _core.latent.glasso_path(correlations, penalties, problem.sites, edge_cost, task)
-    path = [(float(penalty), *step) for penalty, step in zip(penalties, steps, strict=True)]
-    return {"estimate": partial_of(flat.reshape(size, size))}, replace(repair, path=path)
+    edge_cost = np.log(target.sites) + 4 * gamma * np.log(size)
+    path = _core.latent.glasso_path(correlations, penalties, target.sites, edge_cost, task)
+    steps = list(map(Step, penalties.tolist(), path["edges"], path["criteria"]))
+    return {"estimate": partial_of(path["precision"])}, replace(repair, path=steps)

@@ -1,8 +1,7 @@
 """Partial networks of resampled surveys. Each resample depends only on the seed and its number."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,8 +29,7 @@ def block_numbers(sites: pd.DataFrame, blocks: str | list[str] | None) -> tuple[
     return next(iter(levels.items()), (None, np.arange(len(sites))))
 
 
-@dataclass(frozen=True)
-class Resamples:
+class Resamples(NamedTuple):
     """A row for each resample: one bootstrap survey, and one subsample."""
 
     estimates: NDArray[np.float32]
@@ -43,11 +41,11 @@ class Resamples:
     """How many of the two fits did not converge."""
 
     @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+    def joined(cls, parts: "list[Resamples]") -> "Resamples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Resampler:
+class Bootstrap:
     """Draws whole blocks, with the margins' models held at their fit to the whole survey."""
 
     def __init__(
@@ -97,7 +95,7 @@ class Resampler:
 
     def _centralities(self, network: Edges) -> Floats:
         weights = np.where(network.selected, network.columns["estimate"], 0)
-        measures = centralities(square(weights, len(self.data.occupied), 0))
+        measures, _ = centralities(square(weights, len(self.data.occupied), 0))
         return np.array([measures[name] for name in MEASURES])
 
 
@@ -105,5 +103,6 @@ def _agreement(first: Floats, second: Floats) -> Floats:
     """Pearson's correlation of each row with its counterpart: zero if only the second is flat, NaN if the first is."""
     first, second = (rows - rows.mean(axis=1, keepdims=True) for rows in (first, second))
     spreads = [np.linalg.norm(rows, axis=1) for rows in (first, second)]
+    # A spread this small is only the rounding of the mean.
     agreement = (first * second).sum(axis=1) / np.maximum(spreads[0] * spreads[1], 1e-12)
     return np.where(spreads[0] > 1e-12, agreement.clip(-1, 1), np.nan)

@@ -11,25 +11,21 @@ from quadrat.association.centrality import MEASURES
 from quadrat.association.pairs import pair_table
 from quadrat.association.pairwise.observations import observe
 from quadrat.association.partial.precision import check_size
-from quadrat.association.stability.resampling import DROPPED, Resampler, Resamples, block_numbers
+from quadrat.association.stability.resampling import DROPPED, Bootstrap, Resamples, block_numbers
 from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, check_counts, checked
-from quadrat.base.results import Result, Summary
+from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.seeds import key
 from quadrat.config.association import CorrelationSettings, Measure, Method, PartialSettings, StabilitySettings
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
-    from quadrat.presentation.figures.style import Picture
 
 MOST_ESTIMATES = 500_000_000
+"""A limit on memory, at five bytes each."""
 AGREEMENT = 0.7
-"""A subsample agrees with the whole survey when their centralities correlate at least this well."""
-BOOTNET = (
-    "Epskamp S, Borsboom D, Fried EI (2018). Estimating psychological networks and their accuracy: a tutorial paper. "
-    "Behavior Research Methods 50, 195-212."
-)
+"""A subsample agrees with the whole survey when their centralities correlate at least this well (Epskamp 2018)."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,12 +47,12 @@ class Stability(Result):
     shown = ("centrality", "edges")
 
     @classmethod
-    def tabulate(cls, species: pd.Index, blocks: str | None, resampler: Resampler, found: Resamples) -> Self:
+    def tabulate(cls, species: pd.Index, blocks: str | None, bootstrap: Bootstrap, found: Resamples) -> Self:
         lower, upper, estimated = _percentiles(found.estimates)
         edges = pair_table(
             species,
-            estimate=resampler.whole.columns["estimate"],
-            selected=resampler.whole.selected,
+            estimate=bootstrap.whole.columns["estimate"],
+            selected=bootstrap.whole.selected,
             lower=lower,
             upper=upper,
             selected_share=found.selected.mean(axis=0),
@@ -74,39 +70,14 @@ class Stability(Result):
             ]
         centrality = pd.DataFrame({"measure": MEASURES, "coefficient": coefficients})
         dropping = pd.DataFrame(rows, columns=["measure", "dropped", "mean", "lower", "upper", "agreeing"])
-        return cls(edges, centrality, dropping, len(found.failed), int(found.failed.sum()), blocks, resampler.units)
+        return cls(edges, centrality, dropping, len(found.failed), int(found.failed.sum()), blocks, bootstrap.units)
 
     def summary(self) -> Summary:
-        units = f"blocks of {self.blocks}" if self.blocks else "sites"
-        shares = self.edges.loc[self.edges["selected"], "selected_share"]
-        findings = ["The partial network has no edges, so there is no stability to judge."]
-        if len(shares):
-            findings = [
-                f"Of the partial network's {len(shares):,} edges, {(shares >= 0.8).sum():,} were selected again in at "
-                f"least 80% of {self.resamples:,} bootstrap resamples."
-            ]
-        coefficients = (
-            self.centrality.dropna().set_index("measure")["coefficient"].rename(lambda n: n.replace("_", " "))
-        )
-        if len(coefficients):
-            listed = ", ".join(f"{value:.0%} for {name}" for name, value in coefficients.items())
-            findings.append(f"The share of {units} that can be dropped without upsetting a centrality is {listed}.")
-        cautions = []
-        if len(weak := coefficients.index[coefficients < 0.25]):
-            cautions.append(f"Do not rank species by {' or '.join(weak)}: the stability coefficient is below 25%.")
-        if self.units < 20:
-            cautions.append(f"With only {self.units} {units} to draw from, the bootstrap understates the uncertainty.")
-        if self.failed:
-            cautions.append(f"The fit did not converge in {self.failed:,} resamples, which count as unstable.")
-        methods = (
-            f"Edge stability was assessed in {self.resamples:,} bootstrap resamples of the {self.units:,} {units}, and "
-            "centrality stability in as many subsamples with 5% to 75% of them dropped (Epskamp et al. 2018). The "
-            f"stability coefficient is the largest share dropped at which 95% of subsamples correlate at least "
-            f"{AGREEMENT} with the whole survey."
-        )
-        return Summary(findings, cautions, methods, [BOOTNET])
+        from quadrat.presentation.words.stability import stability_summary
 
-    def plot(self) -> "Picture":
+        return stability_summary(self)
+
+    def plot(self) -> Plot:
         """Bootstrap intervals of the strongest edges, and how the centralities decay as sites are dropped."""
         from quadrat.presentation.figures.correlations import stability
 
@@ -134,7 +105,7 @@ def prepare(
     resamples: int,
     seed: int,
     threads: int | None,
-) -> tuple[str | None, Resampler]:
+) -> tuple[str | None, Bootstrap]:
     """Check the arguments of `stability`, and fit the whole survey. Returns the column of blocks too."""
     check_counts(counts)
     check_size(partial, counts.shape[1])
@@ -146,7 +117,7 @@ def prepare(
             f"stability.resamples to at most {MOST_ESTIMATES // pairs:,}, or leave out rare species."
         )
     column, numbers = block_numbers(aligned(sites, counts.index), blocks)
-    return column, Resampler(observe(counts, sites, correlation, model, threads), numbers, partial, seed, threads)
+    return column, Bootstrap(observe(counts, sites, correlation, model, threads), numbers, partial, seed, threads)
 
 
 def stability(
@@ -173,5 +144,5 @@ def stability(
     correlation = checked(CorrelationSettings, measure=measure, formula=formula)
     partial = checked(PartialSettings, method=method, false_discovery_rate=false_discovery_rate, gamma=gamma)
     resamples = checked(StabilitySettings, resamples=resamples).resamples
-    column, resampler = prepare(counts, sites, correlation, model, partial, blocks, resamples, seed, threads)
-    return Stability.tabulate(counts.columns, column, resampler, resampler.run(range(resamples)))
+    column, bootstrap = prepare(counts, sites, correlation, model, partial, blocks, resamples, seed, threads)
+    return Stability.tabulate(counts.columns, column, bootstrap, bootstrap.run(range(resamples)))

@@ -53,18 +53,18 @@ def against(axes: Axes, across: tuple[str, pd.DataFrame], up: tuple[str, pd.Data
     x, y = first["estimate"].to_numpy(), second["estimate"].to_numpy()
     in_first, in_second = first["selected"].to_numpy(), second["selected"].to_numpy()
     known = ~np.isnan(x + y)
+    selected = (known & (in_first | in_second)).sum()
     groups = {
-        "Not selected": (~in_first & ~in_second, "#C4C4C4"),
-        f"Only {x_name}": (in_first & ~in_second, ORANGE),
-        f"Only {y_name}": (~in_first & in_second, PURPLE),
-        "In both": (in_first & in_second, GREEN),
+        "Not selected": (~in_first & ~in_second, "#C4C4C4", known.sum()),
+        f"Only {x_name}": (in_first & ~in_second, ORANGE, selected),
+        f"Only {y_name}": (~in_first & in_second, PURPLE, selected),
+        "In both": (in_first & in_second, GREEN, selected),
     }
-    for name, (members, colour) in groups.items():
+    for name, (members, colour, among) in groups.items():
         shown = members & known
         # One mark to a cell of a fine grid looks the same, and bounds the time.
         cells = np.round(x[shown] * 200) * 1000 + np.round(y[shown] * 200)
         distinct = np.flatnonzero(shown)[np.unique(cells, return_index=True)[1]]
-        among = known.sum() if name == "Not selected" else (known & (in_first | in_second)).sum()
         dots(axes, x[distinct], y[distinct], colour, f"{name} ({shown.sum():,})", among)
     for line in (axes.axhline, axes.axvline):
         line(0, color=INK, linewidth=0.4)

@@ -10,13 +10,13 @@ MOST_PAIRS = 25
 
 
 @styled
-def estimates(pairs: pd.DataFrame, label: str, path: pd.DataFrame | None = None) -> Picture:
+def estimates(pairs: pd.DataFrame, kind: str, path: pd.DataFrame | None = None) -> Picture:
     """The strongest pairs, the distribution of all estimates and, if there is one, the graphical lasso's path."""
     figure = Picture(figsize=(PAGE_WIDTH, 4.6))
-    pairs = pairs.dropna(subset="estimate")
+    pairs, label = pairs.dropna(subset="estimate"), f"{kind.capitalize()} correlation"
     walked = path is not None and len(path) > 0
     grid = figure.add_gridspec(2 if walked else 1, 2, width_ratios=(1.15, 1))
-    forest(figure.add_subplot(grid[:, 0]), _strongest(pairs), label)
+    forest(figure.add_subplot(grid[:, 0]), pairs, label)
     _distribution(figure.add_subplot(grid[0, 1]), pairs, label)
     if path is not None and walked:
         _path(figure.add_subplot(grid[1, 1]), path)
@@ -29,7 +29,7 @@ def stability(edges: pd.DataFrame, dropping: pd.DataFrame, agreement: float, uni
     figure = Picture(figsize=(PAGE_WIDTH, 4.6))
     edges = edges.dropna(subset="estimate")
     grid = figure.add_gridspec(2, 2, width_ratios=(1.15, 1))
-    forest(figure.add_subplot(grid[:, 0]), _strongest(edges), "Partial correlation (bootstrap)")
+    forest(figure.add_subplot(grid[:, 0]), edges, "Partial correlation (bootstrap)")
 
     axes = figure.add_subplot(grid[0, 1])
     shares = edges.loc[edges["selected"], "selected_share"]
@@ -48,12 +48,9 @@ def stability(edges: pd.DataFrame, dropping: pd.DataFrame, agreement: float, uni
     return figure
 
 
-def _strongest(pairs: pd.DataFrame) -> pd.DataFrame:
-    return pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"]))[:MOST_PAIRS]]
-
-
 def forest(axes: Axes, pairs: pd.DataFrame, label: str) -> None:
-    """A row for each pair, with its interval. Selected pairs are coloured by sign."""
+    """The strongest pairs, with their intervals. Selected pairs are preferred, and coloured by sign."""
+    pairs = pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"]))[:MOST_PAIRS]]
     pairs = pairs.sort_values("estimate", kind="stable")
     rows = np.arange(len(pairs))
     colours = np.where(pairs["selected"], np.where(pairs["estimate"] > 0, POSITIVE, NEGATIVE), GREY).tolist()

@@ -1,29 +1,25 @@
 """Figures of the joint model."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.ticker import LogLocator
 
-from quadrat.association.joint.chains import Traces
 from quadrat.association.joint.posterior import MAX_R_HAT, MIN_EFFECTIVE
+from quadrat.association.joint.result import JointModel
 from quadrat.presentation.figures.agreement import against, dots, legend_above
-from quadrat.presentation.figures.correlations import MOST_PAIRS, forest
+from quadrat.presentation.figures.correlations import forest
 from quadrat.presentation.figures.style import BLUE, INK, ORANGE, PAGE_WIDTH, SKY, Picture, shortened, styled
 
 
 @styled
-def correlations(pairs: pd.DataFrame, partial: pd.DataFrame, environmental: pd.DataFrame | None) -> Picture:
+def correlations(model: JointModel) -> Picture:
     """Only estimates that converged are drawn."""
     figure = Picture(figsize=(PAGE_WIDTH, 4.2))
     left, right = figure.subplots(1, 2, width_ratios=(1, 1.3))
-    sound = pairs[pairs["converged"]]
-    strongest = sound.sort_values(
-        ["selected", "estimate"], ascending=False, kind="stable", key=lambda column: column.abs()
-    )
-    forest(left, strongest[:MOST_PAIRS], "Residual correlation")
-    if sound.empty:
+    pairs, environmental = model.pairs, model.environmental
+    forest(left, pairs[pairs["converged"]], "Residual correlation")
+    if not pairs["converged"].any():
         left.set_title("No pair converged")
-    name, other = ("partial", partial) if environmental is None else ("environmental", environmental)
+    name, other = ("partial", model.partial) if environmental is None else ("environmental", environmental)
     both = pairs["converged"] & other["converged"]
     hidden = pairs["estimate"].count() - both.sum()
     title = "Converged pairs only" if hidden else "All pairs"
@@ -32,7 +28,8 @@ def correlations(pairs: pd.DataFrame, partial: pd.DataFrame, environmental: pd.D
 
 
 @styled
-def convergence(tables: dict[str, pd.DataFrame], worst: pd.Series, chains: Traces) -> Picture:
+def convergence(model: JointModel) -> Picture:
+    tables = {"Partial": model.partial, "Residual": model.pairs, "Coefficient": model.coefficients}
     figure = Picture(figsize=(PAGE_WIDTH, 3.2))
     left, right = figure.subplots(1, 2, width_ratios=(1, 1.4))
     for (name, table), colour in zip(tables.items(), (SKY, BLUE, ORANGE), strict=True):
@@ -48,8 +45,11 @@ def convergence(tables: dict[str, pd.DataFrame], worst: pd.Series, chains: Trace
     left.set_title("Converged: below and right of the lines", y=1, pad=27)
     legend_above(left)
 
+    pairs = model.pairs.dropna(subset="estimate")
+    worst = int(pairs["ess_bulk"].argmin())
+    chains = model.posterior.traces(worst, worst + 1)[0]
     step = -(-chains.shape[1] // 400)
     right.plot(np.arange(0, chains.shape[1], step), chains[:, ::step].T, linewidth=0.4, alpha=0.8)
-    names = " \N{EN DASH} ".join(shortened(worst[end]) for end in ("source", "target"))
+    names = " \N{EN DASH} ".join(shortened(pairs[end].iloc[worst]) for end in ("source", "target"))
     right.set(xlabel="Used draw", ylabel="Residual correlation", title=f"The chains of the slowest pair\n{names}")
     return figure

@@ -14,25 +14,14 @@ from matplotlib.textpath import text_to_path
 
 from quadrat.base.arrays import Floats
 from quadrat.networks.graph import Network
+from quadrat.presentation.figures import style
 from quadrat.presentation.figures.agreement import against, canvas, dots, panel
-from quadrat.presentation.figures.style import (
-    GREEN,
-    GREY,
-    INK,
-    NEGATIVE,
-    ORANGE,
-    PAGE_WIDTH,
-    POSITIVE,
-    PURPLE,
-    SKY,
-    Picture,
-    shortened,
-    styled,
-)
+from quadrat.presentation.figures.style import GREY, INK, NEGATIVE, PAGE_WIDTH, POSITIVE, Picture, shortened, styled
+from quadrat.presentation.words.networks import counted_edges, title
 
 MOST_EDGES = 1200
 MOST_LABELS = 40
-COMMUNITIES = ["white", GREEN, ORANGE, PURPLE, SKY, "#F0E442", GREY]
+COMMUNITIES = ["white", style.GREEN, style.ORANGE, style.PURPLE, style.SKY, "#F0E442", GREY]
 """For no community, the five largest, and the rest."""
 REACH = 1.1
 """Half the width of a panel, in the layout's units."""
@@ -43,11 +32,11 @@ def drawings(networks: list[Network]) -> Picture:
     columns = min(len(networks), 2)
     rows, side = -(-len(networks) // columns), 6 if columns == 1 else PAGE_WIDTH / 2
     spare_cell = rows * columns > len(networks)
-    title, key = 0.35, 0 if spare_cell else 0.65
-    figure = canvas(columns * side, rows * (side + title) + key)
+    top, key = 0.35, 0 if spare_cell else 0.65
+    figure = canvas(columns * side, rows * (side + top) + key)
     for place, network in enumerate(networks):
         row, column = divmod(place, columns)
-        _draw(panel(figure, column * side, row * (side + title) + title, side, side), network, 72 * side)
+        _draw(panel(figure, column * side, row * (side + top) + top, side, side), network, 72 * side)
     marks = [
         Line2D([], [], color=colour, label=name) for name, colour in (("Positive", POSITIVE), ("Negative", NEGATIVE))
     ]
@@ -68,9 +57,8 @@ def _draw(axes: Axes, network: Network, side: float) -> None:
     nodes, count = network.nodes, len(network.edges)
     places = (nodes[["x", "y"]].to_numpy() / REACH + 1) * side / 2
     edges = network.edges.sort_values("weight", kind="stable")[-MOST_EDGES:]
-    ends = np.stack(
-        [places[pd.Index(nodes["species"]).get_indexer(pd.Index(edges[end]))] for end in ("source", "target")], 1
-    )
+    species = pd.Index(nodes["species"])
+    ends = np.stack([places[species.get_indexer(pd.Index(edges[end]))] for end in ("source", "target")], 1)
     weight, thinning = edges["weight"].to_numpy(), min(1, (60 / max(len(edges), 1)) ** 0.4)
     colours = to_rgba_array([NEGATIVE, POSITIVE])[(edges["sign"] > 0).to_numpy(int)]
     colours[:, 3] = (0.35 + 0.6 * weight) * thinning**0.4
@@ -79,39 +67,29 @@ def _draw(axes: Axes, network: Network, side: float) -> None:
     strength = nodes["strength"].to_numpy()
     diameters = min(0.3 * side / np.sqrt(len(nodes)), 11) * np.sqrt(0.15 + 0.85 * strength / (strength.max() or 1))
     fills = np.take(COMMUNITIES, nodes["community"], mode="clip").tolist()
-    axes.scatter(
-        places[:, 0],
-        places[:, 1],
-        s=diameters**2,
-        c=fills,
-        edgecolors=INK,
-        linewidths=min(0.4, diameters.max() / 12),
-        zorder=3,
-    )
+    outline = min(0.4, diameters.max() / 12)
+    axes.scatter(places[:, 0], places[:, 1], s=diameters**2, c=fills, edgecolors=INK, linewidths=outline, zorder=3)
     _label(axes, nodes, places, diameters / 2, side)
     shown = f", the {MOST_EDGES:,} strongest drawn" if count > MOST_EDGES else ""
     if unconverged := network.pairs["unconverged"].sum():
         shown += f"; {unconverged:,} unconverged"
     axes.set(xlim=(0, side), ylim=(0, side))
     axes.set_axis_off()
-    axes.set_title(f"{network.title.capitalize()}\n{count:,} edge{'s' * (count != 1)}{shown}", x=0.03, y=1, pad=0)
+    axes.set_title(f"{title(network).capitalize()}\n{counted_edges(count)}{shown}", x=0.03, y=1, pad=0)
 
 
 def _label(axes: Axes, nodes: pd.DataFrame, places: Floats, radii: Floats, side: float) -> None:
     """Name the strongest nodes, each where it covers no other name and the fewest nodes."""
     font = FontProperties(size=5.5 if side < 300 else 7)
     height, taken = 1.25 * font.get_size_in_points(), np.empty((0, 4))
-    crowded = len(nodes) > 2 * MOST_LABELS
-    named = np.argsort(-nodes["strength"].to_numpy(), kind="stable")[
-        : int(MOST_LABELS * side / (700 if crowded else 250))
-    ]
-    named = named[nodes["strength"].to_numpy()[named] > 0] if crowded else named
+    strength, crowded = nodes["strength"].to_numpy(), len(nodes) > 2 * MOST_LABELS
+    named = np.argsort(-strength, kind="stable")[: int(MOST_LABELS * side / (700 if crowded else 250))]
+    named = named[strength[named] > 0] if crowded else named
+    directions = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), *product((0.8, -0.8), repeat=2)])
     for node in named:
         text = shortened(nodes["species"].iloc[node], 24)
         half = np.array([text_to_path.get_text_width_height_descent(text, font, False)[0] * 1.05 + 1, height]) / 2
-        centres = places[node] + np.array([(0, 1), (0, -1), (1, 0), (-1, 0), *product((0.8, -0.8), repeat=2)]) * (
-            half + radii[node]
-        )
+        centres = places[node] + directions * (half + radii[node])
         free = (np.abs(centres - side / 2) + half <= side / 2).all(axis=1)
         free &= ~(np.abs(centres[:, None] - taken[:, :2]) < half + taken[:, 2:]).all(axis=2).any(axis=1)
         if free.any():
@@ -127,28 +105,24 @@ def agreement(networks: Mapping[str, Network], comparison: pd.DataFrame) -> Pict
     """A column of two panels for each two networks, or a row if there are only two."""
     columns = 2 if len(comparison) == 1 else 3
     cell = PAGE_WIDTH / columns
-    side, upper, lower = cell - 0.7, cell + 0.45, (cell + 0.1) * (columns == 3)
+    side, upper, lower = cell - 0.7, cell + 0.45, cell + 0.1 if columns == 3 else 0
     figure = canvas(PAGE_WIDTH, -(-len(comparison) // 3) * (upper + lower))
     for place, row in enumerate(comparison.to_dict("records")):
         first, second = networks[row["first"]], networks[row["second"]]
         left, top = place % 3 * cell + 0.58, place // 3 * (upper + lower) + 0.65
         axes = panel(figure, left, top, side, side)
-        against(axes, (first.title, first.pairs), (second.title, second.pairs), _titled("Pairs", "r", row["pearson"]))
-        axes = (
-            panel(figure, left, top + upper - 0.35, side, side)
-            if lower
-            else panel(figure, left + cell, top, side, side)
-        )
-        dots(
-            axes, first.nodes["strength"].to_numpy(), second.nodes["strength"].to_numpy(), INK, "", 4 * len(first.nodes)
-        )
-        most = [one.nodes["strength"].max() or 1 for one in (first, second)]
-        axes.set(xlabel=f"Strength, {first.title}", ylabel=f"Strength, {second.title}")
+        against(axes, (title(first), first.pairs), (title(second), second.pairs), _titled("Pairs", "r", row["pearson"]))
+        left, top = (left, top + upper - 0.35) if lower else (left + cell, top)
+        axes = panel(figure, left, top, side, side)
+        x, y = first.nodes["strength"].to_numpy(), second.nodes["strength"].to_numpy()
+        dots(axes, x, y, INK, "", 4 * len(x))
+        most = x.max() or 1, y.max() or 1
+        axes.set(xlabel=f"Strength, {title(first)}", ylabel=f"Strength, {title(second)}")
         axes.set(xlim=(-0.04 * most[0], 1.04 * most[0]), ylim=(-0.04 * most[1], 1.04 * most[1]))
         axes.set_title(_titled("Species", "rank r", row["strength_spearman"]), y=1)
         axes.locator_params(nbins=4)
     return figure
 
 
-def _titled(title: str, measure: str, value: float) -> str:
-    return title if np.isnan(value) else f"{title}: {measure} = {value:.2f}"
+def _titled(subject: str, measure: str, value: float) -> str:
+    return subject if np.isnan(value) else f"{subject}: {measure} = {value:.2f}"

@@ -2,11 +2,12 @@
 
 use fearless_simd_macros::simd;
 use quadrat_base::lanes::Simd;
+use quadrat_base::matrix::{Vector, add_scaled, dot, scale, scale_each};
 use rand::RngExt;
 
 use super::Sampler;
+use crate::inverse::{regress, replace};
 use crate::latent;
-use crate::linear::{Vector, regress, replace, set_cross};
 use crate::variates::{accept, chi_squared, normal};
 
 /// The share of stretches that warm-up tunes the steps to have accepted.
@@ -69,17 +70,18 @@ impl<S: Simd> Sampler<S> {
     #[inline(always)]
     fn take(&mut self, j: usize) {
         let row = &mut self.row;
-        row.residual_variance = self.precision[j][j].recip();
-        row.slopes.set(-row.residual_variance, &self.precision[j]);
+        row.residual_variance = self.precision[[j, j]].recip();
+        row.slopes.copy_from_slice(self.precision.row(j));
+        scale(&mut row.slopes, -row.residual_variance);
         row.slopes[j] = 0.0;
-        row.covariances.set(1.0, &self.covariance[j]);
-        let inverse = self.precision[j][j].sqrt();
+        row.covariances.copy_from_slice(self.covariance.row(j));
+        let inverse = self.precision[[j, j]].sqrt();
         let (on_species, on_covariates) = self.by_column.split_at_mut(self.species);
         for (i, weight) in on_species.iter_mut().enumerate() {
             *weight = row.slopes[i] * inverse;
         }
-        for (weight, coefficients) in on_covariates.iter_mut().zip(&self.coefficients) {
-            *weight = (coefficients[j] - coefficients.dot(&row.slopes)) * inverse;
+        for (k, weight) in on_covariates.iter_mut().enumerate() {
+            *weight = (self.coefficients[[k, j]] - dot(self.coefficients.row(k), &row.slopes)) * inverse;
         }
     }
 
@@ -88,10 +90,10 @@ impl<S: Simd> Sampler<S> {
     fn file_products(&mut self, j: usize) {
         let (with_species, with_covariates) = self.by_column.split_at(self.species);
         for (i, &product) in with_species.iter().enumerate() {
-            (self.zz[i][j], self.zz[j][i]) = (product, product);
+            (self.zz[[i, j]], self.zz[[j, i]]) = (product, product);
         }
-        for (row, &product) in self.xz.iter_mut().zip(with_covariates) {
-            row[j] = product;
+        for (k, &product) in with_covariates.iter().enumerate() {
+            self.xz[[k, j]] = product;
         }
     }
 
@@ -99,8 +101,8 @@ impl<S: Simd> Sampler<S> {
     #[inline(always)]
     fn prior_change(&self, j: usize, stretch: f64, variance: f64) -> f64 {
         let (old, new) = (self.row.covariances[j].sqrt().recip(), stretch / variance.sqrt());
-        let changes = self.priors.iter().zip(&self.coefficients);
-        let change = changes.map(|(prior, row)| prior.ln_density(row[j] * new) - prior.ln_density(row[j] * old));
+        let changes = self.priors.iter().enumerate().map(|(k, prior)| (prior, self.coefficients[[k, j]]));
+        let change = changes.map(|(prior, value)| prior.ln_density(value * new) - prior.ln_density(value * old));
         change.sum::<f64>() + self.priors.len() as f64 * (new / old).ln()
     }
 
@@ -113,19 +115,19 @@ impl<S: Simd> Sampler<S> {
         let step = self.steps[j] * self.stream.random_range(0.5..1.5);
         let (stretch, row) = (step.exp(), &self.row);
         let variance = row.residual_variance + stretch * stretch * (row.covariances[j] - row.residual_variance);
-        self.column.set(1.0, &row.slopes);
-        self.column.scale_each(&self.prior_scale);
-        let penalty = self.column.dot(&row.slopes) / (2.0 * row.residual_variance);
+        self.column.copy_from_slice(&row.slopes);
+        scale_each(&mut self.column, &self.prior_scale);
+        let penalty = dot(&self.column, &row.slopes) / (2.0 * row.residual_variance);
         let of_slopes = (self.species - 1) as f64 * step - (stretch * stretch - 1.0) * penalty;
         let of_priors = of_slopes + self.prior_change(j, stretch, variance);
         let accepted =
             accept(of_priors + latent::try_stretch(self.simd, &mut self.latent, j, stretch), &mut self.stream);
         if accepted {
             latent::keep_stretch(&mut self.latent, stretch);
-            self.row.slopes.scale(stretch);
-            self.row.covariances.scale(stretch);
+            scale(&mut self.row.slopes, stretch);
+            scale(&mut self.row.covariances, stretch);
             self.row.covariances[j] = variance;
-            self.coefficients.iter_mut().for_each(|row| row[j] *= stretch);
+            (0..self.priors.len()).for_each(|k| self.coefficients[[k, j]] *= stretch);
         } else {
             self.steps[j] = -self.steps[j];
         }
@@ -138,21 +140,22 @@ impl<S: Simd> Sampler<S> {
     #[inline(always)]
     fn update_coefficients(&mut self, j: usize, fresh: bool) {
         let Regression { slopes, residual_variance, covariances } = &self.row;
-        let [gradient, direct] = &mut self.by_covariate;
+        let Self { coefficients, xx, xz, by_covariate: [gradient, direct], .. } = self;
         let deviation = covariances[j].sqrt();
-        for (k, (coefficients, xz)) in self.coefficients.iter().zip(&self.xz).enumerate() {
-            (gradient[k], direct[k]) = (xz[j] - xz.dot(slopes), coefficients[j] - coefficients.dot(slopes));
+        for k in 0..xx.rows {
+            gradient[k] = xz[[k, j]] - dot(xz.row(k), slopes);
+            direct[k] = coefficients[[k, j]] - dot(coefficients.row(k), slopes);
         }
-        for (k, xx) in self.xx.iter().enumerate() {
-            gradient.add(-direct[k], xx);
+        for k in 0..xx.rows {
+            add_scaled(gradient, -direct[k], xx.row(k));
         }
-        for (k, (prior, row)) in self.priors.iter().zip(&mut self.coefficients).enumerate() {
+        for (k, prior) in self.priors.iter().enumerate() {
             let weight = residual_variance / (prior.spread * deviation).powi(2);
-            let inverse = (self.xx[k][k] + weight).recip();
-            let to_mean = (gradient[k] + weight * (prior.mean * deviation - row[j])) * inverse;
+            let inverse = (xx[[k, k]] + weight).recip();
+            let to_mean = (gradient[k] + weight * (prior.mean * deviation - coefficients[[k, j]])) * inverse;
             let beyond = if fresh { (residual_variance * inverse).sqrt() * normal(&mut self.stream) } else { to_mean };
-            row[j] += to_mean + beyond;
-            gradient.add(-to_mean - beyond, &self.xx[k]);
+            coefficients[[k, j]] += to_mean + beyond;
+            add_scaled(gradient, -to_mean - beyond, xx.row(k));
         }
     }
 
@@ -170,10 +173,10 @@ impl<S: Simd> Sampler<S> {
             self.row.residual_variance
         };
         let ratio = (*residual_variance / self.row.residual_variance).sqrt();
-        slopes.scale(1.0 + ratio);
-        slopes.add(-ratio, &self.row.slopes);
+        scale(slopes, 1.0 + ratio);
+        add_scaled(slopes, -ratio, &self.row.slopes);
         covariances.set_product(&self.covariance, slopes);
-        covariances[j] = *residual_variance + covariances.dot(slopes);
+        covariances[j] = *residual_variance + dot(covariances, slopes);
         if accept(self.prior_change(j, 1.0, self.proposal.covariances[j]), &mut self.stream) {
             std::mem::swap(&mut self.row, &mut self.proposal);
         }
@@ -182,7 +185,8 @@ impl<S: Simd> Sampler<S> {
     /// Writes species j's regression back into the covariance and the precision.
     #[inline(always)]
     fn put(&mut self, j: usize) {
-        set_cross(&mut self.covariance, j, &self.row.covariances);
+        self.covariance.row_mut(j).copy_from_slice(&self.row.covariances);
+        (0..self.species).for_each(|i| self.covariance[[i, j]] = self.row.covariances[i]);
         replace(&mut self.precision, j, &mut self.row.slopes, self.row.residual_variance, &mut self.spare[0]);
     }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use quadrat_base::matrix::{Matrix, add_scaled};
 use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
@@ -12,8 +13,13 @@ const TIE: f64 = 1e-10;
 /// A node's neighbours, each with the length of the edge to it.
 type Edges = Vec<(usize, f64)>;
 
-/// The square matrix of distances, and each node's betweenness. An edge's length is 1 / |weight|.
-pub fn shortest_paths(weights: &[f64], nodes: usize, control: &Control) -> Result<(Vec<f64>, Vec<f64>)> {
+pub struct Paths {
+    pub distances: Matrix,
+    pub betweenness: Vec<f64>,
+}
+
+/// `weights` is a square matrix, and an edge's length is 1 / |weight|.
+pub fn shortest_paths(weights: &[f64], nodes: usize, control: &Control) -> Result<Paths> {
     let graph: Vec<Edges> = weights
         .chunks(nodes.max(1))
         .map(|row| row.iter().map(|weight| weight.abs().recip()).enumerate().filter(|e| e.1.is_finite()).collect())
@@ -24,9 +30,9 @@ pub fn shortest_paths(weights: &[f64], nodes: usize, control: &Control) -> Resul
     for (distance, dependency) in searches.collect::<Result<Vec<_>>>()? {
         distances.extend(distance);
         // Each path is found from both ends.
-        betweenness.iter_mut().zip(dependency).for_each(|(sum, share)| *sum += share / 2.0);
+        add_scaled(&mut betweenness, 0.5, &dependency);
     }
-    Ok((distances, betweenness))
+    Ok(Paths { distances: Matrix { rows: nodes, columns: nodes, values: distances }, betweenness })
 }
 
 /// The distances from `source`, and how many of its shortest paths pass through each node.

@@ -1,0 +1,66 @@
+"""Networks and their agreement in plain sentences."""
+
+from math import isnan
+
+from quadrat.base.results import Summary
+from quadrat.networks.comparison import NetworkComparison
+from quadrat.networks.graph import Network
+from quadrat.presentation.words.references import BLONDEL, OPSAHL
+
+METHODS = (
+    "Selected pairs formed the edges of a network, weighted by their estimates. Betweenness and harmonic closeness "
+    "took an edge's length as the inverse of its absolute weight (Opsahl et al. 2010). Communities were found "
+    "among the positive edges by the Louvain method (Blondel et al. 2008)."
+)
+NOT_A_CAUSE = "An edge is an association, not a cause: a shared habitat can link species that never interact."
+
+
+def title(network: Network) -> str:
+    """The name for sentences and figures, where every network is one of correlations."""
+    return "pairwise" if network.name == "correlation" else network.name
+
+
+def counted_edges(count: float) -> str:
+    return "1 edge" if count == 1 else f"{count:,} edges"
+
+
+def network_summary(network: Network) -> Summary:
+    name, measures, cautions = title(network), network.measures, []
+    edges, estimated = measures["edges"], network.pairs["estimate"].count()
+    if unconverged := int(network.pairs["unconverged"].sum()):
+        cautions.append(
+            f"In the {name} network, {unconverged:,} of {unconverged + estimated:,} pairs did not converge "
+            "and cannot be edges, so its centralities, communities and comparisons are not to be trusted."
+        )
+    if not estimated:
+        finding = f"has no {'converged estimate' if unconverged else 'estimate'}, and so no findings"
+    elif unconverged:
+        finding = f"is incomplete: {edges:,} of its {estimated:,} converged pairs are edges"
+    elif edges:
+        strongest = network.nodes["species"].iloc[int(network.nodes["strength"].argmax())]
+        groups = f", in {measures['communities']:,} communities" if measures["communities"] > 1 else ""
+        finding = (
+            f"links {measures['connected_nodes']:,} of {measures['nodes']:,} species by "
+            f"{counted_edges(edges)}{groups}. The most strongly connected is {strongest}"
+        )
+    else:
+        finding = "has no edges"
+    return Summary([f"The {name} network {finding}."], cautions, METHODS, [BLONDEL, OPSAHL])
+
+
+def comparison_summary(result: NetworkComparison) -> Summary:
+    summaries = [network_summary(network) for network in result.networks.values()]
+    findings = [sentence for summary in summaries for sentence in summary.findings]
+    cautions = [sentence for summary in summaries for sentence in summary.cautions]
+    for row in result.comparison.to_dict("records"):
+        both = result.networks[row["first"]], result.networks[row["second"]]
+        if row["first_edges"] and row["second_edges"] and not any(one.pairs["unconverged"].any() for one in both):
+            either = row["first_edges"] + row["second_edges"] - row["shared_edges"]
+            alike = "" if isnan(row["pearson"]) else f", and their estimates correlate at {row['pearson']:.2f}"
+            findings.append(
+                f"The {' and '.join(map(title, both))} networks share {row['shared_edges']:,} of the "
+                f"{either:,} edges that are in either{alike}."
+            )
+    if result.graphs["edges"].any():
+        cautions.append(NOT_A_CAUSE)
+    return Summary(findings, cautions, METHODS, [BLONDEL, OPSAHL])
