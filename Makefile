@@ -21,6 +21,7 @@ lint: .venv/installed .venv/tools
 	"$(BIN)/ruff" format --check
 	"$(BIN)/ruff" check
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
 	PATH="$(BIN):$$PATH" snakefmt --check Snakefile rules
 	cargo fmt --all --check
 	PYO3_PYTHON="$(BIN)/python" cargo clippy --quiet --workspace --all-targets -- -D warnings

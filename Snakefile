@@ -8,6 +8,7 @@ if "analyses" not in config and "launch" not in config:
 
 
 include: "rules/common.smk"
+include: "rules/job.smk"
 include: "rules/survey.smk"
 include: "rules/models.smk"
 include: "rules/test.smk"
@@ -20,17 +21,16 @@ include: "rules/report.smk"
 
 rule all:
     input:
-        settings_of(),
-        in_every_analysis(outputs_of),
-        in_every_analysis(lambda stages: rules.provenance.output),
-        [WIRING.index_settings, *rules.index.output] if WIRING.plan.reporting else [],
+        every_settings_file(),
+        in_every_analysis(lambda name: [*PLAN.outputs(name, PLAN.stages(name)), "provenance.json"]),
+        [WIRING.index_settings, *rules.index.output] if PLAN.reporting else [],
 
 
 rule tables:
     """Read the tables and no more: the first pass of `quadrat run`."""
     input:
-        settings_of("survey"),
-        in_every_analysis(lambda stages: rules.survey.output),
+        every_settings_file("survey"),
+        in_every_analysis(lambda name: PLAN.outputs(name, ["survey"])),
 
 
 onstart:

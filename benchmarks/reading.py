@@ -34,7 +34,7 @@ BARE = "", "pd.read_csv(path)"
 PIVOT = "", "pd.read_csv(path).pivot_table('count', 'site', 'species', aggfunc='sum', fill_value=0)"
 STAGE = (
     "from pathlib import Path; from quadrat.stages import survey; from quadrat.stages.job import Job",
-    "survey.run(Job(Path(path).parent / 'results', {'survey': {'path': path}}, seed=1, threads=1))",
+    "survey.run(Job('survey', Path(path).parent / 'results', {'survey': {'path': path}}, seed=1, threads=1))",
 )
 
 

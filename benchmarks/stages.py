@@ -14,7 +14,7 @@ import pandas as pd
 from harness import ONE_THREAD, print_table, time_and_memory
 from workflow import run, simulate, snakemake_start
 
-from quadrat.stages import STAGES
+from quadrat.stages.catalogue import STAGES
 
 SIZES = [(100, 25), (1000, 25), (100, 250)]
 SECTIONS = {
@@ -40,7 +40,8 @@ def timed(draw):
         depth, start = depth + 1, time.perf_counter()
         result = draw(*args, **kwargs)
         depth -= 1
-        spent += (depth == 0) * (time.perf_counter() - start)
+        if depth == 0:
+            spent += time.perf_counter() - start
         return result
     return wrapper
 styled = style.styled
@@ -59,14 +60,13 @@ def measure(folder: Path, sites: int, species: int) -> tuple[dict[str, tuple[flo
     run(folder, "--", "--until", "settings")
     work = folder / "results" / folder.name / "work"
     costs = {}
-    for stage in STAGES:
+    for stage, declared in STAGES.items():
         settings = next(work.glob(f"settings/{stage}/*.json"))
-        for function in ["run", "draw"] if stage in ("fit", "test") else ["run"]:
-            draws = function == "draw" or stage not in ("survey", "fit", "test", "report")
+        for function in ["run", "draw"] if declared.drawn_apart else ["run"]:
+            draws = function == "draw" or (declared.figures and not declared.drawn_apart)
             program = ["-c", DRAWING] if draws else ["-m", "quadrat.stages"]
-            inputs = [settings, *work.glob("*_pairs.parquet")] if stage == "report" else [settings]
-            job = [sys.executable, *program, function, *inputs, "--threads", "2"]
-            costs[stage + " figures" * (function == "draw")] = time_and_memory(job, folder)
+            job = [sys.executable, *program, function, settings, "--threads", "2"]
+            costs[f"{stage} figures" if function == "draw" else stage] = time_and_memory(job, folder)
     return costs, sum(map(float, (folder / "drawing.txt").read_text().split()))
 
 

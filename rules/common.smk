@@ -1,17 +1,20 @@
 # What the rules share. Nothing here writes a file, because each job on a cluster reads it again.
+# A stage's settings and outputs are declared in python/quadrat/stages/catalogue.py.
 
 import os
 import re
 import sys
 from pathlib import Path
 
+from quadrat.launcher.engine import inputs_of
 from quadrat.launcher.folder import before_jobs
+from quadrat.launcher.wiring import Wiring
 from quadrat.pipeline.provenance import joint_checksum
-from quadrat.launcher.wiring import FOLDER, Wiring
+from quadrat.stages.catalogue import HANDED_SITES, STAGES
 
 WIRING = Wiring(workflow, config)
-tracked = WIRING.tracked
-shards = WIRING.shards
+PLAN = WIRING.plan
+FOLDER = "<results>/{analysis}"
 
 # Jobs run in the environment that Quadrat is installed in. Its place is kept out of
 # their commands, so that a project can move without running again.
@@ -20,8 +23,7 @@ os.environ.update(QUADRAT_PYTHON=sys.executable)
 
 def environment(wildcards):
     """That environment, for Snakemake to activate when it is conda's and `--sdm conda` is given."""
-    asked = "conda" in map(str, workflow.deployment_settings.deployment_method)
-    return sys.prefix if asked and Path(sys.prefix, "conda-meta").is_dir() else None
+    return sys.prefix if WIRING.workflow.deploys_conda() and Path(sys.prefix, "conda-meta").is_dir() else None
 
 
 wildcard_constraints:
@@ -37,27 +39,45 @@ def call(function, options=""):
     )
 
 
-RUN = call("run")
-RUN_SHARD = call("run_shard", "--shard {wildcards.shard}")
-DRAW = call("draw")
-CLEAR_AND_RUN = f"rm -f {{params.stale:q}}; {RUN}"
+def within(files):
+    return [f"{FOLDER}/{file}" for file in files]
 
 
 def stored(*names):
     """What a stage keeps for later ones."""
-    return [f"{FOLDER}/work/{name}" for name in names]
+    return within(f"work/{name}" for name in names)
 
 
-MODEL = stored("counts.parquet", "sites_model.parquet", "model.npz")
+def settings(stage):
+    """The file of the settings that the stage declares, and so runs again for."""
+    return lambda wildcards: WIRING.settings_file(stage, WIRING.folders[WIRING.name(wildcards)])
 
 
-def written(stage, *names):
-    """A stage's files for the user, and its findings in words."""
-    return [f"{FOLDER}/{stage}/{name}" for name in (*names, "summary.json")]
+def handed(stage):
+    """The stage's settings, the counts, and the site columns that those settings name."""
+    return dict(settings=settings(stage), tables=stored("counts.parquet", f"sites_{stage}.parquet"))
 
 
-def figures(stage, *stems):
-    return [f"{FOLDER}/{stage}/{stem}.{kind}" for stem in stems for kind in ("svg", "pdf")]
+MODEL = [*handed("fit")["tables"], *stored("model.npz")]
+
+
+def copula_model(wildcards):
+    """The fit and its tables, which of the correlations only the copula's rest on."""
+    return MODEL if "fit" in STAGES["correlation"].needs(WIRING.analysis(wildcards)) else []
+
+
+def shards(stage):
+    """The files of a stage's shards; none when one job does all the work."""
+
+    def files(wildcards):
+        count = getattr(WIRING.analysis(wildcards), stage).shards
+        return stored(*(f"{stage}_shard_{shard}.npz" for shard in range(count))) if count > 1 else []
+
+    return files
+
+
+def outputs(stage, *gathered):
+    return within(STAGES[stage].outputs(gathered))
 
 
 def log_of(job):
@@ -67,83 +87,44 @@ def log_of(job):
 def contents(name):
     """A digest of what that rule's job reads. Snakemake compares an input's checksum only if the input is newer
     than the results, and copying a folder gives its files new dates in no order."""
-
-    def digest(wildcards):
-        files, *_ = getattr(rules, name).rule.expand_input(dict(wildcards))
-        return joint_checksum(Path(file) for file in files if "_shard_" not in Path(file).name)
-
-    return digest
+    return lambda wildcards: joint_checksum(
+        file for file in inputs_of(getattr(rules, name), wildcards) if "_shard_" not in file.name
+    )
 
 
-def threads_for(stage):
-    return lambda wildcards: WIRING.demand(stage, wildcards).threads
+def made_by(job, files):
+    """Those files, if that job has ever run. As a function of `input`, it is not tracked."""
 
+    def made(wildcards, input):
+        folder = WIRING.results / wildcards.analysis
+        return [folder / file for file in files] if (folder / f"logs/{job}.log").exists() else []
 
-def memory_for(stage):
-    return lambda wildcards, attempt: WIRING.demand(stage, wildcards).megabytes(attempt)
-
-
-def minutes_for(stage):
-    return lambda wildcards, threads, attempt: WIRING.demand(stage, wildcards).minutes(threads, attempt)
-
-
-def fitted_model(wildcards):
-    """The fit and its tables, which of the correlations only the copula's rest on."""
-    return MODEL if WIRING.analysis(wildcards).correlation.measure == "copula" else []
-
-
-def stale_figures(drawing_rule):
-    """What that rule has drawn from the tables that a job is about to replace."""
-
-    def files(wildcards, input):
-        drawn = getattr(rules, drawing_rule)
-        log, *pictures = (file.replace("{analysis}", wildcards.analysis) for file in (*drawn.log, *drawn.output))
-        return pictures if Path(log).exists() else []
-
-    return files
-
-
-def stale_graph(wildcards, input):
-    """The graph of a joint model that the analysis once had."""
-    folder = WIRING.results / wildcards.analysis
-    return [folder / "network/joint.graphml"] * (folder / "logs/joint.log").exists()
-
-
-def outputs_of(stages):
-    """The files of these stages. `fit` and `test` draw their figures only for the report."""
-    names = [*stages]
-    if "report" in stages:
-        names += [f"{stage}_figures" for stage in ("fit", "test") if stage in stages]
-    if {"network", "joint"} <= set(stages):
-        names[names.index("network")] = "network_with_joint"
-    return [str(file) for name in names for file in getattr(rules, name).output]
-
-
-def settings_of(*stages):
-    """Their settings files, as targets: Snakemake would not miss one that was only an input."""
-    return lambda wildcards: [
-        WIRING.settings_file(stage, WIRING.folders[name])
-        for name in WIRING.current()
-        for stage in stages or (*WIRING.plan.stages(name), "provenance")
-    ]
+    return made
 
 
 def in_every_analysis(files_of):
     return lambda wildcards: [
-        file.replace("{analysis}", WIRING.folders[name])
-        for name in WIRING.current()
-        for file in files_of(WIRING.plan.stages(name))
+        f"<results>/{folder}/{file}" for name, folder in WIRING.current().items() for file in files_of(name)
+    ]
+
+
+def every_settings_file(*stages):
+    """As targets: Snakemake would not miss one that was only an input."""
+    return lambda wildcards: [
+        WIRING.settings_file(stage, folder)
+        for name, folder in WIRING.current().items()
+        for stage in stages or (*PLAN.stages(name), "provenance")
     ]
 
 
 def reported(wildcards):
     """All that the report rests on. The site table is not among it, for an unused column changes no result."""
-    files = outputs_of(WIRING.stages(wildcards))
-    unused = ("report.html", "survey/sites.csv")
-    return [file for file in files if not file.endswith(unused)]
+    name = WIRING.name(wildcards)
+    files = within(PLAN.outputs(name, PLAN.gathered(name, STAGES["report"])))
+    return [*handed("fit")["tables"], *(file for file in files if not file.endswith("survey/sites.csv"))]
 
 
 def having(stage):
     """A constraint that matches the analyses with the stage."""
-    folders = (re.escape(folder) for folder, name in WIRING.names.items() if stage in WIRING.plan.stages(name))
+    folders = (re.escape(folder) for folder, name in WIRING.names.items() if stage in PLAN.stages(name))
     return "|".join(folders) or "(?!)"

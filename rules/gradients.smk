@@ -1,43 +1,25 @@
 # The ordination, and the test of traits by environment.
 
 
-rule ordination:
+use rule job as ordination with:
     input:
-        settings=tracked("ordination", "model", "ordination", "seed"),
-        tables=stored("counts.parquet", "sites_ordination.parquet"),
+        **handed("ordination"),
     output:
-        written("ordination", "sites.csv", "species.csv"),
-        figures("ordination", "biplot"),
+        outputs("ordination"),
     log:
         log_of("ordination"),
-    conda:
-        environment
-    threads: threads_for("ordination")
-    resources:
-        mem_mb=memory_for("ordination"),
-        runtime=minutes_for("ordination"),
     params:
         contents=contents("ordination"),
-    shell:
-        RUN
 
 
-rule fourth_corner:
+use rule job as fourth_corner with:
     input:
-        settings=tracked("fourth_corner", "model", "test.blocks", "test.series", "fourth_corner", "seed"),
-        tables=stored("counts.parquet", "sites_test.parquet", "traits.parquet"),
+        **handed("fourth_corner"),
+        traits=stored("traits.parquet"),
+        permutations=stored("permutations.parquet"),
     output:
-        written("fourth_corner", "pairs.csv", "coefficients.csv", "overall.csv"),
-        figures("fourth_corner", "coefficients"),
+        outputs("fourth_corner"),
     log:
         log_of("fourth_corner"),
-    conda:
-        environment
-    threads: threads_for("fourth_corner")
-    resources:
-        mem_mb=memory_for("fourth_corner"),
-        runtime=minutes_for("fourth_corner"),
     params:
         contents=contents("fourth_corner"),
-    shell:
-        RUN

@@ -1,50 +1,25 @@
 # The joint model. A shard is one chain or several.
 
 
-JOINT_INPUTS = dict(
-    settings=tracked("joint", "joint", "seed"),
-    tables=stored("counts.parquet", "sites_joint.parquet"),
-)
-
-
-rule joint_shard:
+use rule job as joint_shard with:
     input:
-        **JOINT_INPUTS,
+        **handed("joint"),
     output:
         stored("joint_shard_{shard}.npz"),
     log:
         log_of("joint_shard_{shard}"),
-    conda:
-        environment
-    threads: threads_for("joint")
-    resources:
-        mem_mb=memory_for("joint"),
-        runtime=minutes_for("joint"),
     params:
         contents=contents("joint_shard"),
-    shell:
-        RUN_SHARD
+        function="run_shard --shard {shard}",
 
 
-rule joint:
+use rule job as joint with:
     input:
-        **JOINT_INPUTS,
+        **handed("joint"),
         shards=shards("joint"),
     output:
-        written(
-            "joint", "pairs.csv", "matrix.csv", "partial.csv", "environmental.csv", "coefficients.csv", "chains.csv"
-        ),
-        figures("joint", "correlations", "convergence"),
-        stored("joint_pairs.parquet"),
+        outputs("joint"),
     log:
         log_of("joint"),
-    conda:
-        environment
-    threads: threads_for("joint")
-    resources:
-        mem_mb=memory_for("joint"),
-        runtime=minutes_for("joint"),
     params:
         contents=contents("joint"),
-    shell:
-        RUN

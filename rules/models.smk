@@ -1,63 +1,36 @@
 # A model for each species, and whether its assumptions hold.
 
 
-rule fit:
+use rule job as fit with:
     input:
-        settings=tracked("fit", "model"),
-        tables=stored("counts.parquet", "sites_model.parquet"),
+        **handed("fit"),
     output:
-        written("fit", "species.csv", "coefficients.csv"),
-        stored("model.npz", "coefficients.parquet"),
+        outputs("fit"),
     log:
         log_of("fit"),
-    conda:
-        environment
-    threads: threads_for("fit")
-    resources:
-        mem_mb=memory_for("fit"),
-        runtime=minutes_for("fit"),
     params:
         contents=contents("fit"),
-        stale=stale_figures("fit_figures"),
-    shell:
-        CLEAR_AND_RUN
+        stale=made_by("fit_figures", STAGES["fit"].figure_files()),
 
 
-rule diagnostics:
+use rule job as diagnostics with:
     input:
-        settings=tracked("diagnostics", "seed"),
+        settings=settings("diagnostics"),
         model=MODEL,
     output:
-        written(
-            "diagnostics",
-            "families.csv",
-            "residuals.csv",
-            "envelope.csv",
-            "zeros.csv",
-            "worst_species.csv",
-            "worst_sites.csv",
-        ),
-        figures("diagnostics", "residuals", "covariates"),
+        outputs("diagnostics"),
     log:
         log_of("diagnostics"),
-    conda:
-        environment
-    threads: threads_for("diagnostics")
-    resources:
-        mem_mb=memory_for("diagnostics"),
-        runtime=minutes_for("diagnostics"),
     params:
         contents=contents("diagnostics"),
-    shell:
-        RUN
 
 
 rule fit_figures:
     input:
-        settings=tracked("fit"),
-        tables=stored("coefficients.parquet"),
+        settings=settings("fit"),
+        tables=stored("fit_coefficients.parquet"),
     output:
-        figures("fit", "coefficients"),
+        within(STAGES["fit"].figure_files()),
     log:
         log_of("fit_figures"),
     localrule: True
@@ -66,4 +39,4 @@ rule fit_figures:
     params:
         contents=contents("fit_figures"),
     shell:
-        DRAW
+        call("draw")

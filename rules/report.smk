@@ -3,7 +3,7 @@
 
 rule report:
     input:
-        settings=tracked("report", "seed"),
+        settings=settings("report"),
         results=reported,
     output:
         report(f"{FOLDER}/report.html", category="Reports", labels={"analysis": "{analysis}"}),
@@ -15,13 +15,13 @@ rule report:
     params:
         contents=contents("report"),
     shell:
-        RUN
+        call("run")
 
 
 rule index:
     input:
         settings=WIRING.index_settings,
-        reports=in_every_analysis(lambda stages: rules.report.output),
+        reports=in_every_analysis(lambda name: ["report.html"]),
     output:
         "<results>/index.html",
     log:
@@ -32,4 +32,4 @@ rule index:
     params:
         contents=contents("index"),
     shell:
-        RUN
+        call("run")

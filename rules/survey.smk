@@ -23,31 +23,11 @@ rule settings:
 
 rule survey:
     input:
-        settings=tracked(
-            "survey",
-            "survey",
-            "sites",
-            "traits",
-            "model.formula",
-            "model.offset",
-            "model.trials",
-            "test.blocks",
-            "test.series",
-            "test.pairwise",
-            "test.permutations",
-            "correlation.formula",
-            "joint.formula",
-            "ordination.formula",
-            "ordination.colour",
-            "fourth_corner.traits",
-        ),
+        settings=settings("survey"),
         tables=WIRING.made_tables,
     output:
-        written("survey", "counts.csv", "sites.csv", "notes.csv"),
-        stored("counts.parquet", "traits.parquet", "permutations.parquet"),
-        stored(
-            *(f"sites_{user}.parquet" for user in ("model", "test", "correlation", "stability", "joint", "ordination"))
-        ),
+        outputs("survey"),
+        stored(*(f"sites_{stage.name}.parquet" for stage in HANDED_SITES)),
     log:
         log_of("survey"),
     localrule: True
@@ -55,14 +35,14 @@ rule survey:
         environment
     params:
         # A function of `input` is not tracked, so the project can move.
-        folder=lambda wildcards, input: str(WIRING.plan.folder),
+        folder=lambda wildcards, input: str(PLAN.folder),
     shell:
         call("run", "--tables {params.folder:q}")
 
 
 rule provenance:
     input:
-        settings=tracked("provenance"),
+        settings=settings("provenance"),
         tables=WIRING.made_tables,
     output:
         f"{FOLDER}/provenance.json",

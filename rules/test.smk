@@ -1,111 +1,65 @@
 # The community test, and its error rate and power on surveys like the user's.
 
 
-TEST_INPUTS = dict(
-    settings=tracked("test", "model", "test", "seed"),
-    tables=stored("counts.parquet", "sites_test.parquet", "permutations.parquet"),
-)
-
-
-rule test_shard:
+use rule job as test_shard with:
     input:
-        **TEST_INPUTS,
+        **handed("test"),
+        permutations=stored("permutations.parquet"),
     output:
         stored("test_shard_{shard}.npz"),
     log:
         log_of("test_shard_{shard}"),
-    conda:
-        environment
-    threads: threads_for("test")
-    resources:
-        mem_mb=memory_for("test"),
-        runtime=minutes_for("test"),
     params:
         contents=contents("test_shard"),
-    shell:
-        RUN_SHARD
+        function="run_shard --shard {shard}",
 
 
-rule test:
+use rule job as test with:
     input:
-        **TEST_INPUTS,
+        **handed("test"),
+        permutations=stored("permutations.parquet"),
         shards=shards("test"),
     output:
-        written("test", "terms.csv", "species.csv", "pairwise.csv", "pairwise_species.csv"),
-        stored("test_terms.parquet", "test_species.parquet"),
+        outputs("test"),
     log:
         log_of("test"),
-    conda:
-        environment
-    threads: threads_for("test")
-    resources:
-        mem_mb=memory_for("test"),
-        runtime=minutes_for("test"),
     params:
         contents=contents("test"),
-        stale=stale_figures("test_figures"),
-    shell:
-        CLEAR_AND_RUN
+        stale=made_by("test_figures", STAGES["test"].figure_files()),
 
 
-CALIBRATION_INPUTS = dict(
-    settings=tracked(
-        "calibration",
-        "model",
-        "calibration",
-        "seed",
-        *(f"test.{key}" for key in ("terms", "scheme", "statistic", "blocks", "series", "composition")),
-    ),
-    tables=stored("counts.parquet", "sites_test.parquet", "permutations.parquet"),
-)
-
-
-rule calibration_shard:
+use rule job as calibration_shard with:
     input:
-        **CALIBRATION_INPUTS,
+        **handed("calibration"),
+        permutations=stored("permutations.parquet"),
     output:
         stored("calibration_shard_{shard}.npz"),
     log:
         log_of("calibration_shard_{shard}"),
-    conda:
-        environment
-    threads: threads_for("calibration")
-    resources:
-        mem_mb=memory_for("calibration"),
-        runtime=minutes_for("calibration"),
     params:
         contents=contents("calibration_shard"),
-    shell:
-        RUN_SHARD
+        function="run_shard --shard {shard}",
 
 
-rule calibration:
+use rule job as calibration with:
     input:
-        **CALIBRATION_INPUTS,
+        **handed("calibration"),
+        permutations=stored("permutations.parquet"),
         shards=shards("calibration"),
     output:
-        written("calibration", "rates.csv"),
-        figures("calibration", "rates"),
+        outputs("calibration"),
     log:
         log_of("calibration"),
-    conda:
-        environment
-    threads: threads_for("calibration")
-    resources:
-        mem_mb=memory_for("calibration"),
-        runtime=minutes_for("calibration"),
     params:
         contents=contents("calibration"),
-    shell:
-        RUN
 
 
 rule test_figures:
     input:
-        settings=tracked("test"),
+        settings=settings("test"),
         tables=stored("test_terms.parquet", "test_species.parquet"),
     output:
-        figures("test", "species"),
+        within(STAGES["test"].figure_files()),
     log:
         log_of("test_figures"),
     localrule: True
@@ -114,4 +68,4 @@ rule test_figures:
     params:
         contents=contents("test_figures"),
     shell:
-        DRAW
+        call("draw")

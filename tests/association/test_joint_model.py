@@ -105,7 +105,7 @@ def test_shards_and_threads_give_the_same_bytes(survey, tmp_path):
     written = []
     for shards, threads in ((1, 2), (3, 1)):
         joint = {"formula": "~ water", "chains": 2, "effective_draws": 250, "max_draws": 600, "shards": shards}
-        jobs = [Job(tmp_path / str(shards), {"joint": joint}, 7, threads, shard) for shard in range(shards)]
+        jobs = [Job("joint", tmp_path / str(shards), {"joint": joint}, 7, threads, shard) for shard in range(shards)]
         jobs[0].store("counts", survey[0][:60])
         jobs[0].store("sites_joint", survey[1][:60])
         for job in jobs:

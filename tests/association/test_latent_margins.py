@@ -8,8 +8,8 @@ from scipy import special, stats
 
 import quadrat
 from quadrat.association.pairwise.margins import misfits, recalibrate
+from quadrat.stages.correlation import load_correlations, store_correlations
 from quadrat.stages.job import Job
-from quadrat.stages.stored_pairs import load_correlations, store_correlations
 
 
 def scores(latent):
@@ -100,6 +100,6 @@ def test_too_many_classes_for_a_formula_name_the_species():
 
 def test_the_treatment_reaches_the_next_stage(tmp_path):
     result = quadrat.correlate(scores(chain(50, 3, 0.3, seed=7)[0]).add_prefix("s"), measure="copula")
-    job = Job(tmp_path, {}, 1, 1)
+    job = Job("correlation", tmp_path, {}, 1, 1)
     store_correlations(job, result)
     assert load_correlations(job).summary() == result.summary()

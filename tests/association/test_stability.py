@@ -63,7 +63,7 @@ def test_bad_arguments_are_refused(counts):
         quadrat.stability(pd.DataFrame(np.zeros((2, 2000))))
 
 
-def job(folder, counts, shards=1, shard=0, threads=1, seed=3):
+def job(folder, counts, shards=1, shard=0, threads=1, seed=3, stage="stability"):
     settings = {
         "correlation": CorrelationSettings().model_dump(),
         "partial": PartialSettings().model_dump(),
@@ -71,7 +71,7 @@ def job(folder, counts, shards=1, shard=0, threads=1, seed=3):
         "test": {"blocks": None},
     }
     counts = counts.rename(index=str)
-    made = Job(folder, settings, seed, threads, shard)
+    made = Job(stage, folder, settings, seed, threads, shard)
     made.store("counts", counts)
     for name in ("sites_correlation", "sites_stability"):
         made.store(name, counts[[]])
@@ -95,8 +95,8 @@ def test_shards_and_threads_give_the_same_files(counts, tmp_path):
 @pytest.mark.parametrize("species", [1, 6])
 def test_the_stages_hand_on_everything_that_the_library_does(counts, species, tmp_path):
     counts = counts.iloc[:, :species].assign(never=0)
-    correlation.run(work := job(tmp_path, counts))
-    partial.run(work)
+    correlation.run(job(tmp_path, counts, stage="correlation"))
+    partial.run(work := job(tmp_path, counts, stage="partial"))
     expected = quadrat.partial_correlate(quadrat.correlate(counts))
     pd.testing.assert_frame_equal(work.load("partial_pairs"), expected.pairs, check_exact=True)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "partial/matrix.csv", index_col=0), expected.matrix)

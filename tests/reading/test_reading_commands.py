@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from quadrat import QuadratError
-from quadrat.config.load import load_config
 from quadrat.launcher.commands.check import check
 from quadrat.launcher.commands.init import init
+from quadrat.pipeline.checks import load_config
 from quadrat.stages import survey as stage
 from quadrat.stages.job import Job
 
@@ -38,7 +38,8 @@ def tables(tmp_path, monkeypatch):
 
 
 def run(**sections):
-    job = Job(Path("out"), {"survey": {"path": "survey.csv"}, "sites": {"path": "sites.csv"}} | sections, 1, 1)
+    paths = {"survey": {"path": "survey.csv"}, "sites": {"path": "sites.csv"}}
+    job = Job("survey", Path("out"), paths | sections, 1, 1)
     stage.run(job)
     return job
 
@@ -46,11 +47,39 @@ def run(**sections):
 def test_each_stage_gets_the_columns_that_it_names(tables):
     job = run(model={"formula": "~ `Grazed?`", "offset": "log(total)"}, correlation={"formula": "~ soil_depth"})
     assert job.load("counts").equals(tables[0])
-    assert job.load("sites_model").total.tolist() == tables[0].sum(axis=1).tolist()
+    assert job.load("sites_fit").total.tolist() == tables[0].sum(axis=1).tolist()
     assert list(job.load("sites_test")) == ["Grazed?", "total", "plot"]
     assert job.load("sites_correlation").soil_depth.tolist() == tables[1]["Soil depth"].tolist()
     assert job.load("sites_joint").shape == (32, 0)
     assert Path("out/survey/counts.csv").read_text() == Path("survey.csv").read_text()
+
+
+@pytest.mark.parametrize("blocks", ["none", "None", ["none"]])
+def test_blocks_of_none_name_no_column(tables, blocks):
+    assert list(run(model={"formula": "~ `Grazed?`"}, test={"blocks": blocks}).load("sites_test")) == ["Grazed?"]
+
+
+@pytest.mark.parametrize(
+    ("stage", "section", "key", "value"),
+    [
+        ("test", "test", "blocks", "2019"),
+        ("stability", "test", "blocks", ["2019"]),
+        ("calibration", "test", "series", "2019"),
+        ("test", "test", "pairwise", "2019"),
+        ("ordination", "ordination", "colour", "2019"),
+        ("fit", "model", "trials", "`2019`"),
+        ("fit", "model", "offset", "log(`2019`)"),
+        ("joint", "joint", "formula", "~ `2019`"),
+    ],
+)
+def test_a_column_may_be_named_by_a_number(tables, stage, section, key, value):
+    tables[1].rename(columns={"Soil depth": "2019"}).to_csv("sites.csv")
+    assert list(run(**{section: {key: value}}).load(f"sites_{stage}")) == ["2019"]
+
+
+@pytest.mark.parametrize("trials", [20, "20"])
+def test_a_number_of_trials_names_no_column(tables, trials):
+    assert list(run(model={"trials": trials}).load("sites_fit")) == []
 
 
 def test_an_edit_to_an_unnamed_column_changes_only_the_site_table(tables):

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from projects import Project
 
-from quadrat.config.load import load_config
 from quadrat.launcher.cli import command
 from quadrat.launcher.commands.example import examples
+from quadrat.pipeline.checks import load_config
 
 
 @pytest.fixture(autouse=True)

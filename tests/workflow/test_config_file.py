@@ -6,8 +6,8 @@ from projects import ROOT
 
 from quadrat import QuadratError
 from quadrat.config.analysis import Analysis, Config
-from quadrat.config.load import load_config
 from quadrat.config.reference import with_reference
+from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
 
 CLEAN = """\

@@ -136,6 +136,13 @@ def test_failures_are_named_and_stop_no_other_analysis(tmp_path):
     assert index.count("did not finish") == 2
 
 
+def test_a_fault_is_named_with_the_log_that_has_its_traceback(project):
+    (project.results / "other/work/counts.parquet").write_text("damaged")
+    error = project.run(status=1).err
+    assert "failed at report: A fault in Quadrat (ArrowInvalid: " in error and "other/logs/report.log" in error
+    assert "Traceback" in (project.results / "other/logs/report.log").read_text()
+
+
 @pytest.mark.parametrize("name", ["a/test/terms.csv", "a/provenance.json", "a/report.html", "index.html"])
 def test_a_strangers_file_is_never_replaced(tmp_path, name):
     project = sharded(tmp_path)
@@ -156,7 +163,7 @@ def test_an_input_among_the_results_is_never_replaced(project):
 
 def test_a_job_that_outlived_its_inputs_writes_nothing(tmp_path):
     (source := tmp_path / "settings.json").touch()
-    job = Job(tmp_path, {}, 1, 1, inputs={source: source.stat().st_mtime_ns})
+    job = Job("test", tmp_path, {}, 1, 1, inputs={source: source.stat().st_mtime_ns})
     job.write_bytes("result", b"in time")
     source.unlink()
     with pytest.raises(QuadratError, match="changed while"):
@@ -167,7 +174,7 @@ def test_a_job_that_outlived_its_inputs_writes_nothing(tmp_path):
 def test_no_name_becomes_a_formula_and_every_name_reads_back(tmp_path):
     names = ["=1+1", "+a", "-b", "@c", "'=d", "'e", "007", "NA", "a,b", "two\nlines"]
     table = pd.DataFrame({"species": names, "=x": -1.5, "note": pd.Categorical(names)})
-    job = Job(tmp_path, {}, 1, 1)
+    job = Job("test", tmp_path, {}, 1, 1)
     job.write_table("table.csv", table)
     cells = pd.read_csv(tmp_path / "table.csv", header=None, dtype=str, keep_default_na=False).to_numpy().ravel()
     assert {cell for cell in cells if cell[0] in "=+-@"} == {"-1.5"}

@@ -8,8 +8,8 @@ import pytest
 from projects import ODD_NAME, QUADRAT, ROOT, Project
 
 from quadrat.config.document import Document, read_document
-from quadrat.config.load import validated
 from quadrat.launcher.commands.example import copy_example
+from quadrat.pipeline.checks import checked_config
 
 BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w*)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +21,7 @@ def check_settings(text):
     content = read_document(path).content
     if "analyses" not in content:
         content = {"analyses": {"a": {"survey": "mites.csv"} | content}}
-    validated(Document(path, content, {}))
+    checked_config(Document(path, content, {}))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,12 +5,16 @@ import json
 import os
 import re
 import shutil
+import time
 
+import numpy as np
 import pandas as pd
+import pytest
 import yaml
-from projects import ODD_NAME, ROOT, differing
+from projects import ODD_NAME, ROOT, Project, analysis, differing
 
-from quadrat.stages import STAGES
+from quadrat.launcher.folder import GENERATOR
+from quadrat.stages.catalogue import STAGES
 
 EVERYTHING = {
     ODD_NAME: {"survey", "fit", "diagnostics", "test", "correlation", "partial", "network", "report"},
@@ -131,8 +135,50 @@ def test_what_was_removed_is_kept_but_not_shown(project):
     assert (project.results / "other/report.html").exists()
 
 
-def test_a_rule_tracks_the_seed_just_when_its_stage_uses_it():
-    rules = "".join(path.read_text() for path in (ROOT / "rules").glob("*.smk"))
-    for stage in STAGES:
-        tracked = re.search(rf'tracked\(\s*"{stage}"[^)]*', rules)[0]
-        assert ('"seed"' in tracked) == ("job.seed" in (ROOT / f"python/quadrat/stages/{stage}.py").read_text()), stage
+def test_a_stage_declares_the_seed_just_when_it_uses_it():
+    for name, stage in STAGES.items():
+        assert ("seed" in stage.facts) == ("job.seed" in (ROOT / f"python/quadrat/stages/{name}.py").read_text()), name
+
+
+def test_the_fourth_corner_runs_again_for_other_permutations(tmp_path):
+    sections = analysis(traits="traits.csv", test={"permutations": "orders.csv"}, fourth_corner={"resamples": 19})
+    project, found = Project.create(tmp_path, {"a": sections}), []
+    for seed in (1, 2):
+        orders = np.random.default_rng(seed).permuted(np.tile(np.arange(1, 61), (19, 1)), axis=1)
+        pd.DataFrame(orders).add_prefix("V").to_csv(tmp_path / "orders.csv", index=False)
+        assert project.run("--stage", "fourth_corner").stages == {"a": {"survey", "fourth_corner"}}
+        found.append(json.loads(project.files()["a/provenance.json"])["settings"]["test"]["permutations"])
+    assert found == ["orders.csv"] * 2
+
+
+def test_provenance_and_the_report_hold_the_settings_of_every_stage_that_ran(tmp_path):
+    sections = analysis(skip="models", ordination={}, stability={"resamples": 20}, test={"blocks": "none"})
+    project = Project.create(tmp_path, {"a": sections})
+    project.run()
+    settings = json.loads(project.files()["a/provenance.json"])["settings"]
+    assert set(settings) == {"survey", "sites", "model", "test", "correlation", "partial", "stability", "ordination"}
+    assert (settings["model"]["formula"], settings["test"]) == ("~ water", {"blocks": "none"})
+    assert all(text in project.files()["a/report.html"] for text in (b"formula: ~ water", b"blocks: none"))
+
+
+@pytest.mark.parametrize("stages", [["--stage=test"], []])
+def test_the_folder_of_the_first_release_is_taken_over(tmp_path, stages):
+    """Its files are listed in first-release.txt. Here none has content that could be read, nor is on record."""
+    sections = analysis(test={"resamples": 99, "shards": 2})
+    fresh, project = (Project.create(tmp_path / name, {"a": sections}) for name in ("fresh", "old"))
+    theirs = ["notes.txt", "a/notes.txt", "a/test/mine.csv", "a/work/mine.R", "gone/report.html"]
+    listed = (ROOT / "tests/workflow/first-release.txt").read_text().split()
+    old = b'{"settings": {}, "software": {"quadrat": "0.1.0"}}'
+    for name in [*listed, *theirs]:
+        (path := project.results / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(GENERATOR if name.endswith(".html") else old)
+        os.utime(path, (time.time() - 60,) * 2)
+    before = project.files()
+    fresh.run(*stages)
+    run = project.run(*stages)
+    assert "the software changed" in run.out and re.search("not brought up to date: .*joint", run.out)
+    # What was made from replaced results goes with them, as it always does.
+    stale = {"a/test/species.svg", "a/test/species.pdf"} if stages else {"a/network/joint.graphml"}
+    kept = {name: content for name, content in before.items() if name not in stale}
+    assert differing(project.files(), kept | fresh.files()) == []
+    assert (project.results / "a/work/mine.R").read_bytes() == old

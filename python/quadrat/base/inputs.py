@@ -9,9 +9,9 @@ from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError, listing
 
 if TYPE_CHECKING:
-    from quadrat.config.section import Section
+    from pydantic import BaseModel
 
-S = TypeVar("S", bound="Section")
+S = TypeVar("S", bound="BaseModel")
 
 
 def checked(section: type[S], **keywords: object) -> S:

@@ -12,6 +12,7 @@ from quadrat.config.section import Section
 from quadrat.config.survey import SitesSettings, SurveySettings, TraitsSettings
 
 LONGEST_NAME = 200
+"""In bytes. File systems allow 255."""
 
 
 class Analysis(Section):

@@ -11,8 +11,10 @@ from quadrat.base.errors import QuadratError
 
 Place = tuple[str | int, ...]
 MOST_BYTES = 10_000_000
-MOST_VALUES = 1_000_000
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
+"""Room for thousands of analyses. A larger file is a table that was named by mistake."""
+MOST_VALUES, DEEPEST = 1_000_000, 20
+"""Far beyond any config. YAML's aliases can make a small file endless."""
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")  # As many digits as 64 bits hold.
 _CURLY = re.compile("[\u201c\u201d\u201e\u2018](.*)[\u201c\u201d\u2019]", re.DOTALL)
 _ADVICE = {
     "cannot start any token": "Indent with spaces, not tabs, and put quotes round a value that starts with ` @ or %.",
@@ -58,7 +60,7 @@ class _Builder:
 
     def build(self, node: yaml.Node, place: Place) -> Any:
         self.values += 1
-        if self.values > MOST_VALUES or len(place) > 20:
+        if self.values > MOST_VALUES or len(place) > DEEPEST:
             raise QuadratError(f"{self.path} is nested too deeply, or holds over {MOST_VALUES:,} values.")
         if isinstance(node, yaml.ScalarNode):
             return _scalar(node)

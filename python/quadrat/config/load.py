@@ -1,6 +1,5 @@
-"""From a file to a validated config, with each mistake put in the user's terms."""
+"""From a document to a validated config, with each mistake put in the user's terms."""
 
-from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -8,11 +7,11 @@ from pydantic_core import ErrorDetails
 
 from quadrat.base.errors import QuadratError, suggestion
 from quadrat.config.analysis import Analysis, Config
-from quadrat.config.document import Document, Place, read_document
+from quadrat.config.document import Document, Place
 from quadrat.config.section import Section
-from quadrat.design.formula.syntax import parse_expression, parse_formula
 
 MOST_PROBLEMS = 8
+"""As many as fit on a screen. One slip of indentation can cause dozens."""
 _EXPECTED = {
     "bool": "true or false",
     "dict": "keys and values, indented on the lines below",
@@ -21,6 +20,12 @@ _EXPECTED = {
     "list": "a list such as [a, b]",
     "model": "keys and values, indented on the lines below",
     "string": "one piece of text",
+}
+_BOUNDS = {
+    "greater_than": "greater than {gt:.15g}",
+    "greater_than_equal": "greater than or equal to {ge:.15g}",
+    "less_than": "less than {lt:.19g}",
+    "less_than_equal": "less than or equal to {le:.15g}",
 }
 
 
@@ -33,8 +38,8 @@ def section_class(annotation: Any) -> type[Section] | None:
 
 def _homes(key: str) -> list[str]:
     """The places at which `key` would be known."""
-    homes = ["at the top level"] * (key in Config.model_fields)
-    homes += ["directly under an analysis's name"] * (key in Analysis.model_fields)
+    levels: dict[str, type[Section]] = {"at the top level": Config, "directly under an analysis's name": Analysis}
+    homes = [home for home, section in levels.items() if key in section.model_fields]
     for name, field in Analysis.model_fields.items():
         if (section := section_class(field.annotation)) and key in section.model_fields:
             homes.append(f"under '{name}'")
@@ -78,19 +83,11 @@ def _cause(error: ErrorDetails, place: Place) -> str:
     if expected := _EXPECTED.get(kind.split("_")[0]):
         found = "nothing" if given is None else "a section" if isinstance(given, dict) else f"{given!r:.60}"
         glued = isinstance(given, str) and ":" in given and kind.startswith(("model", "dict"))
-        return f"expected {expected}, but found {found}." + " Put a space after the colon." * glued
-    return f"{given!r:.60} will not do: it{error['msg'].removeprefix('Input')}."
-
-
-def _check_formulas(config: Config, document: Document) -> None:
-    for name, analysis in config.analyses.items():
-        for title, section in analysis:
-            for key, parse in (("formula", parse_formula), ("offset", parse_expression)):
-                try:
-                    if (text := getattr(section, key, None)) is not None:
-                        parse(text)
-                except QuadratError as error:
-                    raise QuadratError(f"{document.where(('analyses', name, title, key))}: {error}") from None
+        advice = " Put a space after the colon." if glued else ""
+        return f"expected {expected}, but found {found}.{advice}"
+    if kind in _BOUNDS:
+        return f"{given!r:.60} will not do: it should be {_BOUNDS[kind].format_map(error['ctx'])}."
+    return f"{given!r:.60} will not do. {error['msg']}."
 
 
 def validated(document: Document) -> Config:
@@ -99,7 +96,7 @@ def validated(document: Document) -> Config:
             f"{document.path} is not a config: it has no `analyses:` section. Write one with `quadrat init SURVEY`."
         )
     try:
-        config = Config.model_validate(document.content)
+        return Config.model_validate(document.content)
     except ValidationError as failure:
         problems: dict[Place, str] = {}
         errors = failure.errors()
@@ -113,10 +110,3 @@ def validated(document: Document) -> Config:
             where = document.where(place) + (f" ({keys})" if keys else "")
             problems.setdefault(place, f"{where}: {_cause(error, place)}")
         raise QuadratError("\n".join(list(problems.values())[:MOST_PROBLEMS])) from None
-    _check_formulas(config, document)
-    return config
-
-
-def load_config(path: Path) -> Config:
-    """Read and validate a config. The paths in it stay as typed, relative to the file's folder."""
-    return validated(read_document(path))

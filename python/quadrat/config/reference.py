@@ -25,6 +25,7 @@ def _values(schema: dict[str, Any]) -> str:
         return f"list: {_values(schema['items'])}"
     if schema["type"] == "object":
         return "mapping"
+    # A bound as large as the seed's is the machine's, and tells a reader nothing.
     bounds = (f"{word} {schema[key]:,}" for key, word in _BOUNDS.items() if abs(schema.get(key, 1e12)) < 1e12)
     return " ".join([_KINDS[schema["type"]], *bounds])
 

@@ -1,16 +1,18 @@
 """The `quadrat` command. Each subcommand imports what it needs, so that none pays for another."""
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 from quadrat.base.errors import QuadratError
-from quadrat.stages import STAGES
+from quadrat.stages.catalogue import STAGES
 
 CONFIGS = (Path("config.yaml"), Path("config.yml"), Path("config/config.yaml"))
 INTERRUPTED = 130
+"""The exit status that shells give for Ctrl-C."""
 
 
 def _cores(text: str) -> int | None:
@@ -77,8 +79,11 @@ def _dispatch(words: list[str]) -> None:
 
         print(check(config))
     elif arguments.command == "run":
+        gc.disable()  # Imports make no garbage, and collecting it takes a fifth of their time.
         from quadrat.launcher.commands.run import run
 
+        gc.freeze()
+        gc.enable()
         run(config, arguments.stage, arguments.out, arguments.cores, arguments.slurm, words[end + 1 :])
     else:
         parser.print_help()

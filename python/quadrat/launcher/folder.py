@@ -48,7 +48,7 @@ def prepare(results: Path, folders: dict[str, str]) -> None:
 def _is_ours(path: Path, settings: Path) -> bool:
     if path.suffix == ".html":
         with path.open("rb") as page:
-            return GENERATOR in page.read(500)
+            return GENERATOR in page.read(500)  # The tag is among the first lines.
     return settings.parent.is_dir()
 
 
@@ -57,12 +57,10 @@ def refuse_to_overwrite(wiring: Wiring) -> None:
     plan = wiring.plan
     tables = {(plan.folder / path).resolve() for one in plan.config.analyses.values() for path in one.files().values()}
     foreign = []
-    for job in wiring.workflow.dag.needrun_jobs():
-        if settings := job.input.get("settings"):
-            for file in job.output:
-                if not (path := Path(file)).exists():
-                    continue
-                known = wiring.workflow.persistence.metadata(file) or _is_ours(path, Path(settings))
+    for job in wiring.workflow.pending():
+        for file in job.outputs:
+            if (path := Path(file)).exists():
+                known = wiring.workflow.remembers(file) or _is_ours(path, job.settings)
                 if not known or path.resolve() in tables:
                     foreign.append(path.resolve())
     if foreign:
@@ -80,8 +78,5 @@ def before_jobs(wiring: Wiring) -> None:
         # What `quadrat run` has on record about these results is about to be untrue.
         shutil.rmtree(wiring.results / STATE / ".snakemake/metadata", ignore_errors=True)
         print(*explanation(wiring), sep="\n", file=sys.stderr)
-    if wiring.workflow.non_local_exec:
-        from quadrat.launcher.cluster import secure_submission
-
-        secure_submission(wiring.workflow)
+    wiring.workflow.secure_submission()
     refuse_to_overwrite(wiring)

@@ -1,22 +1,19 @@
-"""Follows one pass of Snakemake through its log records, and tells the user what matters."""
+"""Follows one pass of Snakemake, and tells the user what matters."""
 
-import logging
 import signal
-import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import snakemake.workflow
-from snakemake.logging import logger
-from snakemake.shell import shell
-from snakemake_interface_logger_plugins.common import LogEvent
-
-from quadrat.base.errors import QuadratError
+from quadrat.launcher import engine
 from quadrat.launcher.reasons import explanation
 from quadrat.launcher.wiring import Wiring
-from quadrat.stages import PROBLEM, PROGRESS
+from quadrat.stages import FAULT, PROBLEM, PROGRESS
+
+BOOKKEEPING = ("all", "tables", "settings", "provenance", "index")
+"""The rules whose jobs the user is not told of."""
 
 
 @dataclass
@@ -26,19 +23,19 @@ class _Running:
     log: Path
     shown: str = ""
 
-    def lines(self) -> list[str]:
+    def said(self, mark: str) -> str:
+        """The job's log from the last line that has this mark; nothing if none has."""
         try:
-            return self.log.read_text(errors="replace").splitlines()
+            _, found, rest = f"\n{self.log.read_text(errors='replace')}".rpartition(f"\n{mark}")
         except OSError:  # The job has no log, or none yet.
-            return []
+            return ""
+        return rest.rstrip("\n") if found else ""
 
     def problem(self, from_cluster: str | None) -> str:
-        lines = self.lines()
-        for number, line in enumerate(lines):
-            if line.startswith(PROBLEM):
-                return "\n".join(lines[number:]).removeprefix(PROBLEM)
-        if any(line.startswith("Traceback") for line in lines):
-            return f"A fault in Quadrat ({lines[-1]}). Please report it, with {self.log}."
+        if problem := self.said(PROBLEM):
+            return problem
+        if fault := self.said(FAULT):
+            return f"A fault in Quadrat ({fault.splitlines()[0]}). Please report it, with {self.log}."
         if from_cluster:
             return f"{from_cluster.splitlines()[0]} Once that is mended, the same command finishes the work."
         return (
@@ -47,86 +44,69 @@ class _Running:
         )
 
 
-def _wiring() -> Wiring:
-    wiring: Wiring = vars(snakemake.workflow)["WIRING"]
-    return wiring
-
-
-def _end_local_jobs() -> None:
-    """Snakemake would wait for them to finish."""
-    for process in list(shell._processes.values()):
-        process.terminate()
-
-
 class Watcher:
     """Shows the plan, each job's start and its progress, and keeps the failures."""
 
-    def __init__(self, verbose: bool) -> None:
-        self.verbose = verbose
+    def __init__(self, command: engine.Command) -> None:
+        self.command = command
         self.failures: dict[tuple[str, str], str] = {}
         """The cause, by analysis and job."""
         self.errors: list[str] = []
         """Snakemake's own."""
         self.worked = self.interrupted = False
         self._running: dict[int, _Running] = {}
-        self._over = threading.Event()
 
-    def __enter__(self) -> "Watcher":
-        logger.addFilter(self)
-        threading.Thread(target=self._show_progress, daemon=True).start()
-        self._listen()
-        return self
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        over = threading.Event()
+        threading.Thread(target=self._show_progress, args=[over], daemon=True).start()
+        self._catch_signals()
+        try:
+            with engine.listening(self, self.command.verbose):
+                yield
+        finally:
+            over.set()
 
-    def __exit__(self, *_: object) -> None:
-        self._over.set()
-        logger.removeFilter(self)
-
-    def _listen(self) -> None:
+    def _catch_signals(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._interrupt)
 
     def _interrupt(self, *_: object) -> None:
         self.interrupted = True
-        _end_local_jobs()
+        engine.end_local_jobs()
         raise KeyboardInterrupt
 
-    def _show_progress(self) -> None:
-        while not self._over.wait(1):
+    def _show_progress(self, over: threading.Event) -> None:
+        while not over.wait(1):
             if self.interrupted:
-                _end_local_jobs()  # One may have been starting just then.
+                engine.end_local_jobs()  # One may have been starting just then.
             for job in list(self._running.values()):
-                latest = next((line for line in reversed(job.lines()) if line.startswith(PROGRESS)), "")
-                if latest != job.shown:
+                if (latest := job.said(PROGRESS).partition("\n")[0]) != job.shown:
                     job.shown = latest
-                    print(f"{job.analysis}: {latest.removeprefix(PROGRESS)}", flush=True)
+                    print(f"{job.analysis}: {latest}", flush=True)
 
-    def _started(self, event: dict[str, Any]) -> None:
-        wildcards, rule = event["wildcards"], event["rule_name"]
-        name = _wiring().names.get(wildcards.get("analysis"), "")
+    def planned(self) -> None:
+        if not self._running and not self.worked:  # A dry run states its plan twice.
+            self._catch_signals()  # Snakemake's scheduler has just put in its own handler.
+            for line in explanation(Wiring.latest):
+                print(line, flush=True)
+
+    def started(self, job: int, rule: str, wildcards: dict[str, str], log: Path) -> None:
+        name = Wiring.latest.names.get(wildcards.get("analysis", ""), "")
         label = f"{rule} {wildcards.get('shard', '')}".replace("_", " ").strip()
-        self._running[event["jobid"]] = _Running(name, label, Path(next(iter(event["log"]), "")).resolve())
-        if rule not in ("all", "tables", "settings", "provenance", "index"):
+        self._running[job] = _Running(name, label, log)
+        if rule not in BOOKKEEPING:
             again = self.failures.pop((name, label), None)
             self.worked = True
-            if not _wiring().workflow.dryrun:
+            if not self.command.dry_run:
                 print(f"{name}: {label}{', again' if again else ''} ...", flush=True)
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        """Take note of a record, and say whether Snakemake may print it."""
-        event = vars(record)
-        match event.get("event"):
-            case LogEvent.RUN_INFO if not self._running and not self.worked:
-                self._listen()  # Snakemake's scheduler has just put in its own handler.
-                for line in explanation(_wiring()):
-                    print(line, flush=True)
-            case LogEvent.JOB_INFO:
-                self._started(event)
-            case LogEvent.JOB_FINISHED:
-                self._running.pop(event["job_id"], None)
-            case LogEvent.JOB_ERROR:
-                if job := self._running.pop(event["jobid"], None):
-                    self.failures[job.analysis, job.label] = job.problem(event.get("rule_msg"))
-            case _ if record.levelno >= logging.ERROR:
-                cause = sys.exception()
-                self.errors.append(str(cause) if isinstance(cause, QuadratError | OSError) else record.getMessage())
-        return self.verbose
+    def finished(self, job: int) -> None:
+        self._running.pop(job, None)
+
+    def failed(self, job: int, from_cluster: str | None) -> None:
+        if running := self._running.pop(job, None):
+            self.failures[running.analysis, running.label] = running.problem(from_cluster)
+
+    def erred(self, message: str) -> None:
+        self.errors.append(message)

@@ -3,16 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 from quadrat.base.errors import QuadratError
 from quadrat.config.analysis import ON_REQUEST, Analysis, Config
-from quadrat.design.formula.syntax import parse_formula
-from quadrat.pipeline.provenance import checksum, software
-from quadrat.stages import STAGES
+from quadrat.pipeline.provenance import DIGITS, checksum, software
+from quadrat.stages.catalogue import STAGES
+from quadrat.stages.declaration import NAMING_COLUMNS, Stage
 
 STATE = ".quadrat"
 """The folder, under the results, of what belongs to no analysis: the lock and Snakemake's own records."""
@@ -20,11 +20,12 @@ _PLAIN = re.compile(r"\w[\w.-]*", re.ASCII)
 
 
 def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGITS]
 
 
-def as_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, indent=1)
+def as_record(settings: dict[str, Any], **more: Any) -> str:
+    """Everything but its input files that a job's results depend on."""
+    return json.dumps({"settings": settings, "software": software(), **more}, sort_keys=True, indent=1)
 
 
 def alias(name: str) -> str:
@@ -33,38 +34,11 @@ def alias(name: str) -> str:
     return name if _PLAIN.fullmatch(name) else f".link-{digest(name)}"
 
 
-def lack(stage: str, analysis: Analysis) -> str | None:
-    """What the analysis would need in order to have the stage."""
-    if stage in ("test", "calibration") and not parse_formula(analysis.model.formula).terms:
-        return "a covariate to test, as in `model: {formula: ~ treatment}`"
-    if stage == "fourth_corner" and not analysis.traits:
-        return "a table of traits, as in `traits: traits.csv`"
-    return None
-
-
-def configured_stages(analysis: Analysis) -> set[str]:
-    """The stages that run unless `--stage` says otherwise."""
-    stages = {"survey", "report", *analysis.model_fields_set.intersection(ON_REQUEST)}
-    if "models" not in analysis.skip:
-        stages |= {"fit", "diagnostics"} | (set() if lack("test", analysis) else {"test"})
-    if "networks" not in analysis.skip:
-        stages |= {"correlation", "partial", "network"}
-    if analysis.traits:
-        stages.add("fourth_corner")
-    return stages
-
-
-def _with_needs(stages: set[str], analysis: Analysis) -> list[str]:
-    """The stages and those that they rest on, in order."""
-    configured = configured_stages(analysis)
-    stages = stages | {"survey"} | (configured if "report" in stages else set())
-    if "network" in stages:
-        stages |= configured & {"joint"}
-    if stages & {"network", "stability", "partial"}:
-        stages |= {"partial", "correlation"}
-    if "diagnostics" in stages or ("correlation" in stages and analysis.correlation.measure == "copula"):
-        stages.add("fit")
-    return [stage for stage in STAGES if stage in stages]
+def _is_configured(stage: Stage, analysis: Analysis) -> bool:
+    """Whether it runs unless `--stage` says otherwise."""
+    if stage.name in ON_REQUEST:
+        return stage.name in analysis.model_fields_set
+    return stage.skipped_with not in analysis.skip and not stage.lacks(analysis)
 
 
 @dataclass(frozen=True)
@@ -86,9 +60,26 @@ class Plan:
         return not self.requested or "report" in self.requested
 
     def stages(self, name: str) -> list[str]:
+        """Those that are wanted and those that they rest on, in order."""
         analysis = self.config.analyses[name]
-        wanted = {stage for stage in self.requested or ["report"] if not lack(stage, analysis)}
-        return _with_needs(wanted, analysis)
+        wanted = {"survey", *(stage for stage in self.requested or ["report"] if not STAGES[stage].lacks(analysis))}
+        for stage in reversed(STAGES.values()):
+            if stage.name in wanted:
+                wanted.update(stage.needs(analysis))
+                wanted.update(other for other in stage.gathers if _is_configured(STAGES[other], analysis))
+        return [stage for stage in STAGES if stage in wanted]
+
+    def gathered(self, name: str, stage: Stage) -> list[str]:
+        return [other for other in self.stages(name) if other in stage.gathers]
+
+    def outputs(self, name: str, stages: Iterable[str]) -> list[str]:
+        """The files that these stages write in the analysis's folder."""
+        files = []
+        for stage in (STAGES[each] for each in stages):
+            files += stage.outputs(self.gathered(name, stage))
+            if stage.drawn_apart and self.reporting:
+                files += stage.figure_files()
+        return files
 
     def sections(self, name: str, keys: Iterable[str]) -> dict[str, Any]:
         """The named sections and `section.key`s of an analysis, with their defaults filled in."""
@@ -101,9 +92,7 @@ class Plan:
 
     def resolved(self, name: str) -> dict[str, Any]:
         """The settings that shape this run's results. Shards do not."""
-        stages = self.stages(name)
-        titles = ["survey", "sites", "traits", *["model"] * bool({"fit", "test"}.intersection(stages))]
-        sections = self.sections(name, titles + [stage for stage in stages if stage in Analysis.model_fields])
+        sections = self.sections(name, [key for stage in self.stages(name) for key in STAGES[stage].settings])
         return {
             title: {key: value for key, value in section.items() if key != "shards"}
             for title, section in sections.items()
@@ -122,9 +111,35 @@ class Plan:
                 ) from None
         return self.checksums[path]
 
-    def record(self, settings: dict[str, Any], **more: Any) -> str:
-        """Everything but its input files that a job's results depend on."""
-        return as_json({"settings": settings, "software": software(), **more})
+    def record(self, name: str, stage: Stage, checksums: Callable[[str], dict[str, str]]) -> str:
+        """The content of a stage's settings file: the settings and the facts that it declares."""
+        settings, beside = self.sections(name, stage.settings), dict[str, Any]()
+        for fact in stage.facts:
+            match fact:
+                case "seed":
+                    beside[fact] = self.config.seed
+                case "tables":
+                    beside[fact] = checksums(name)
+                case "columns":
+                    settings |= self.sections(name, [*NAMING_COLUMNS, "test.permutations", "fourth_corner.traits"])
+                case "stages":
+                    settings[fact] = self.gathered(name, stage)
+                case "page":
+                    settings |= {"name": name, "config": self.resolved(name), "software": list(software().items())}
+                case _:
+                    assert_never(fact)
+        return as_record(settings, **beside)
+
+    def provenance(self, name: str, checksums: dict[str, str]) -> str:
+        stages = self.stages(name)
+        return as_record(self.resolved(name), analysis=name, seed=self.config.seed, stages=stages, sha256=checksums)
+
+    def index_record(self) -> str:
+        headlines = {
+            name: None if name in self.failed else [stage for stage in self.stages(name) if STAGES[stage].headline]
+            for name in self.config.analyses
+        }
+        return as_record({"analyses": headlines})
 
     def frozen(self) -> str:
         """The plan as a config for Snakemake, so that a job on a cluster never sees a later edit."""

@@ -11,6 +11,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent
 WORKFLOW = PACKAGE / "workflow"
 LIBRARIES = ("quadrat", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "networkx", "matplotlib")
+DIGITS = 16
+"""Of a digest that only tells versions of a file apart: 64 bits."""
 
 
 def checksum(path: Path) -> str:
@@ -30,7 +32,7 @@ def joint_checksum(paths: Iterable[Path]) -> str:
         with suppress(FileNotFoundError):
             status = path.stat()
             digest.update(_known_checksum(path, status.st_ino, status.st_size, status.st_mtime_ns).encode())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:DIGITS]
 
 
 def _fingerprint() -> str:
@@ -39,7 +41,7 @@ def _fingerprint() -> str:
     for path in sorted({*PACKAGE.rglob("*"), *(WORKFLOW / "rules").iterdir()}):
         if path.suffix in (".py", ".so", ".smk", ".html", ".css", ".js"):
             digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:DIGITS]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Threads, memory and time for a job, from the size of its problem. The figures are generous, not predictions."""
+"""Threads, memory and time for a job, from its stage's cost and the size of its problem."""
 
 import csv
 import math
@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quadrat.config.analysis import Analysis
-from quadrat.design.formula.syntax import parse_formula
+from quadrat.stages.catalogue import STAGES
+from quadrat.stages.cost import Problem
 
-BASE_MEGABYTES = 500
-BASE_MINUTES = 10
+BASE_MEGABYTES, BASE_MINUTES = 500, 10
+"""For Python and its libraries, loaded from a slow shared disk."""
+SLOWER_NODE = 3
+"""A job that overruns is killed, so time is asked for a node this many times slower than the costs assume."""
 SECONDS_PER_THREAD = 0.1
+"""Less work than this is not worth a core that another job could use."""
 MOST_THREADS = 64
+"""A large node's. The machine or the cluster's profile lowers it."""
 
 
 @dataclass(frozen=True)
@@ -48,33 +53,10 @@ class Demand:
         return math.ceil(BASE_MEGABYTES + self.memory / 1e6) << (attempt - 1)
 
     def minutes(self, threads: int, attempt: int) -> int:
-        return math.ceil(BASE_MINUTES + 3 * self.seconds / threads / 60) << (attempt - 1)
+        return math.ceil(BASE_MINUTES + SLOWER_NODE * self.seconds / threads / 60) << (attempt - 1)
 
 
 def demand(stage: str, analysis: Analysis, size: Size) -> Demand:
     """What one job of the stage needs; for a stage in shards, one shard."""
-    cells, pairs = size.sites * size.species, size.species**2 / 2
-    terms = 1 + len(parse_formula(analysis.model.formula).terms)
-    fit = 3e-7 * cells * terms
-    calibration, joint = analysis.calibration, analysis.joint
-    plain = analysis.correlation.measure == "tetrachoric" and not parse_formula(analysis.correlation.formula).terms
-    correlation = pairs * (1e-4 + size.sites * (1e-10 if plain else 1e-6))
-    inversion = 2e-7 * size.species**3
-    settings = (1 + len(calibration.effects)) * (1 + len(calibration.sites))
-    seconds, memory = {
-        "fit": (20 * fit, 100 * cells),
-        "diagnostics": (100 * fit, 400 * cells),
-        "test": (fit * terms * analysis.test.resamples, 150 * cells),
-        "calibration": (fit * terms * calibration.surveys * calibration.resamples * settings, 200 * cells),
-        "correlation": (correlation, (16 if plain else 100) * cells + 2000 * pairs),
-        "partial": (inversion, 16 * cells + 2000 * pairs),
-        "stability": (2 * analysis.stability.resamples * (correlation + inversion), 50 * cells + 20_000 * pairs),
-        "joint": (
-            joint.chains * joint.max_draws * 1.5e-9 * (cells * (size.species + 40) + 4 * size.species**3),
-            joint.chains * (50 * cells + min(32_000 * pairs, 1e9)) + 2000 * pairs,
-        ),
-        "network": (1e-8 * size.species**3, 16 * cells + 5000 * pairs),
-        "ordination": (1e-4 * cells * analysis.ordination.axes, 500 * cells),
-        "fourth_corner": (10 * fit * analysis.fourth_corner.resamples, 300 * cells),
-    }[stage]
+    seconds, memory = STAGES[stage].cost(Problem(analysis, size.sites, size.species))
     return Demand(seconds / getattr(getattr(analysis, stage, None), "shards", 1), memory)

@@ -1,21 +1,6 @@
-"""The workflow's stages. Each module has `run(job)`, which reads files, calls the library and writes files."""
+"""The workflow's stages. Each is declared in `catalogue`, and has a module whose `run(job)` calls the library."""
 
-STAGES = (
-    "survey",
-    "fit",
-    "diagnostics",
-    "test",
-    "calibration",
-    "correlation",
-    "partial",
-    "stability",
-    "joint",
-    "network",
-    "ordination",
-    "fourth_corner",
-    "report",
-)
 DRAFT = ".quadrat-draft"
 """The suffix of a file that is still being written."""
-PROGRESS, PROBLEM = "progress: ", "problem: "
-"""How the lines of a job's log begin that the launcher shows to the user."""
+PROGRESS, PROBLEM, FAULT = "progress: ", "problem: ", "fault: "
+"""How the lines of a job's log begin that are meant for the launcher."""

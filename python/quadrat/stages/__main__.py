@@ -9,11 +9,12 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from importlib import import_module
 from pathlib import Path
 
 from quadrat.base.errors import QuadratError
-from quadrat.stages import PROBLEM, PROGRESS
+from quadrat.stages import FAULT, PROBLEM, PROGRESS
 
 # The core has its own threads. One thread here also makes sums, and so the results' bytes, independent of their number.
 ONE_THREAD = ("OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR")
@@ -33,7 +34,7 @@ def _arguments() -> argparse.Namespace:
 def _end_with_parent(parent: int) -> None:
     """Leave no job at work once Snakemake has been killed."""
     while os.getppid() == parent:
-        time.sleep(0.2)
+        time.sleep(0.2)  # Sooner than a new run can start.
     os._exit(1)
 
 
@@ -46,14 +47,15 @@ def _perform(arguments: argparse.Namespace) -> None:
     gc.disable()  # Imports make no garbage, and collecting it takes a fifth of their time.
     from quadrat.stages.job import Job
 
-    stage = import_module(f"quadrat.stages.{inputs[0].parent.name}")
+    stage, folder = inputs[0].parent.name, inputs[0].parents[3]
+    module = import_module(f"quadrat.stages.{stage}")
     gc.freeze()
     gc.enable()
 
     if arguments.tables:
         os.chdir(arguments.tables)
-    job = Job(inputs[0].parents[3], record["settings"], record.get("seed", 0), threads, arguments.shard, dates)
-    getattr(stage, arguments.function)(job)
+    job = Job(stage, folder, record["settings"], record.get("seed", 0), threads, arguments.shard, dates)
+    getattr(module, arguments.function)(job)
 
 
 def main() -> int:
@@ -75,6 +77,10 @@ def main() -> int:
         problem = f"{error}. Once that is mended, the same command finishes the work."
     except QuadratError as error:
         problem = str(error)
+    except Exception as error:
+        traceback.print_exc()
+        print(f"{FAULT}{type(error).__name__}: {error}", file=sys.stderr)
+        return 1
     else:
         return 0
     print(f"{PROBLEM}{problem}", file=sys.stderr)

@@ -1,40 +1,39 @@
-"""The test's false-positive rate and power, on surveys simulated from the user's own.
+"""The test's false-positive rate and power, on surveys simulated from the user's own."""
 
-Settings: model, calibration, and of test: terms, scheme, statistic, blocks, series, composition.
-Loads: work/counts.parquet, work/sites_test.parquet, work/permutations.parquet, and any shards.
-Writes: calibration/{rates.csv, summary.json}, and the figure calibration/rates.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
+from quadrat.base.arrays import Floats
 from quadrat.config.models import CalibrationSettings, TestSettings
 from quadrat.inference.calibration import assemble, simulate
 from quadrat.inference.scenarios import Scenario, scenarios
 from quadrat.models.model import Model
+from quadrat.stages.fit import specified_model
 from quadrat.stages.job import Job
-from quadrat.stages.stored_models import given_permutations, load_shards, specified_model, store_shard
+
+
+class _Simulated(NamedTuple):
+    surveys: Floats
 
 
 def _planned(job: Job) -> tuple[Model, TestSettings, CalibrationSettings, list[Scenario]]:
-    model, settings = specified_model(job, "sites_test"), CalibrationSettings(**job.settings["calibration"])
+    model, settings = specified_model(job), CalibrationSettings(**job.settings["calibration"])
     test = TestSettings(**job.settings["test"])
-    return model, test, settings, list(scenarios(model, test, settings, given_permutations(job), job.threads))
+    return model, test, settings, list(scenarios(model, test, settings, job.permutations(), job.threads))
+
+
+def _shard(job: Job, model: Model, settings: CalibrationSettings, planned: list[Scenario]) -> list[_Simulated]:
+    return [_Simulated(simulate(model, settings, each, job.seed, job.threads, job.shard)) for each in planned]
 
 
 def run_shard(job: Job) -> None:
     model, _, settings, planned = _planned(job)
-    store_shard(
-        job, "calibration", [simulate(model, settings, each, job.seed, job.threads, job.shard) for each in planned]
-    )
+    job.store_shard(_shard(job, model, settings, planned))
 
 
 def run(job: Job) -> None:
     model, test, settings, planned = _planned(job)
-    if settings.shards == 1:
-        outcomes = [simulate(model, settings, each, job.seed, job.threads) for each in planned]
-    else:
-        outcomes = [np.vstack(shards) for shards in load_shards(job, "calibration", settings.shards)]
-    result = assemble(model, test, settings, planned, outcomes)
-    job.write_table("calibration/rates.csv", result.rates)
-    job.write_figure("calibration/rates", result.plot())
-    job.write_summary("calibration", result.summary())
+    shards = job.load_shards(_Simulated) or [_shard(job, model, settings, planned)]
+    outcomes = [np.vstack([part.surveys for part in parts]) for parts in zip(*shards, strict=True)]
+    job.write(assemble(model, test, settings, planned, outcomes))

@@ -3,22 +3,26 @@
 import json
 import re
 import uuid
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from quadrat.base.errors import QuadratError
-from quadrat.base.results import Summary
+from quadrat.base.results import Result, Summary
+from quadrat.base.seeds import share_of
 from quadrat.stages import DRAFT
+from quadrat.stages.catalogue import STAGES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Record = TypeVar("Record")
 # A spreadsheet takes these as the start of a formula. A leading apostrophe keeps the cell as text.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
@@ -33,9 +37,10 @@ def _as_text(value: object) -> object:
 class Job:
     """One run of one stage of one analysis. Names of files are relative to the analysis's results folder."""
 
+    stage: str
     folder: Path
     settings: dict[str, Any]
-    """The sections of the analysis that the stage's rule tracks, as JSON values, by name."""
+    """The sections and facts that the stage declares, as JSON values, by name."""
     seed: int
     threads: int
     shard: int = 0
@@ -64,9 +69,23 @@ class Job:
         with self._writing(name) as file:
             file.write(content)
 
-    def write_table(self, name: str, table: pd.DataFrame, index: bool = False) -> None:
-        """Write a CSV table for the user, in which no name can become a spreadsheet formula."""
-        table = table.reset_index() if index else table.copy(deep=False)
+    def write(self, result: Result, summary: Summary | None = None, **instead: pd.DataFrame) -> None:
+        """Write the tables, summary and figures that the stage declares: the result's own, unless others are given."""
+        declared = STAGES[self.stage]
+        for stem in declared.tables:
+            table = instead[stem] if stem in instead else getattr(result, stem)
+            self.write_table(f"{self.stage}/{stem}.csv", table)
+            if stem in declared.kept:
+                self.store(f"{self.stage}_{stem}", table)
+        words = json.dumps(asdict(summary or result.summary()), indent=1, ensure_ascii=False)
+        self.write_bytes(f"{self.stage}/summary.json", words.encode())
+        if not declared.drawn_apart:
+            for place, stem in enumerate(declared.figures):
+                self.write_figure(stem, getattr(result, f"plot_{stem}" if place else "plot")())
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        """Write a CSV table for the user, with its index if that is named. No name can become a spreadsheet formula."""
+        table = table.reset_index() if table.index.name else table.copy(deep=False)
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind == "O" and any(_as_text(value) is not value for value in table.iloc[:, position].unique()):
                 table.isetitem(position, table.iloc[:, position].map(_as_text).array)
@@ -87,14 +106,10 @@ class Job:
         return table.rename(columns=lambda column: _GUARD.sub("", column))
 
     def write_figure(self, stem: str, figure: "Figure") -> None:
-        """Write `stem.svg` and `stem.pdf`."""
         from quadrat.presentation.figures.style import rendered
 
         for suffix in ("svg", "pdf"):
-            self.write_bytes(f"{stem}.{suffix}", rendered(figure, suffix))
-
-    def write_summary(self, stage: str, summary: Summary) -> None:
-        self.write_bytes(f"{stage}/summary.json", json.dumps(asdict(summary), indent=1, ensure_ascii=False).encode())
+            self.write_bytes(f"{self.stage}/{stem}.{suffix}", rendered(figure, suffix))
 
     def read_summary(self, stage: str) -> Summary:
         return Summary(**json.loads((self.folder / stage / "summary.json").read_bytes()))
@@ -106,10 +121,41 @@ class Job:
     def load(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.folder / f"work/{name}.parquet")
 
+    def sites(self) -> pd.DataFrame:
+        """The site columns that the stage is handed."""
+        return self.load(f"sites_{self.stage}")
+
+    def permutations(self) -> pd.DataFrame | None:
+        """The user's own, if any."""
+        return None if (table := self.load("permutations")).empty else table
+
     def store_arrays(self, name: str, **arrays: Any) -> None:
         """Keep arrays for later stages."""
         with self._writing(f"work/{name}.npz") as file:
             np.savez(file, **arrays)
 
     def load_arrays(self, name: str) -> dict[str, Any]:
-        return dict(np.load(self.folder / f"work/{name}.npz"))
+        """A number or a text that was stored among them is one again."""
+        with np.load(self.folder / f"work/{name}.npz") as stored:
+            return {key: array if array.ndim else array.item() for key, array in stored.items()}
+
+    def share(self, total: int) -> range:
+        """The numbers that fall to this job: all of them, when there is one shard."""
+        return share_of(total, self.shard, self.settings[self.stage]["shards"])
+
+    def store_shard(self, records: Sequence[Any]) -> None:
+        """A shard is a list of flat records: named tuples or dataclasses, of arrays and numbers."""
+        fields = (record._asdict() if hasattr(record, "_asdict") else vars(record) for record in records)
+        arrays = {f"{place}.{name}": value for place, own in enumerate(fields) for name, value in own.items()}
+        self.store_arrays(f"{self.stage}_shard_{self.shard}", **arrays)
+
+    def load_shards(self, record: Callable[..., Record]) -> list[list[Record]]:
+        """Each shard's records. With one shard there are none, for the stage's own job does the work."""
+        count, shards = self.settings[self.stage]["shards"], []
+        for shard in range(count) if count > 1 else ():
+            fields: dict[str, dict[str, Any]] = defaultdict(dict)
+            for key, array in self.load_arrays(f"{self.stage}_shard_{shard}").items():
+                place, name = key.split(".")
+                fields[place][name] = array
+            shards.append([record(**own) for own in fields.values()])
+        return shards

@@ -1,61 +1,56 @@
-"""Compose one page from the other stages' summaries, tables and figures.
+"""One page from the files that the other stages declare. Any other may be from an earlier run, and is never shown."""
 
-Settings: `name`, `stages` (those that ran) and `config` (the resolved settings).
-Loads: the job's inputs. Any other file in the folder may be from an earlier run, and is never shown.
-Writes: report.html.
-"""
-
+import hashlib
 from dataclasses import replace
 
 import pandas as pd
 
 from quadrat.config.models import block_names
-from quadrat.pipeline.provenance import checksum, software
-from quadrat.presentation.report.chapters import CHAPTERS, UNBLOCKED
+from quadrat.presentation.report.chapters import Chapter
 from quadrat.presentation.report.networks import Drawing, drawing
-from quadrat.presentation.report.page import Figure, Part, report_page
+from quadrat.presentation.report.page import Figure, Part, report_page, unblocked_caution
 from quadrat.presentation.report.tables import covariates_read, shown, species_read
+from quadrat.stages.catalogue import STAGES
+from quadrat.stages.declaration import Stage
 from quadrat.stages.job import Job
 
-
-def _table(job: Job, stage: str, stem: str) -> pd.DataFrame:
-    if (stage, stem) == ("survey", "counts"):
-        return species_read(job.load("counts"))
-    if (stage, stem) == ("survey", "sites"):
-        return covariates_read(job.load("sites_model"))
-    if stem == "pairs" and job.folder / f"work/{stage}_pairs.parquet" in job.inputs:
-        return job.load(f"{stage}_pairs")
-    return job.read_table(f"{stage}/{stem}.csv")
+CHAPTERS = {name: stage.chapter for name, stage in STAGES.items() if stage.chapter}
+OVERVIEWS = {"survey/counts.csv": (species_read, "counts"), "survey/sites.csv": (covariates_read, "sites_fit")}
+"""The tables that are too large to show: what describes each, and from which stored table."""
 
 
-def _drawings(job: Job) -> list[Drawing]:
-    networks = job.read_table("network/nodes.csv").groupby("network", sort=False)
-    return [drawing(CHAPTERS[str(stage)].title, nodes, job.load(f"{stage}_pairs")) for stage, nodes in networks]
+def _table(job: Job, stage: Stage, stem: str) -> pd.DataFrame:
+    if (file := f"{stage.name}/{stem}.csv") in OVERVIEWS:
+        describe, stored = OVERVIEWS[file]
+        return describe(job.load(stored))
+    return job.load(f"{stage.name}_{stem}") if stem in stage.kept else job.read_table(file)
 
 
-def _part(job: Job, stage: str) -> Part:
-    chapter = CHAPTERS[stage]
+def _drawings(job: Job, stage: Stage) -> list[Drawing]:
+    networks = job.read_table(f"{stage.name}/nodes.csv").groupby("network", sort=False)
+    return [drawing(CHAPTERS[str(name)].title, nodes, job.load(f"{name}_pairs")) for name, nodes in networks]
+
+
+def _part(job: Job, stage: Stage, chapter: Chapter) -> Part:
     tables = {
-        stem: shown(table, caption, f"{stage}/{stem}.csv")
-        for stem, caption in chapter.tables.items()
-        if len(table := _table(job, stage, stem))
+        stem: shown(table, caption, f"{stage.name}/{stem}.csv")
+        for stem, caption in stage.tables.items()
+        if caption and len(table := _table(job, stage, stem))
     }
     folded = [tables.pop(stem) for stem in chapter.folded if stem in tables]
-    figures = [
-        Figure(caption, f"{stage}/{stem}.svg", (job.folder / stage / f"{stem}.svg").read_bytes())
-        for stem, caption in chapter.figures.items()
-    ]
-    drawings = _drawings(job) if stage == "network" else []
-    summary, test = job.read_summary(stage), job.settings["config"].get("test", {})
-    if stage in UNBLOCKED and (test.get("series") or block_names(test.get("blocks"))):
-        summary = replace(summary, cautions=[*summary.cautions, UNBLOCKED[stage]])
-    return Part(stage, chapter, summary, figures, list(tables.values()), folded, drawings)
+    captions = {f"{stage.name}/{stem}.svg": caption for stem, caption in stage.figures.items() if caption}
+    figures = [Figure(caption, file, (job.folder / file).read_bytes()) for file, caption in captions.items()]
+    drawings = _drawings(job, stage) if chapter.draws_networks else []
+    summary, test = job.read_summary(stage.name), job.settings["config"].get("test", {})
+    if chapter.unblocked and (test.get("series") or block_names(test.get("blocks"))):
+        summary = replace(summary, cautions=[*summary.cautions, unblocked_caution(chapter)])
+    return Part(stage.name, chapter, summary, figures, list(tables.values()), folded, drawings)
 
 
 def run(job: Job) -> None:
     settings = job.settings
-    parts = [_part(job, stage) for stage in settings["stages"] if stage != "report"]
-    counts = checksum(job.folder / "survey/counts.csv")
-    job.write_bytes(
-        "report.html", report_page(settings["name"], parts, settings["config"], job.seed, software(), counts)
-    )
+    parts = [_part(job, STAGES[name], CHAPTERS[name]) for name in settings["stages"]]
+    with (job.folder / "survey/counts.csv").open("rb") as counts:
+        checksum = hashlib.file_digest(counts, "sha256").hexdigest()
+    page = report_page(settings["name"], parts, settings["config"], job.seed, dict(settings["software"]), checksum)
+    job.write_bytes("report.html", page)

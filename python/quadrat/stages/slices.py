@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing
+from quadrat.config.models import block_names
 from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
-from quadrat.design.formula.syntax import expression_columns, parse_formula
+from quadrat.design.formula.syntax import columns_of, parse_expression, parse_formula
 from quadrat.design.guard import candidate_blocks
 from quadrat.reading import names
 from quadrat.reading.formats.words import NUMBER
@@ -16,19 +17,10 @@ from quadrat.reading.joining.covariates import column_named
 from quadrat.reading.layouts.header import read_table
 from quadrat.reading.notes import Notes, Question, counted
 from quadrat.reading.survey import Survey, read
+from quadrat.stages.declaration import Stage
 
 Sections = Mapping[str, Any]
 """The sections of one analysis, as plain values by name."""
-
-_MODEL = ("model.formula", "model.offset", "model.trials")
-CONSUMERS = {
-    "model": _MODEL,
-    "test": (*_MODEL, "test.blocks", "test.series", "test.pairwise"),
-    "correlation": ("correlation.formula",),
-    "stability": ("correlation.formula", "test.blocks"),
-    "joint": ("joint.formula",),
-    "ordination": (*_MODEL, "ordination.formula", "ordination.colour"),
-}
 
 
 def survey_of(sections: Sections) -> Survey:
@@ -45,34 +37,34 @@ def _value(sections: Sections, setting: str) -> Any:
     return (sections.get(section) or {}).get(key)
 
 
-def _names(sections: Sections, setting: str) -> list[str]:
-    value = _value(sections, setting)
-    if isinstance(value, list):
-        return value
-    if not isinstance(value, str) or (setting == "test.blocks" and value.lower() == "none") or value.isdecimal():
+def _names(setting: str, value: Any) -> list[str]:
+    """The columns that a setting names. In a formula, an offset or trials, `2019` needs its backticks."""
+    if not isinstance(value, str | list):
         return []
-    if setting.endswith("formula"):
-        return parse_formula(value).columns
-    return expression_columns(value) if setting == "model.offset" else [value]
+    match setting.partition(".")[2]:
+        case "formula":
+            return parse_formula(str(value)).columns
+        case "offset" | "trials" as what:
+            return list(columns_of(parse_expression(str(value), what)))
+        case "blocks":
+            return block_names(value)
+    return [value] if isinstance(value, str) else value
 
 
-def site_slices(survey: Survey, sections: Sections) -> dict[str, pd.DataFrame]:
-    """The covariates of each consumer, spelt as its settings spell them."""
-    slices = {}
-    for consumer, settings in CONSUMERS.items():
-        columns = {
-            name: _covariate(survey, name, setting, sections)
-            for setting in settings
-            for name in _names(sections, setting)
-        }
-        slices[consumer] = pd.DataFrame(columns, index=survey.sites.index)
-    if (formula := _value(sections, "model.formula")) and _value(sections, "test.blocks") is None:
-        tested = slices["test"]
-        used = {names.find(name, list(survey.sites.columns)) for name in tested.columns}
-        others = survey.sites.iloc[:, [at for at in range(survey.sites.shape[1]) if at not in used]]
-        every = pd.concat([tested, others], axis=1)
-        slices["test"] = every[list(dict.fromkeys([*tested, *candidate_blocks(every, formula)]))]
-    return slices
+def site_slice(survey: Survey, sections: Sections, stage: Stage) -> pd.DataFrame:
+    """The stage's covariates, spelt as its settings spell them, and any that its guard should look at."""
+    columns = {
+        name: _covariate(survey, name, setting, sections)
+        for setting in stage.columns
+        for name in _names(setting, _value(sections, setting))
+    }
+    named = pd.DataFrame(columns, index=survey.sites.index)
+    if not stage.guard or not (formula := _value(sections, stage.guard)) or _value(sections, "test.blocks") is not None:
+        return named
+    used = {names.find(name, list(survey.sites.columns)) for name in named.columns}
+    others = survey.sites.iloc[:, [at for at in range(survey.sites.shape[1]) if at not in used]]
+    every = pd.concat([named, others], axis=1)
+    return every[list(dict.fromkeys([*named, *candidate_blocks(every, formula)]))]
 
 
 def _covariate(survey: Survey, name: str, setting: str, sections: Sections) -> pd.Series:

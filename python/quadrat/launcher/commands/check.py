@@ -8,7 +8,6 @@ import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.analysis import Analysis
-from quadrat.config.load import load_config
 from quadrat.design.exchange import describe
 from quadrat.design.formula.matrix import build_design
 from quadrat.design.guard import candidate_blocks
@@ -16,11 +15,14 @@ from quadrat.design.hypotheses import pairwise_hypotheses
 from quadrat.families.choice import choose_family
 from quadrat.launcher.commands.proposal import as_term
 from quadrat.models.model import specify
+from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
 from quadrat.reading.survey import Survey
-from quadrat.stages.slices import own_permutations, site_slices, survey_of, trait_slice
+from quadrat.stages.catalogue import HANDED_SITES
+from quadrat.stages.slices import own_permutations, site_slice, survey_of, trait_slice
 
-_MOST_COLUMNS = 60
+_MOST_COLUMNS, _MOST_LEVELS = 60, 6
+"""So that a table's columns fit on a screen, and a factor's levels on a line."""
 
 
 def check(config_path: Path) -> str:
@@ -41,13 +43,14 @@ def check(config_path: Path) -> str:
 def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
     sections = analysis.model_dump(mode="json")
     survey = survey_of(sections)
-    slices = site_slices(survey, sections)
+    slices = {stage.name: site_slice(survey, sections, stage) for stage in HANDED_SITES}
     traits = trait_slice(survey, sections)
     own_permutations(sections, len(survey.counts))
-    for consumer in ("correlation", "joint", "ordination"):
-        build_design(sections[consumer]["formula"], slices[consumer])
+    for name, sites in slices.items():
+        if "formula" in sections.get(name, {}):
+            build_design(sections[name]["formula"], sites)
     if "fit" in stages:
-        specify(survey.counts, slices["model"], analysis.model, threads=1)
+        specify(survey.counts, slices["fit"], analysis.model, threads=1)
 
     summary = survey.summary()
     yield summary.findings[0]
@@ -79,17 +82,21 @@ def _family(analysis: Analysis, survey: Survey) -> Iterator[str]:
 
 def _columns(title: str, table: pd.DataFrame) -> Iterator[str]:
     shown = table.iloc[:, :_MOST_COLUMNS]
-    yield from [f"{title}:"] * (not shown.empty)
+    if not shown.empty:
+        yield f"{title}:"
     width = max((len(as_term(name)) for name in shown.columns), default=0)
     for name, column in shown.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             sizes = column.value_counts(sort=False)
-            levels = ", ".join(f"{level!s:.30} ({size})" for level, size in sizes.iloc[:6].items())
-            text = f"factor, {len(sizes)} level{'s' * (len(sizes) != 1)}: {levels}{', ...' * (len(sizes) > 6)}"
+            levels = [f"{level!s:.30} ({size})" for level, size in sizes.iloc[:_MOST_LEVELS].items()]
+            if len(sizes) > _MOST_LEVELS:
+                levels.append("...")
+            text = f"factor, {len(sizes)} {'level' if len(sizes) == 1 else 'levels'}: {', '.join(levels)}"
         else:
             text = f"number, {_spread(column)}" if column.notna().any() else "empty"
-        missing = int(column.isna().sum())
-        yield f"  {as_term(str(name)):{width}}  {text}{f'; {missing:,} missing' * bool(missing)}"
+        if missing := int(column.isna().sum()):
+            text += f"; {missing:,} missing"
+        yield f"  {as_term(str(name)):{width}}  {text}"
     if table.shape[1] > _MOST_COLUMNS:
         yield f"  and {table.shape[1] - _MOST_COLUMNS:,} more"
 

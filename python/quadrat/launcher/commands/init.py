@@ -13,7 +13,10 @@ from quadrat.reading.names import tidy
 from quadrat.reading.notes import as_yaml
 from quadrat.reading.survey import Survey
 
-_MANY_SPECIES = 2000
+_MANY_SPECIES, _SPECIES_PER_SITE = 2000, 10
+"""Beyond both, the networks write millions of pairs, of which so few sites can select hardly any."""
+_MOST_LISTED = 30
+"""Covariates that fit in a comment of a few lines."""
 _ORDER = ("survey", "sites", "traits", "model", "test", "correlation", "fourth_corner")
 
 
@@ -80,14 +83,14 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
         if section == "model" and len(survey.sites.columns):
             # Dummy columns come last, as there may be too many to list.
             columns = sorted(survey.sites.columns, key=lambda name: survey.sites[name].nunique() <= 2)
-            more = f" and {len(columns) - 30} more" * (len(columns) > 30)
-            lines += _comment(f"Covariates: {', '.join(map(as_term, columns[:30]))}{more}", " " * 6)
+            more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
+            lines += _comment(f"Covariates: {', '.join(map(as_term, columns[:_MOST_LISTED]))}{more}", " " * 6)
             if "correlation" not in proposal.sections:  # which marks classes, whose totals mean nothing
                 lines.append(
                     "      # offset: log(total)  # to compare shares of each site's total, as for sequence reads"
                 )
     sites, species = survey.counts.shape
-    if species > max(_MANY_SPECIES, 10 * sites):
+    if species > max(_MANY_SPECIES, _SPECIES_PER_SITE * sites):
         reason = f"{species:,} species are too many for networks on {sites:,} sites. Set `min_sites`, then remove this."
         lines += [*_comment(f"CHECK: {reason}", " " * 4), "    skip: [networks]"]
     lines.append(

@@ -18,6 +18,15 @@ from quadrat.reading.notes import Question, as_yaml
 from quadrat.reading.survey import Survey
 from quadrat.stages.slices import survey_of
 
+_MOST_QUESTIONS = 30
+"""More than any one table raises; it only ends answers that undo each other."""
+_MOST_LEVELS, _ROWS_PER_LEVEL = 12, 3
+"""A column with more levels, or with fewer rows to each, is likelier to be a label than a treatment."""
+_MOST_TERMS, _MOST_TRIED = 3, 20
+"""The first model is only a start, and each column that is tried builds a design."""
+_SITES_PER_COEFFICIENT, _COLLINEAR = 6, 0.8
+"""Rules of thumb for a regression whose coefficients can be estimated and told apart."""
+
 
 @dataclass
 class Proposal:
@@ -46,7 +55,7 @@ class Proposal:
 
 def settled(proposal: Proposal) -> tuple[Proposal, Survey]:
     """Answer questions until the tables are read. Of a workbook's sheets, each is tried."""
-    for _ in range(30):
+    for _ in range(_MOST_QUESTIONS):
         try:
             return proposal, survey_of(proposal.sections)
         except Question as question:
@@ -134,7 +143,7 @@ def propose_analysis(proposal: Proposal, survey: Survey) -> None:
 
 def _usable(table: pd.DataFrame) -> list[str]:
     """The columns that are complete, vary, and have few levels for their length."""
-    most = min(12, len(table) // 3)
+    most = min(_MOST_LEVELS, len(table) // _ROWS_PER_LEVEL)
     return [
         str(name)
         for name, column in table.items()
@@ -143,21 +152,22 @@ def _usable(table: pd.DataFrame) -> list[str]:
 
 
 def _formula(sites: pd.DataFrame) -> str | None:
-    """Up to three covariates that can be estimated together, factors first."""
+    """A few covariates that can be estimated together, factors first."""
     columns = [
         name for name in _usable(sites) if set(names.tokens(name)).isdisjoint(names.BOOKKEEPING) and "`" not in name
     ]
     columns = [name for name in columns if not names.site_columns([name])]
     terms: list[str] = []
-    for name in sorted(columns, key=lambda name: sites[name].dtype.kind in "if")[:20]:
+    for name in sorted(columns, key=lambda name: sites[name].dtype.kind in "if")[:_MOST_TRIED]:
         trial = [*terms, as_term(name)]
         with contextlib.suppress(QuadratError):
             design = build_design("~ " + " + ".join(trial), sites)
             # Covariates that say the same thing hide each other in the tests.
             apart = (design.assignment[1:, None] != design.assignment[1:]) * np.corrcoef(design.matrix[:, 1:].T)
-            if design.kept.all() and np.abs(apart).max() < 0.8 and (not terms or len(design.columns) <= len(sites) / 6):
+            room = not terms or len(design.columns) <= len(sites) / _SITES_PER_COEFFICIENT
+            if design.kept.all() and np.abs(apart).max() < _COLLINEAR and room:
                 terms = trial
-        if len(terms) == 3:
+        if len(terms) == _MOST_TERMS:
             break
     return "~ " + " + ".join(terms) if terms else None
 

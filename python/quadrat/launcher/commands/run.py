@@ -4,14 +4,13 @@ import json
 from pathlib import Path
 
 from quadrat.base.errors import QuadratError, listing, suggestion
-from quadrat.config.load import load_config
 from quadrat.launcher.launcher import Launcher, Outcome
-from quadrat.pipeline.plan import Plan, lack
-from quadrat.stages import STAGES
+from quadrat.pipeline.checks import load_config
+from quadrat.pipeline.plan import Plan
+from quadrat.stages.catalogue import STAGES
 
 MOST_ANALYSES = 10
-FINDINGS = {"survey": None, "test": None, "network": 0}
-"""How many of a stage's findings close the run, if not just its first; the report has them all."""
+"""The findings of more would scroll away unread. The index has them all."""
 
 
 def _findings(folder: Path, stages: list[str]) -> list[str]:
@@ -19,7 +18,7 @@ def _findings(folder: Path, stages: list[str]) -> list[str]:
     for stage in stages:
         if (path := folder / stage / "summary.json").exists():
             summary = json.loads(path.read_bytes())
-            lines += [f"  {finding}" for finding in summary["findings"][: FINDINGS.get(stage, 1)]]
+            lines += [f"  {finding}" for finding in summary["findings"][: STAGES[stage].closing]]
             lines += [f"  Note: {caution}" for caution in summary["cautions"]]
     return list(dict.fromkeys(lines))
 
@@ -53,7 +52,7 @@ def run(config: Path, stages: list[str], results: Path, cores: int | None, slurm
             raise QuadratError(f"--stage {stage}: there is no such stage. {suggestion(stage, STAGES)}")
     plan = Plan(load_config(config), config.absolute().parent, tuple(stages))
     for stage in stages:
-        if all(lacks := [lack(stage, analysis) for analysis in plan.config.analyses.values()]):
+        if all(lacks := [STAGES[stage].lacks(analysis) for analysis in plan.config.analyses.values()]):
             raise QuadratError(f"{config}: --stage {stage} needs an analysis with {lacks[0]}.")
     outcome = Launcher(results, cores, slurm, options).run(plan)
     if not outcome.planned_only and (closing := _closing(outcome, results)):

@@ -49,11 +49,11 @@ def _render(template: str, **values: Any) -> bytes:
     return environment.get_template(template).render(**values).encode()
 
 
-def _topic(part: Part) -> str:
-    """The methods have a paragraph for each topic."""
-    if part.stage in ("survey", "fit", "diagnostics", "test", "calibration"):
-        return "models"
-    return "correlations" if part.stage in ("correlation", "partial", "stability") else part.stage
+def unblocked_caution(chapter: Chapter) -> str:
+    return (
+        f"The sites are not independent, but {chapter.unblocked} treat them so, and are too confident. "
+        "The community test does not."
+    )
 
 
 def _given(section: dict[str, Any]) -> dict[str, Any]:
@@ -64,12 +64,13 @@ def report_page(
     name: str, parts: list[Part], config: dict[str, Any], seed: int, software: dict[str, str], checksum: str
 ) -> bytes:
     settings = {"seed": seed, "analyses": {name: {title: _given(section) for title, section in config.items()}}}
+    topics = groupby(parts, lambda part: part.chapter.topic or part.stage)
     return _render(
         "report.html",
         title=name,
         parts=parts,
         side=SIDE,
-        methods=[" ".join(part.summary.methods for part in group) for _, group in groupby(parts, _topic)],
+        methods=[" ".join(part.summary.methods for part in group) for _, group in topics],
         references=sorted(
             {work for part in parts for work in part.summary.references}, key=lambda w: (w.casefold(), w)
         ),

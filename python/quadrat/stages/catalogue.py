@@ -1,0 +1,327 @@
+"""One declaration for each stage, in the order of the report. Each comes after those that it needs.
+
+This is read whenever the Snakefile is, so it imports neither the library nor the stages' own modules.
+"""
+
+from typing import TYPE_CHECKING
+
+from quadrat.design.formula.syntax import parse_formula
+from quadrat.presentation.report.chapters import Chapter
+from quadrat.stages.cost import Cost, Problem
+from quadrat.stages.declaration import Stage
+
+if TYPE_CHECKING:
+    from quadrat.config.analysis import Analysis
+
+
+def _lacks_a_term(analysis: "Analysis") -> str | None:
+    terms = parse_formula(analysis.model.formula).terms
+    return None if terms else "a covariate to test, as in `model: {formula: ~ treatment}`"
+
+
+def _calibration_cost(problem: Problem) -> Cost:
+    own = problem.analysis.calibration
+    scenarios = problem.terms * (1 + len(own.effects)) * (1 + len(own.sites))
+    return Cost(problem.refit * scenarios * own.surveys * own.resamples, 200 * problem.cells)
+
+
+def _joint_cost(problem: Problem) -> Cost:
+    own, species = problem.analysis.joint, problem.species
+    draw = 1.5e-9 * (problem.cells * (species + 40) + 4 * species**3)
+    chain = 50 * problem.cells + min(32_000 * problem.pairs, 1e9)
+    return Cost(own.chains * own.max_draws * draw, own.chains * chain + 2000 * problem.pairs)
+
+
+_ANALYSING = [
+    Stage(
+        "survey",
+        settings=("survey", "sites", "traits"),
+        facts=("tables", "columns"),
+        tables={
+            "notes": "Everything that was interpreted, merged or left out.",
+            "sites": "The model's covariates. A factor's first level is its reference.",
+            "counts": "The species.",
+        },
+        files=("work/counts.parquet", "work/traits.parquet", "work/permutations.parquet"),
+        chapter=Chapter(
+            "Data",
+            "How the data were read",
+            "Check these figures against your own records: every result below rests on them.",
+            topic="models",
+        ),
+        closing=None,
+        headline=True,
+    ),
+    Stage(
+        "fit",
+        settings=("model",),
+        skipped_with="models",
+        cost=lambda problem: Cost(20 * problem.refit, 100 * problem.cells),
+        tables={
+            "species": "Each species' fit. A status other than ok marks one to read with care.",
+            "coefficients": "Coefficients with 95% intervals, not adjusted for the number of species.",
+        },
+        figures={
+            "coefficients": "The species' responses with 95% intervals, coloured where they exclude zero. An arrow "
+            "marks an interval that runs off the panel. A factor's levels are compared with its first."
+        },
+        drawn_apart=True,
+        kept=("coefficients",),
+        files=("work/model.npz",),
+        chapter=Chapter(
+            "Model",
+            "The model for each species",
+            "Each species has its own regression on the covariates. A coefficient is on the scale of the link: 0.7 "
+            "about doubles the mean under a log link, and the odds under a logit.",
+            topic="models",
+            folded=("species", "coefficients"),
+            unblocked="the coefficients' intervals",
+        ),
+    ),
+    Stage(
+        "diagnostics",
+        facts=("seed",),
+        skipped_with="models",
+        needs=lambda _: ["fit"],
+        cost=lambda problem: Cost(100 * problem.refit, 400 * problem.cells),
+        tables={
+            "families": "The chosen family and its rivals. A lower AIC is a better fit, except that a Tweedie's and a "
+            "Gaussian's cannot be compared.",
+            "zeros": "Zeros observed and expected.",
+            "worst_species": "The species that the model fits worst.",
+            "worst_sites": "The sites that the model fits worst.",
+            "residuals": None,
+            "envelope": None,
+        },
+        figures={
+            "residuals": "Dunn-Smyth residuals, the species' variances against their means, and their zeros.",
+            "covariates": "Residuals against each covariate.",
+        },
+        chapter=Chapter(
+            "Assumptions",
+            "Whether the model's assumptions hold",
+            "When the model is right, its residuals are standard normal: they have a spread near 1, follow the line in "
+            "the quantile plot, and show no fan or curve against the fitted values or a covariate.",
+            topic="models",
+            folded=("zeros", "worst_species", "worst_sites"),
+        ),
+    ),
+    Stage(
+        "test",
+        settings=("model", "test"),
+        facts=("seed",),
+        guard="model.formula",
+        skipped_with="models",
+        lacks=_lacks_a_term,
+        cost=lambda problem: Cost(problem.refit * problem.terms * problem.analysis.test.resamples, 150 * problem.cells),
+        tables={
+            "terms": "The community test of each term.",
+            "species": "Each species and term, the smallest p-values first.",
+            "pairwise": "The community test of each pair of levels.",
+            "pairwise_species": "Each species and pair of levels.",
+        },
+        figures={"species": "The species that contribute most to each term's statistic."},
+        drawn_apart=True,
+        kept=("terms", "species"),
+        chapter=Chapter(
+            "Tests",
+            "Does the community respond?",
+            "Each term's statistic is summed over the species, and compared with its values when the sites are "
+            "resampled. To name species, use the step-down p-value, which holds the chance of any false finding, or "
+            "the q-value, which holds their share.",
+            "A community test does not name species: a term can matter although no single species shows it, and one "
+            "species can carry a whole result. A large p-value is not evidence that a term has no effect.",
+            topic="models",
+        ),
+        closing=None,
+        headline=True,
+    ),
+    Stage(
+        "calibration",
+        settings=(
+            *("model", "calibration", "test.terms", "test.scheme", "test.statistic"),
+            *("test.blocks", "test.series", "test.permutations", "test.composition"),
+        ),
+        facts=("seed",),
+        guard="model.formula",
+        lacks=_lacks_a_term,
+        cost=_calibration_cost,
+        tables={"rates": "Rates of rejection, with 95% intervals."},
+        figures={"rates": "False positives of the test and of its shortcuts, and any power curves."},
+        chapter=Chapter(
+            "Calibration",
+            "How the test behaves on this design",
+            "Surveys like this one were simulated with known effects. With no effect, a sound test rejects about 5% of "
+            "the time; with one, its rate of rejection is its power.",
+            "Calibration simulates from the fitted model, so it cannot reveal a dependence that the model leaves out.",
+            topic="models",
+        ),
+    ),
+    Stage(
+        "correlation",
+        settings=("correlation",),
+        skipped_with="networks",
+        needs=lambda analysis: ["fit"] if analysis.correlation.measure == "copula" else [],
+        cost=lambda problem: problem.correlation,
+        tables={"pairs": "Pairs of species with 95% intervals: the selected first, then by strength.", "matrix": None},
+        figures={"estimates": "The strongest pairs with their intervals, and the estimates of all pairs."},
+        kept=("pairs",),
+        files=("work/correlation_species.parquet", "work/correlation.npz"),
+        chapter=Chapter(
+            "Pairs",
+            "Pairwise correlations",
+            "The correlation of two species' underlying tendencies to occur, from -1 to 1. A pair is selected when its "
+            "q-value is small enough to hold the false discovery rate.",
+            "Species that go together need not interact. They may share a habitat, or both depend on a third species.",
+            topic="correlations",
+            unblocked="the pairwise correlations' tests and intervals",
+        ),
+    ),
+    Stage(
+        "partial",
+        settings=("partial",),
+        skipped_with="networks",
+        needs=lambda _: ["correlation"],
+        cost=lambda problem: Cost(problem.inversion, 16 * problem.cells + 2000 * problem.pairs),
+        tables={"pairs": "Pairs of species: the selected first, then by strength.", "matrix": None, "path": None},
+        figures={"estimates": "The strongest partial correlations, and the estimates of all pairs."},
+        kept=("pairs",),
+        chapter=Chapter(
+            "Direct pairs",
+            "Partial correlations",
+            "The correlation that is left between two species once all the others are held fixed.",
+            "A missing edge is not evidence of independence. Partial correlations need many sites, and rare species "
+            "seldom get an edge.",
+            topic="correlations",
+            unblocked="the partial correlations' tests and intervals",
+        ),
+    ),
+    Stage(
+        "stability",
+        settings=("correlation", "partial", "stability", "test.blocks"),
+        facts=("seed",),
+        needs=lambda _: ["partial"],
+        cost=lambda problem: Cost(
+            2 * problem.analysis.stability.resamples * (problem.correlation.seconds + problem.inversion),
+            50 * problem.cells + 20_000 * problem.pairs,
+        ),
+        tables={
+            "centrality": "The stability of each measure of centrality.",
+            "edges": "Each edge over the bootstrap resamples.",
+            "dropping": None,
+        },
+        figures={"stability": "Edges over the resamples, and centralities as sites are dropped."},
+        chapter=Chapter(
+            "Stability",
+            "Stability of the partial network",
+            "How far the edges, and the order of the species by centrality, would change with other sites.",
+            topic="correlations",
+        ),
+    ),
+    Stage(
+        "joint",
+        settings=("joint",),
+        facts=("seed",),
+        cost=_joint_cost,
+        tables={
+            "pairs": "Residual correlations with 95% credible intervals: the selected first, then by strength.",
+            "coefficients": "The species' responses to the covariates.",
+            "chains": "The chains.",
+            "matrix": None,
+            "partial": None,
+            "environmental": None,
+        },
+        figures={
+            "correlations": "Environmental and residual correlations.",
+            "convergence": "Whether the chains agree, and how many effective draws they hold.",
+        },
+        kept=("pairs",),
+        chapter=Chapter(
+            "Joint model",
+            "The joint model",
+            "One Bayesian model of all the species' presences. Residual correlations are what its covariates leave; "
+            "environmental correlations are what they explain. Only a converged estimate is ever selected.",
+            "A residual correlation may come from a covariate that the joint model was not given.",
+            folded=("coefficients", "chains"),
+            unblocked="the joint model's intervals",
+        ),
+    ),
+    Stage(
+        "network",
+        facts=("stages",),
+        skipped_with="networks",
+        needs=lambda _: ["correlation", "partial"],
+        gathers=("correlation", "partial", "joint"),
+        cost=lambda problem: Cost(1e-8 * problem.species**3, 16 * problem.cells + 5000 * problem.pairs),
+        tables={
+            "graphs": "Each network as a whole.",
+            "comparison": "How far the networks agree.",
+            "nodes": "Each species in each network.",
+        },
+        figures={
+            "networks": None,
+            "heat_maps": "All estimates below the diagonal, and the selected ones above it. Species are clustered.",
+            "agreement": "One network's estimates against another's.",
+        },
+        file_for_each="network/{}.graphml",
+        chapter=Chapter(
+            "Networks",
+            "The networks side by side",
+            "An edge joins two species whose association was selected. One that appears in the pairwise network alone "
+            "may be indirect, or too weak for the others to find.",
+            "Distances in a drawing of a network mean nothing, and a central species is not thereby a keystone.",
+            folded=("comparison",),
+            draws_networks=True,
+        ),
+        closing=0,
+        headline=True,
+    ),
+    Stage(
+        "ordination",
+        settings=("model", "ordination"),
+        facts=("seed",),
+        cost=lambda problem: Cost(1e-4 * problem.cells * problem.analysis.ordination.axes, 500 * problem.cells),
+        tables={"sites": "The sites' scores.", "species": "The species' loadings."},
+        figures={"biplot": "Sites and species on the latent axes."},
+        chapter=Chapter(
+            "Ordination",
+            "Ordination",
+            "Sites that lie close together have similar communities, and a species is most abundant in the direction "
+            "of its arrow.",
+            "An ordination describes, and tests nothing. Its axes need not match any real gradient.",
+            folded=("sites", "species"),
+        ),
+    ),
+    Stage(
+        "fourth_corner",
+        settings=("model", "fourth_corner", "test.blocks", "test.series", "test.permutations"),
+        facts=("seed",),
+        guard="model.formula",
+        lacks=lambda analysis: None if analysis.traits else "a table of traits, as in `traits: traits.csv`",
+        cost=lambda problem: Cost(10 * problem.refit * problem.analysis.fourth_corner.resamples, 300 * problem.cells),
+        tables={
+            "overall": "All traits and terms at once.",
+            "pairs": "Each trait and term.",
+            "coefficients": "The interactions' coefficients.",
+        },
+        figures={"coefficients": "How each trait changes the response to each covariate."},
+        chapter=Chapter(
+            "Traits",
+            "Do traits explain the species' responses?",
+            "Each test is made twice, by permuting the sites and by permuting the species, and the larger p-value "
+            "counts.",
+            "The fourth corner treats the species as independent, although relatives may share both traits and "
+            "habitats.",
+            folded=("coefficients",),
+        ),
+    ),
+]
+_REPORT = Stage(
+    "report",
+    facts=("page", "stages", "seed"),
+    gathers=tuple(stage.name for stage in _ANALYSING),
+    files=("report.html",),
+)
+STAGES = {stage.name: stage for stage in (*_ANALYSING, _REPORT)}
+HANDED_SITES = [stage for stage in _ANALYSING if stage.columns]
+"""The stages for which `survey` also stores a slice of the site table."""
