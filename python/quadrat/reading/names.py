@@ -167,5 +167,5 @@ def are_missing(labels: list[str]) -> list[bool]:
 
 
 def share_like(pattern: re.Pattern[str], names: Sequence[str]) -> float:
-    sample = names[:: max(1, len(names) // 200)]
+    sample = names[:: max(1, len(names) // 200)]  # 200 names are enough to tell most from few.
     return sum(pattern.fullmatch(name) is not None for name in sample) / max(1, len(sample))

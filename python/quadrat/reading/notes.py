@@ -50,10 +50,12 @@ class Note:
     text: str
     items: list[str]
     caution: bool
+    reason: str = ""
+    """Whole sentences that follow the note."""
 
     @property
     def sentence(self) -> str:
-        return f"{self.source}: {self.text}{': ' + listing(self.items) if self.items else ''}."
+        return f"{self.source}: {self.text}{': ' + listing(self.items) if self.items else ''}. {self.reason}".rstrip()
 
 
 @dataclass
@@ -71,7 +73,11 @@ class Notes:
             self.entries.append(Note(source, action, text, named, caution))
 
     def table(self) -> pd.DataFrame:
-        rows = [(note.source, note.action, item, note.text) for note in self.entries for item in note.items or [""]]
+        rows = [
+            (note.source, note.action, item, f"{note.text}. {note.reason}" if note.reason else note.text)
+            for note in self.entries
+            for item in note.items or [""]
+        ]
         return pd.DataFrame(rows, columns=["file", "action", "item", "note"])
 
 

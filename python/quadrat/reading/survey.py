@@ -21,7 +21,7 @@ from quadrat.reading.layouts.layout import Found, choose_layout
 from quadrat.reading.layouts.long import read_long
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.wide import read_transposed, read_wide
-from quadrat.reading.notes import Notes, counted
+from quadrat.reading.notes import Note, Notes, counted
 
 Source = str | PathLike[str] | Mapping[str, Any]
 S = TypeVar("S", bound=TableSettings)
@@ -135,8 +135,8 @@ def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings 
         (traits and traits.path.rpartition("/")[2], species_traits.doubts),
     ):
         for name, doubt in doubts.items():
-            cause = str(doubt).removeprefix(f"{table}, ").removesuffix(".")
-            notes.add(str(table), "left out", f"column '{name}' cannot be used yet ({cause})", caution=True)
+            text = f"column '{name}' cannot be used yet"
+            notes.entries.append(Note(str(table), "left out", text, [], caution=True, reason=str(doubt)))
 
     counts = pd.DataFrame(values, index=covariates.table.index, columns=species, copy=False)
     if found.scale == "classes" and not settings.presence:

@@ -76,6 +76,7 @@ def _parquet_blocks(source: str, content: bytes) -> Iterator[Block]:
         names = [schema.field(position).name for position in order]
         yield block_of_rows(source, [["" if name.startswith("__index_level_") else name for name in names]])
         size = 0
+        # About eight million cells at a time, so that limits are checked before memory is spent.
         for batch in file.iter_batches(batch_size=min(1 << 16, max(1, (1 << 23) // max(1, len(names))))):
             size += sum(column.nbytes for column in batch.columns if not pa.types.is_primitive(column.type))
             within_limit(f"{source}, unpacked,", size, "bytes")

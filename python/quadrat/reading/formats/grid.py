@@ -16,7 +16,7 @@ Cells = NDArray[np.unsignedinteger[Any]]
 Block = tuple[Cells, pa.Array]
 """Some rows, with words of their own. Cells count from 1; 0 pads a row that ends early."""
 T = TypeVar("T", bound=np.generic)
-_CELLS_AT_ONCE = 1 << 17
+_CELLS_AT_ONCE = 1 << 17  # As many as stay in the processor's cache.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from quadrat.reading.formats.limits import LIMITS, within_limit
 from quadrat.reading.notes import Notes
 
 SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 25
-_HEAD = 100_000
+_HEAD = 100_000  # Bytes that hold enough lines to find the separator by.
 _SEPARATORS = "\t;,| "
 _STRAY_QUOTE = 'a quotation mark (") opens a cell and is not closed, so the rows after it run together. Remove it.'
 
@@ -65,6 +65,7 @@ def _separator(content: bytes) -> str:
     lines = [line for line in head.split("\n") if line.strip() and not line.startswith("#")][:200]
     found = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
     most = max(found[mark] for mark in _SEPARATORS.strip(" "))
+    # A separator is on most lines, though titles and remarks may lack it.
     usual = [mark for mark, number in found.items() if number >= max(0.5 * len(lines), 0.7 * most)]
     # Spaces occur in names, so they count only where nothing else divides the lines evenly.
     if any(len({line.count(mark) for line in lines}) == 1 for mark in usual if mark != " "):
@@ -99,7 +100,7 @@ def _line_end(content: bytes, start: int, wanted: int, stop: int) -> int:
     """The first end of a line from `wanted` on that is not inside quotes."""
     end = first = content.find(b"\n", wanted, stop) + 1 or stop
     quotes = content.count(b'"', start, end) if content.find(b'"', start, end) >= 0 else 0
-    for _ in range(100):
+    for _ in range(100):  # A quote that stays open for so many lines is a stray one.
         if quotes % 2 == 0:
             return end
         start, end = end, content.find(b"\n", end, stop) + 1 or stop

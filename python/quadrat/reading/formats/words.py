@@ -57,6 +57,7 @@ def classify(entries: pa.Array) -> Words:
     by_point, by_comma = _numbers(text)
     np.copyto(by_comma, by_point, where=_flags(pc.ends_with(entries, STORED)))
     kind = np.where(np.isnan(by_point) & np.isnan(by_comma), np.uint8(TEXT), np.uint8(NUMBER))
+    # No code or word for a missing value is longer.
     short = np.flatnonzero((kind == TEXT) & (pc.binary_length(text).to_numpy() <= 8))
     lowered = pc.utf8_lower(text.take(short))
     for meaning, spellings in ((EMPTY, ("",)), (DASH, DASHES), (MISSING, MISSING_WORDS), (CODE, _CODES)):
@@ -68,6 +69,7 @@ def _numbers(text: pa.Array) -> tuple[Floats, Floats]:
     by_point = _plain(text)
     plain = np.isfinite(by_point)
     by_comma = np.where(_flags(pc.match_substring(text, ".")), np.nan, by_point)
+    # A number that may be thousands, such as -123.456, is no longer.
     dotted = np.flatnonzero(plain & np.isnan(by_comma) & (pc.binary_length(text).to_numpy() <= 8))
     others = np.flatnonzero(~plain)
     rest = np.r_[dotted[_match(text.take(dotted), _THREE_DECIMALS)], others[_match(text.take(others), _NUMERAL)]]

@@ -49,6 +49,7 @@ def sheet_grid(source: str, content: bytes, sheet: str | None, section: str, not
         page = book.get_sheet_by_name(names[position], load_merged_cells=True)
         source = f"{source} [{names[position]}]"
         last_row, last_column = page.end or (0, 0)
+        # Every cell of the sheet's rectangle takes some ten bytes, even when it is empty.
         within_limit(source, 10 * (last_row + 1) * (last_column + 1), "bytes of workbook")
         rows = [list(map(_spelt, row)) for row in page.to_python(skip_empty_area=False, preserve_errors=True)]
         try:

@@ -93,6 +93,7 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
             }
             raise Question(f"{place}: '{entry}' is text among numbers.", section, answers)
         values[~given] = table.numbers(used[~given])
+        # Among other values far below zero, -99 may be real.
         if (sentinel := np.isin(values, _SENTINELS) & ~given).any() and not (values[~sentinel] < -50).any():
             place, entry = table.first(table.marking(used[sentinel]))
             answers = {"if so": {"codes": {entry: "missing"}}, "if not": {"codes": {entry: values[sentinel][0].item()}}}
@@ -108,6 +109,7 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
         for entry, sort, value in zip(entries, kind, values, strict=True)
     ]
     labels = Labels(rows, spelt).renamed(spelt)
+    # Two or three amounts with units are more likely the levels of a treatment.
     if not factor and len(labels.levels) > 3 and names.share_like(_MEASURE, labels.levels) > 0.5:
         cause = f"{table.source}, column '{name}' has units, as in '{max(spelt, key=len)}'. Remove them."
         raise Question(cause, section, {"if the column holds categories": {"factors": [name]}})

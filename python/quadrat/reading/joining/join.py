@@ -108,6 +108,7 @@ def _best(options: dict[str, list[str]], table: Table, candidates: list[int]) ->
         namesake = names.find(table.columns[column], list(options)) if table.columns[column] else None
         for name in options if namesake is None else [list(options)[namesake]]:
             ours = list(dict.fromkeys(options[name]))
+            # 2,000 labels tell a share to a few per cent.
             share = overlap(ours[:: max(1, len(ours) // 2000)], theirs.levels)
             if (agreement := share * (1 + min(1, len(ours) / len(theirs.levels)))) > score:
                 best, score = (name, column, theirs.texts()), agreement

@@ -77,6 +77,7 @@ def subset(values: Values, species: list[str], settings: SurveySettings, source:
     if settings.keep_species is not None:
         leave_out(~_among(species, settings.keep_species, "keep_species"), "not in `keep_species`")
     leave_out(_among(species, settings.drop_species, "drop_species"), "in `drop_species`")
+    # In parts, because counting makes a copy.
     occupied = np.array(
         [np.count_nonzero(part, axis=0) for part in np.array_split(values, 1 + values.size // 10**7)]
     ).sum(axis=0)
@@ -107,6 +108,7 @@ def with_traits(species: list[str], settings: TraitsSettings, notes: Notes) -> t
     kept = matched(match, species, table, settings, "species")
     table.note("left out", "rows for no species of the survey", [match.labels[row] for row in spare_rows(match)])
     others = [column for column in range(len(table.columns)) if column not in match.key]
+    # Text that differs for nearly every species is a name, given rows enough to tell.
     labels = [at for at in others if not table.valued[at] and table.variety(at) > 0.9 and len(table) > 5]
     table.note("left out", "other names of the species", [table.columns[column] for column in labels])
     table = table.with_columns([column for column in others if column not in labels])

@@ -73,7 +73,7 @@ def _written_rows(grid: Grid) -> tuple[Integers, Integers]:
     comment, written = remark[opening], opening > 0
     plain = written & ~comment
     below = slice(plain.argmax() if plain.any() else 0, None)
-    if comment[below].sum() > max(plain.sum() - 1, 0) * 10:
+    if comment[below].sum() > max(plain.sum() - 1, 0) * 10:  # No table has ten comments to each row.
         # Every identifier starts with #.
         comment[below] = False
     return np.flatnonzero(written & ~comment), np.flatnonzero(comment)
@@ -86,6 +86,7 @@ class _Top:
         self.grid, self.rows, self.kind = grid, rows, grid.words.kind
         spread = rows[spread_rows(len(rows), grid.cells.shape[1])]
         filled = self.kind[grid.cells[spread]] != EMPTY
+        # The columns that are mostly filled below the first third, where titles may be.
         self.typical = 2 * filled[len(filled) // 3 :].sum(axis=0) > len(filled) - len(filled) // 3
         self.widest = max(int((self.kind[grid.cells[row]] != EMPTY).sum()) for row in rows[:30])
         self.start = next((int(row) for row in rows[:_TOP] if self.spans(row)), int(rows[0]))
@@ -107,6 +108,7 @@ class _Top:
             following = self.texts(min(row + 1, len(self.grid.cells) - 1))
             single = " " not in self.texts(row)[first] and self.grid.separator in (" ", "\t")
             short = single and all(following) and not names.site_columns(following)
+        # A header may leave a third of its columns unnamed, but two or three cells may be a title.
         enough = covered.sum() >= (0.75 if filled.sum() < 4 else 0.65) * len(covered)
         wide = filled.sum() >= 0.6 * (self.widest - 1) and (enough or short)
         titled = filled.sum() <= 2 and (self.texts(row)[first].endswith(":") or self.texts(row)[first] == "sep=")
@@ -154,7 +156,7 @@ class _Top:
         # Text above a first column of numbers may be just another identifier, such as 12a.
         naming = self.naming(first)[self.typical.argmax() + 1 if self.has_numbers(first) else 0 :]
         named = bool(known) or naming.any()
-        for row in comments[comments < first][::-1][:3]:
+        for row in comments[comments < first][::-1][:3]:  # A header written as a comment is just above the data.
             opening = next(filter(None, self.texts(row)))
             labelled = opening == "#" or names.site_columns([opening]) or names.species_columns([opening])
             full = np.array_equal(self.grid.cells[row] > 0, self.grid.cells[first] > 0)
@@ -166,6 +168,7 @@ class _Top:
             best = max(heads, key=self.distinct_names)
             return best, [row for row in heads if row != best]
         corner_blank = not texts[self.typical.argmax()] or self.grid.cells[first, -1] == 0 < self.typical[-1]
+        # Under a blank corner, numbers are names if they hardly repeat.
         if named or (corner_blank and self.distinct_names(first) >= 0.7 * self.typical.sum() - 1):
             return first, []
         like_data = self.recurring(first)[self.valued[:200] if self.has_numbers(first) else slice(None)].all()
@@ -192,7 +195,7 @@ def _footer(grid: Grid, body: Integers) -> int:
         if len(texts) > 1:
             break
         gaps = np.diff(body[-number - 2 :][:3]) > 1 if number + 2 <= len(body) else np.zeros(2, bool)
-        sentence = ": " in texts[0] or len(texts[0].split()) >= 6
+        sentence = ": " in texts[0] or len(texts[0].split()) >= 6  # No site's name has six words.
         if (gaps[1] and not gaps[0]) or (sentence and remarks == number - 1):
             remarks = number
     return remarks
@@ -251,6 +254,7 @@ def _without_repeated_header(table: Table, header: int | None) -> Table:
     named = [column for column, name in enumerate(table.columns) if name][:3]
     if not named or table.words.kind[table.grid.cells[header]].max() < TEXT:
         return table
+    # No one pastes ten thousand files together, so no more rows than that are compared.
     same = np.asarray(pc.equal(table.words.text, table.columns[named[0]]))[table.cells[:, named[0]]]
     repeats = [
         row

@@ -52,6 +52,7 @@ def identifier(table: Table) -> int | None:
     texts = np.flatnonzero(~table.valued).tolist()
     # Remarks and dates can differ from row to row too, so other text must lead the table or hardly repeat.
     texts = [at for at in texts if not names.ranked([table.columns[at]], names.REMARKS + names.TIMES)]
+    # An identifier may repeat a little, where a site was entered twice.
     for candidates, variety in ((named, 0.8), ([at for at in texts[:1] if at <= 1], 0.8), (counters, 0)):
         if fit := [column for column in candidates if table.variety(column) >= variety]:
             return max(fit, key=table.variety)
@@ -77,18 +78,21 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
     if settings.species and table.valued[taxa].mean() > 0.5 and len(taxa) > 1:
         return "wide"
     sites = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
+    # A range, or more columns of numbers than any key has, lists the sites themselves.
     if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
         return "transposed"
     sites = sites or names.site_columns(table.columns)
     filled = [
         column for column in np.flatnonzero(table.valued).tolist() if table.columns[column] and table.glance(column)
     ]
+    # Among a hundred columns, a few labels change nothing and are slow to exclude.
     values = [column for column in filled if column not in taxa + sites] if len(table.columns) < 100 else filled
-    if taxa and (sites or max(map(table.variety, taxa)) < 0.5):
+    if taxa and (sites or max(map(table.variety, taxa)) < 0.5):  # Records name each species twice or more.
         if len(values) <= 1 or names.ranked(table.columns, ["eventid", "occurrenceid", *names.COUNTS[:6]]):
             return "long"
         if not sites or max(map(table.variety, sites)) < 0.8:
             sparse = ~(table.words.by_point[table.sample[:, values]] > 0)
+            # Wide tables are full of absences, and records have few.
             raise _question(table, ["wide", "long"] if sparse.mean() > 0.25 else ["long", "wide"])
         taxa = []
     if len(values) <= 1 and not table.valued.all():
@@ -124,6 +128,7 @@ def _direction(table: Table, label: int, across: list[str], site_table: Table | 
         down = table.glance(texts[0])
     taxon = names.share_like(names.TAXON, across) - names.share_like(names.TAXON, down)
     site = names.share_like(names.SITE_LABEL, down) - names.share_like(names.SITE_LABEL, across)
+    # Only a difference of most of the names counts as evidence.
     look = taxon if abs(taxon) > 0.5 else site if abs(site) > 0.5 else 0
     wide = bool(names.site_columns(corner)) or look > 0 or (table.variety(label) < 0.5 and not look)
     transposed = bool(names.species_columns(corner)) or look < 0
@@ -138,6 +143,7 @@ def overlap(labels: list[str], known: list[str]) -> float:
     share = 0.0
     for form in (str, names.loose):
         forms = set(map(form, known))
+        # Loose matching is slow, so it is spared once most labels match, and for very long lists.
         if (share := sum(form(label) in forms for label in labels) / max(1, len(labels))) > 0.5 or len(known) > 50_000:
             break
     return share

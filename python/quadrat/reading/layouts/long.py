@@ -52,6 +52,7 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
     if people and settings.presence is None:
         table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
     groups, filled = pd.factorize(cells)
+    # Rows that are individuals would repeat their site and species more than this.
     if not count and not presence and settings.count is None and len(cells) < 1.5 * len(filled):
         _ask_count(records, others, sites.codes[named], species.codes)
     if len(filled) < len(cells):
@@ -232,6 +233,7 @@ def _exact_repeats(table: Table, groups: Integers, values: Floats) -> Integers:
     for column in sorted(range(len(table.columns)), key=table.variety, reverse=True):
         if len(rows) and (column or table.columns[0]):
             part = table.with_columns([column]).with_rows(rows)
+            # Folding the case of a column that hardly repeats is slow, and joins nothing.
             codes = part.spellings(0)[0] if table.variety(column) > 0.9 else part.labels(0).without_case()[0].codes
             groups = pd.factorize(groups * (codes.max() + 1) + codes)[0]
             still = np.bincount(groups)[groups] > 1

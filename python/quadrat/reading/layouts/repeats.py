@@ -116,6 +116,7 @@ def merge_sites(found: Found, settings: SurveySettings, site_table: Table | None
 
 def _completing(table: Table, groups: Labels) -> list[str]:
     """One or two more columns that would tell all the rows apart."""
+    # Parts of a key come early in a table, and repeat.
     columns = [at for at, name in enumerate(table.columns[:12]) if name and table.variety(at) <= 0.5]
     labels = {column: table.labels(column) for column in columns}
     columns = [column for column in columns if "" not in labels[column].levels]

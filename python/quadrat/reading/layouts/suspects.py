@@ -15,10 +15,10 @@ def suspects(table: Table, columns: Sequence[int], wary: bool) -> Flags:
     """The columns whose name or numbers set them apart. `wary` is for a table that may be all that there is."""
     labels = [table.columns[column] for column in columns]
     named = np.array([names.is_covariate(label) for label in labels], dtype=bool)
-    if len(columns) < 3:
+    if len(columns) < 3:  # Too few for any to stand out.
         return named
     middle = labels[len(labels) // 2]
-    if len(middle) > 2:
+    if len(middle) > 2:  # Among longer names, these letters are coordinates and indices.
         named |= np.isin(labels, ("x", "y", "X", "Y", "S", "N", "H"))
     cells = table.sample[:, columns]
     by_point, by_comma = table.words.by_point[cells], table.words.by_comma[cells]
@@ -30,7 +30,7 @@ def suspects(table: Table, columns: Sequence[int], wary: bool) -> Flags:
 
     # Other covariates stand at either end, and are not named like their neighbours.
     odd = _unlike_abundances(values, present, wary)
-    if names.share_like(names.TAXON, labels) > 0.8:
+    if names.share_like(names.TAXON, labels) > 0.8:  # Nearly all are named as taxa, which vouches for them.
         odd &= [names.TAXON.fullmatch(label) is None for label in labels]
     marked = odd | named | unlike
     unlike |= odd & (np.logical_and.accumulate(marked) | np.logical_and.accumulate(marked[::-1])[::-1])
@@ -47,6 +47,7 @@ def _beside_a_run_without(trait: Flags, present: Flags) -> Flags:
     longest = np.diff(edges).argmax()
     start, stop = edges[longest], edges[longest + 1] - 1
     result = np.zeros(trait.shape[1], bool)
+    # A run that is short or nearly empty may lack the trait by chance.
     if stop - start >= max(2, 0.3 * len(result)) and present[:, start:stop].sum() >= 3 * (stop - start):
         full = trait.mean(axis=0) > 0.5
         for side in (slice(0, start), slice(stop, None)):
@@ -59,10 +60,12 @@ def _unlike_abundances(values: Floats, present: Flags, wary: bool) -> Flags:
     sites, steps = len(values), np.diff(values, axis=0)
     odd = np.zeros(values.shape[1], bool)
     if sites >= 5:
+        # Eight values rise by chance once in 40,000 times; fewer must rise by ones.
         odd |= (steps > 0 if sites >= 8 else steps == 1).all(axis=0)
-    everywhere = present.mean(axis=0) > 0.95
+    everywhere = present.mean(axis=0) > 0.95  # Allows for a gap or two.
     if sites >= 5 and 0 < everywhere.mean() <= 0.5:
         odd |= values.min(axis=0) > values[:, ~everywhere].max()
+        # Where the others are patchy, a species' SD is seldom well below its mean.
         if wary and sites >= 10 and present[:, ~everywhere].mean() < 0.7:
             odd |= everywhere & (values.std(axis=0) < 0.7 * np.abs(values.mean(axis=0)))
     return odd

@@ -62,6 +62,7 @@ class Labels:
 
 def spread_rows(height: int, width: int) -> Integers:
     """Rows spread evenly over a table, enough to judge its columns by."""
+    # About 150,000 cells are quick to judge, and 2,000 rows tell a share to a few per cent.
     wanted = min(height, 2000, max(50, 150_000 // max(1, width)))
     return np.linspace(0, height - 1, wanted).round().astype(np.int64)
 
@@ -72,9 +73,10 @@ def holds_values(sample: Cells, words: Words) -> Flags:
     text, numbers, blanks = ((kind == TEXT).sum(axis=0), (kind == NUMBER).sum(axis=0), (kind <= DASH).sum(axis=0))
     result: Flags = text <= numbers
     for column in np.flatnonzero(~result & (2 * blanks >= len(sample))):
+        # Short marks in a sparse column are codes, not names.
         result[column] = max(map(len, words.spelt(sample[kind[:, column] == TEXT, column]))) <= 3
     coded = np.isin(kind, (NUMBER, CODE)).sum(axis=0)
-    result |= 4 * text <= coded
+    result |= 4 * text <= coded  # Up to a fifth may be slips.
     return result
 
 

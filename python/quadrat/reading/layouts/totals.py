@@ -53,9 +53,10 @@ def by_arithmetic(table: Table, values: Values, labels: Sequence[str]) -> Flags:
             if (telling := richness > 1).sum() < 3:
                 continue
             errors = [np.abs(line - made)[telling] / np.abs(made[telling]).clip(1e-9) for made in (sums, richness)]
+            # Exact is to a spreadsheet's rounding. Near allows for entries that were corrected after the adding.
             exact, near = (max((error < most).mean() for error in errors) for most in (1e-3, 0.05))
             suspects = [labels[position] for position in lines[:depth]]
-            if exact >= 0.9 and telling.sum() >= 6:
+            if exact >= 0.9 and telling.sum() >= 6:  # So many matches are no chance; fewer only raise a question.
                 found[lines[:depth]] = True
                 break
             if near >= 0.8:

@@ -114,6 +114,7 @@ def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
         blank = settings.blank or _obvious_blank(block, found, marked, number / block.cells.size)
         block.note("interpreted", f"{counted(number, 'blank cell')} taken as {blank}")
         values[found.blank] = 0 if blank == "zero" else np.nan
+    # Absences are commonly this frequent, and lost values seldom.
     if not (values == 0).any() and (block.words.kind[block.sample] == MISSING).mean() > 0.2:
         advice = "many cells are missing and none is zero; if they are absences, add `codes: {NA: 0}`"
         block.note("interpreted", advice, caution=True)
@@ -135,6 +136,7 @@ def _obvious_blank(block: Table, found: Meanings, marked: Flags, share: float) -
         whole = (seen % 1 == 0).all()
         # Counts pile up at 1; ratings on a short scale do not.
         ratings = whole and found.scale == "amounts" and seen.max(initial=0) <= 10 and 5 * (seen == 1).sum() < len(seen)
+        # A fifth blank is a sparse table of counts. Ratings and measurements have real gaps, so they need half.
         if not (seen < 0).any() and share >= (0.2 if whole and not ratings else 0.5):
             return "zero"
         cause = f"is blank, as are {share:.1%} of the cells: too few to be sure that they are absences."
