@@ -39,6 +39,9 @@ def call(function, options=""):
     )
 
 
+CLEAR_AND_CALL = f"rm -f {{params.stale:q}}; {call('{params.function}')}"
+
+
 def within(files):
     return [f"{FOLDER}/{file}" for file in files]
 
@@ -104,7 +107,7 @@ def made_by(job, files):
 
 def in_every_analysis(files_of):
     return lambda wildcards: [
-        f"<results>/{folder}/{file}" for name, folder in WIRING.current().items() for file in files_of(name)
+        f"{WIRING.results}/{folder}/{file}" for name, folder in WIRING.current().items() for file in files_of(name)
     ]
 
 

@@ -15,4 +15,4 @@ rule job:
         # What other jobs made from the results that this one replaces.
         stale=[],
     shell:
-        "rm -f {params.stale:q}; " + call("{params.function}")
+        CLEAR_AND_CALL

@@ -47,6 +47,7 @@ def test_one_module_imports_snakemake():
     assert {file for file, name, _ in imports_of(".") if name.startswith("snakemake")} == {"launcher/engine.py"}
 
 
-def test_the_rules_import_no_numerical_library():
-    program = "import sys, quadrat.launcher.commands.run; print({'numpy', 'pandas', 'matplotlib'} & set(sys.modules))"
+def test_a_plan_needs_no_numerical_library():
+    modules = "sys, quadrat.pipeline.checks, quadrat.pipeline.plan, quadrat.pipeline.resources"
+    program = f"import {modules}; print({{'numpy', 'pandas', 'matplotlib'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

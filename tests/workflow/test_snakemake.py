@@ -68,6 +68,18 @@ def test_as_a_module_whose_parent_makes_the_table(tmp_path):
     assert project.run(command=command).stages == {}
 
 
+def test_as_a_module_the_rules_that_follow_the_pattern_run_too(tmp_path):
+    project = Project.create(tmp_path, {}, sites=30, species=["a", "b", "c"])
+    project.results = tmp_path / "community"
+    joint = {"chains": 2, "max_draws": 100, "shards": 2}
+    config = {"analyses": {"a": analysis(skip="models", joint=joint)}}
+    (tmp_path / "Snakefile").write_text(PARENT.format(snakefile=str(ROOT / "Snakefile"), config=config))
+    command = [*SNAKEMAKE, "--cores", "2"]
+    assert {"joint_shard_1", "network", "report"} <= project.run(command=command).jobs["a"]
+    assert "a/network/joint.graphml" in project.files()
+    assert project.run(command=command).stages == {}
+
+
 def test_resources_follow_the_problem_and_grow_on_a_retry(tmp_path):
     (table := tmp_path / "counts.csv").write_text('site,a,"b,c"\n' + "s1,10,0\n" * 50_000)
     assert survey_size(table) == Size(50_000, 2)
