@@ -8,9 +8,9 @@ import quadrat
 from quadrat import QuadratError
 from quadrat._core import glm
 from quadrat.base.runtime import Task
-from quadrat.design.exchange import describe
+from quadrat.base.seeds import Key
+from quadrat.design.exchange import Exchange, describe
 from quadrat.design.guard import candidate_blocks, clustering_cautions, refuse_clustered
-from quadrat.models import solver as core
 
 ROW = np.arange(48)
 SITES = pd.DataFrame(
@@ -62,8 +62,8 @@ def test_shifts_are_the_same_as_a_file_of_them():
 @given(st.lists(st.integers(1, 5), min_size=1, max_size=6), st.booleans())
 def test_no_unit_leaves_its_stratum(sizes, cyclic):
     stratum = np.repeat(np.arange(len(sizes)), sizes)
-    exchange = core.Exchange(np.arange(len(stratum)), stratum, cyclic)
-    moved = glm.permutations(Task("", 1), exchange, (1, 2), (0, 20))
+    exchange = Exchange(np.arange(len(stratum)), stratum, cyclic)
+    moved = glm.permutations(Task("", 1), exchange, Key(1, 2), range(20))
     assert (stratum[moved] == stratum).all()
     assert (np.sort(moved) == np.arange(len(stratum))).all()
 

@@ -6,6 +6,7 @@ from scipy import stats
 import quadrat
 from quadrat._core import glm
 from quadrat.base.runtime import Task
+from quadrat.base.seeds import Key
 from quadrat.inference.calibration import wilson
 from quadrat.models.copula import estimate_copula
 
@@ -35,13 +36,13 @@ def test_blocks_are_kept():
 
 def test_simulated_species_are_as_correlated_as_the_real_ones():
     model = correlated()
-    copula = estimate_copula(TASK, model.survey, model.cells(), [])
+    copula = estimate_copula(TASK, model.responses, model.cells(), [])
 
     def typical(values):
         return stats.spearmanr(values.T).statistic[np.triu_indices(12, 1)].mean()
 
-    drawn = [typical(glm.simulate(TASK, model.cells(), copula, (1, 1), number)) for number in range(30)]
-    assert np.mean(drawn) == pytest.approx(typical(model.survey.values), abs=0.05)
+    drawn = [typical(glm.simulate(TASK, model.cells(), copula, Key(1, 1), number)) for number in range(30)]
+    assert np.mean(drawn) == pytest.approx(typical(model.responses.values), abs=0.05)
 
 
 @pytest.mark.parametrize("scale", [1, 1e6])
@@ -50,10 +51,10 @@ def test_simulated_values_follow_the_model(simulated, family, scale):
     scale = 1 if family in ("binomial", "ordinal") else scale
     model = quadrat.fit(counts * scale, sites, "~ z", family)
     cells = model.cells()
-    copula = estimate_copula(TASK, model.survey, cells, [])
+    copula = estimate_copula(TASK, model.responses, cells, [])
     random, residuals = np.random.default_rng(0), []
     for number in range(6):
-        values = glm.simulate(TASK, cells, copula, (1, 1), number)
+        values = glm.simulate(TASK, cells, copula, Key(1, 1), number)
         residuals.append(glm.residuals(TASK, *glm.intervals(TASK, cells, values), random.random(values.shape)))
     assert stats.kstest(np.ravel(residuals), "norm").pvalue > 0.01
 

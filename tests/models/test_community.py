@@ -64,7 +64,7 @@ def test_threads_and_shards_change_nothing(simulated, scheme):
     plan = plan_all(model, config.TestSettings(resamples=203, scheme=scheme), None, 1)[1]
     merged = plan.finish(model, 1, 1, [plan.shard(model, 1, shard, 7) for shard in range(7)])
     assert merged.p_value == first.terms.p_value[1]
-    assert ((1 + merged.counts[0]) / 204).tolist() == first.species.p_value[6:].tolist()
+    assert ((1 + merged.tally.reached) / 204).tolist() == first.species.p_value[6:].tolist()
 
 
 @pytest.mark.parametrize("statistic", ["likelihood_ratio", "score"])
@@ -190,3 +190,10 @@ def test_ctrl_c_stops_the_core(simulated):
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         quadrat.community_test(model, 10_000_000)
+
+
+def test_site_totals_that_did_not_converge_are_reported(simulated, monkeypatch):
+    model = quadrat.fit(*simulated("poisson"), "~ z")
+    assert not quadrat.community_test(model, 99, composition=True).summary().cautions
+    monkeypatch.setattr("quadrat.models.composition.ROUNDS", 1)
+    assert "did not converge" in quadrat.community_test(model, 99, composition=True).summary().cautions[0]

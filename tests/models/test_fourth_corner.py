@@ -89,3 +89,21 @@ def test_traits_that_hide_each_other_show_on_their_own():
     twins = traits[["size"]].assign(mass=traits["size"] + np.random.default_rng(0).normal(0, 0.02, len(traits)))
     pairs = quadrat.fourth_corner(counts, sites, twins, "~ x").pairs
     assert pairs.q_alone.max() <= 0.05 < pairs.q_value.min()
+
+
+def test_given_permutations_move_the_sites(simulated):
+    counts, sites = simulated("poisson", effect=0.5)
+    traits = pd.DataFrame({"size": np.arange(6.0)}, counts.columns)
+    orders = [np.roll(np.arange(1, 41), step) for step in range(7)]
+    p_sites = quadrat.fourth_corner(counts, sites, traits, "~ z", permutations=orders).pairs.p_sites[0]
+    assert p_sites * 7 == pytest.approx(round(p_sites * 7))
+    with pytest.raises(quadrat.QuadratError, match="cannot go with"):
+        quadrat.fourth_corner(counts, sites, traits, "~ z", permutations=orders, blocks="plot")
+
+
+def test_a_fit_that_did_not_converge_is_reported(simulated, monkeypatch):
+    counts, sites = simulated("poisson")
+    traits = pd.DataFrame({"size": np.arange(6.0)}, counts.columns)
+    assert not quadrat.fourth_corner(counts, sites, traits, "~ z", resamples=9).summary().cautions
+    monkeypatch.setattr("quadrat.models.corner.interactions.MAX_STEPS", 1)
+    assert "did not converge" in quadrat.fourth_corner(counts, sites, traits, "~ z", resamples=9).summary().cautions[0]

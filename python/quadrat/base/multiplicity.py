@@ -4,6 +4,8 @@ import numpy as np
 
 from quadrat.base.arrays import Floats
 
+LEVEL = 0.05
+"""The conventional level, at which results are put into words."""
 NORMAL_975 = 1.959963984540054
 """Standard errors to each side of a 95% interval."""
 

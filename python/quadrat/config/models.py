@@ -7,7 +7,7 @@ from pydantic import Field
 
 from quadrat.config.section import Section
 
-Family = Literal["auto", "negative_binomial", "poisson", "binomial", "tweedie", "gamma", "gaussian", "ordinal"]
+FamilyName = Literal["auto", "negative_binomial", "poisson", "binomial", "tweedie", "gamma", "gaussian", "ordinal"]
 Link = Literal["logit", "probit", "cloglog"]
 Dispersion = Literal["ml", "moments"]
 Terms = Literal["marginal", "sequential"]
@@ -19,7 +19,7 @@ Shards = Annotated[int, Field(ge=1, le=1000)]
 
 def block_names(blocks: str | Sequence[str] | None) -> list[str]:
     """The columns that a `blocks` setting names, outermost first. `none` names no column."""
-    names = [] if blocks is None else [blocks] if isinstance(blocks, str) else list(blocks)
+    names = [blocks] if isinstance(blocks, str) else list(blocks or [])
     return [] if [name.casefold() for name in names] == ["none"] else names
 
 
@@ -28,7 +28,7 @@ class ModelSettings(Section):
 
     formula: str = "~ 1"
     """The covariates, such as `~ water + topography`."""
-    family: Family = "auto"
+    family: FamilyName = "auto"
     """The distribution of the values; `auto` chooses from the table."""
     link: Link | None = None
     """For `binomial` and `ordinal`; `logit` unless given."""

@@ -4,13 +4,15 @@ from itertools import combinations
 from math import lgamma, log
 
 import numpy as np
+import pandas as pd
 
 from quadrat.base.arrays import Floats, Integers
-from quadrat.design.exchange import numbered
+from quadrat.design.exchange import Exchange
 from quadrat.design.hypotheses import Hypothesis
-from quadrat.models.solver import Exchange
+from quadrat.design.sampling import numbered
 
 MAX_ENTRIES = 20_000_000
+"""Permutations times sites: 160 MB. Beyond it, permutations are drawn at random."""
 
 
 def enumerated(exchange: Exchange, rows: Floats, resamples: int) -> Integers | None:
@@ -19,11 +21,12 @@ def enumerated(exchange: Exchange, rows: Floats, resamples: int) -> Integers | N
     Swapping units with the same `rows`, which hold all that the model knows of each site, changes nothing.
     """
     most, units = min(resamples + 1, MAX_ENTRIES // len(exchange.unit)), len(exchange.stratum)
-    mixed = np.sin(
-        (rows / np.abs(rows).max(axis=0).clip(1e-300) * np.sqrt(np.arange(2, rows.shape[1] + 2) + np.pi)).sum(axis=1)
-    )
-    alike = np.round(np.bincount(exchange.unit, mixed) / np.bincount(exchange.unit), 12)
-    kind = numbered(exchange.stratum, np.unique(alike, return_inverse=True)[1])
+    # Twelve digits leave out the rounding of a design's columns.
+    row = np.unique((rows / np.abs(rows).max(axis=0).clip(1e-300)).round(12), axis=0, return_inverse=True)[1]
+    if units < len(row):
+        by_unit = pd.Series(row).groupby(exchange.unit).agg(lambda own: np.sort(own).tobytes())
+        row = pd.factorize(by_unit)[0]
+    kind = numbered(exchange.stratum, row)
     sizes = np.bincount(exchange.stratum)
     if exchange.cyclic:
         ln_count = float(np.log(sizes).sum())

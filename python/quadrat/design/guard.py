@@ -1,7 +1,7 @@
 """The guard against pseudoreplication: sites that share a plot are not independent evidence about its treatment."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,12 @@ import pandas as pd
 from quadrat._core import glm
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError
-from quadrat.design.exchange import Blocks, block_levels, numbered
+from quadrat.base.runtime import Task
+from quadrat.base.seeds import key
+from quadrat.design.exchange import Exchange
+from quadrat.design.formula.matrix import Design
 from quadrat.design.formula.syntax import parse_formula
-from quadrat.models import solver as core
-
-if TYPE_CHECKING:
-    from quadrat.models.model import Model
+from quadrat.design.sampling import Blocks, Sampling, numbered
 
 LEVEL, RESAMPLES = 0.01, 499
 MAX_SITES, MAX_SPECIES = 2000, 200
@@ -58,17 +58,16 @@ def candidate_blocks(sites: pd.DataFrame, formula: str) -> list[str]:
     return list(_nested_terms(sites, formula))
 
 
-def _residuals(model: "Model", without: str) -> Floats:
-    """Sites by species, from the model less any terms that name this column."""
-    task, design = model.task("Checking for clusters"), model.design
-    naming = [position for position, term in enumerate(design.formula.terms) if without in term.columns]
-    matrix = design.matrix[:, ~np.isin(design.assignment, naming)]
-    survey = model.survey._replace(values=model.survey.values[model.informative][:MAX_SPECIES])
-    lower, upper = glm.intervals(task, core.fit_species(task, survey, matrix).cells(survey, matrix), survey.values)
-    return np.nan_to_num(glm.residuals(task, lower, upper, np.full(lower.shape, 0.5))).clip(-4, 4).T
+class Fitted(Protocol):
+    """What the guard asks of a model."""
+
+    @property
+    def design(self) -> Design: ...
+
+    def residuals_without(self, column: str, species: int) -> Floats: ...
 
 
-def refuse_clustered(model: "Model", seed: int) -> None:
+def refuse_clustered(model: Fitted, seed: int) -> None:
     """Stop if the residuals of sites that share a level of a candidate column are more alike than chance allows."""
     for name, finding in _clustered(model, seed, {}):
         raise QuadratError(
@@ -77,9 +76,9 @@ def refuse_clustered(model: "Model", seed: int) -> None:
         )
 
 
-def clustering_cautions(model: "Model", blocks: Blocks, seed: int) -> list[str]:
+def clustering_cautions(model: Fitted, blocks: Blocks, seed: int) -> list[str]:
     """The same check of the columns whose groups the named `blocks` cut across."""
-    levels = block_levels(model.sites, blocks)
+    levels = Sampling.of(model.design.sites, blocks).blocks
     found = _clustered(model, seed, levels) if levels else ()
     return [
         f"{finding} The `blocks` do not allow for that, so p-values may be far too small. Consider `blocks: {name}`."
@@ -87,21 +86,19 @@ def clustering_cautions(model: "Model", blocks: Blocks, seed: int) -> list[str]:
     ]
 
 
-def _clustered(model: "Model", seed: int, levels: dict[str, Integers]) -> Iterator[tuple[str, str]]:
-    for name, (term, values) in _nested_terms(model.sites, model.formula).items():
-        groups = _codes(model.sites[name])
+def _clustered(model: Fitted, seed: int, levels: dict[str, Integers]) -> Iterator[tuple[str, str]]:
+    for name, (term, values) in _nested_terms(model.design.sites, model.design.formula.text).items():
+        groups = _codes(model.design.sites[name])
         units = (level for level in levels.values() if _inside(level, values))
         if any(_inside(groups, unit) for unit in units):
             continue
-        if not model.informative.any():
-            return
-        residuals = _residuals(model, name)
+        residuals = model.residuals_without(name, MAX_SPECIES)
         order = np.argsort(groups, kind="stable")[:MAX_SITES]
         starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)[1:]
         # Sites change groups only among those with the same value of the term, unless most groups have their own.
         strata = numbered(values[order] * (2 * values.max() < groups.max()))
-        exchange, key = core.Exchange(np.arange(len(order)), strata), core.key(seed, "clusters", name)
-        moved = order[glm.permutations(model.task("Checking for clusters"), exchange, key, (0, RESAMPLES))]
+        exchange, stream = Exchange(np.arange(len(order)), strata), key(seed, "clusters", name)
+        moved = order[glm.permutations(Task("Checking for clusters", 1), exchange, stream, range(RESAMPLES))]
         sums = (np.add.reduceat(residuals[rows], starts) for rows in [order, *moved])
         between = np.array([(total**2).sum(axis=1) @ (1 / sizes) for total in sums])
         if (p_value := np.mean(between >= between[0] * (1 - 1e-9))) <= LEVEL:

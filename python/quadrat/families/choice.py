@@ -1,25 +1,20 @@
-"""Which family suits a table, and which values each family can take."""
+"""The families by name, and which of them suits a table."""
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from quadrat.base.arrays import Floats
-from quadrat.base.errors import QuadratError
-from quadrat.base.inputs import check_counts, refuse_cells
+from quadrat.base.errors import QuadratError, listing
+from quadrat.base.inputs import check_counts
+from quadrat.config.models import ModelSettings
+from quadrat.families.amounts import Gamma, Gaussian, Tweedie
+from quadrat.families.classes import Binomial, Ordinal
+from quadrat.families.counts import NegativeBinomial, Poisson
+from quadrat.families.family import Family
 
-COUNTS = ("negative_binomial", "poisson")
-CONTINUOUS = ("gamma", "gaussian")
-WITH_LINK = ("binomial", "ordinal")
-MAX_CLASSES = 30
-MAX_COUNT = 1e12
-_WORDS = {
-    "pit_trap": "PIT-trap",
-    "negative_binomial": "negative binomial",
-    "poisson": "Poisson",
-    "tweedie": "Tweedie",
-    "gaussian": "Gaussian",
+FAMILIES: dict[str, type[Family]] = {
+    kind.name: kind for kind in (NegativeBinomial, Poisson, Binomial, Tweedie, Gamma, Gaussian, Ordinal)
 }
 
 
@@ -28,10 +23,6 @@ class Choice:
     family: str
     reason: str
     looks_like_classes: bool = False
-
-
-def in_words(family: str) -> str:
-    return _WORDS.get(family, family.replace("_", " "))
 
 
 def choose_family(counts: pd.DataFrame) -> Choice:
@@ -46,7 +37,8 @@ def choose_family(counts: pd.DataFrame) -> Choice:
     if whole and most <= 1:
         return Choice("binomial", "every value is 0 or 1")
     if whole:
-        # Counts thin out towards their largest value. Classes pile up at theirs, in many species.
+        # Counts thin out towards their largest value. Classes, of which a usual scale has ten at most, pile up at
+        # theirs in many species. A small table could do so by chance. The sign only prompts a question.
         at_top = (counts == most).sum()
         capped = most <= 10 and counts.size >= 200 and at_top.sum() >= 8 and (at_top > 0).sum() >= min(4, len(at_top))
         return Choice("negative_binomial", "the values are whole numbers", bool(capped))
@@ -55,33 +47,14 @@ def choose_family(counts: pd.DataFrame) -> Choice:
     return Choice("tweedie", "the values are not whole, and include zeros")
 
 
-def check_values(family: str, counts: pd.DataFrame, values: Floats, trials: Floats) -> None:
-    """Refuse, by cell, what the family cannot take. Nothing is ever rounded."""
-    name = f"the {in_words(family)} family"
-    if family == "ordinal":
-        if (classes := len(np.unique(values[~np.isnan(values)]))) > MAX_CLASSES:
-            raise QuadratError(
-                f"The table has {classes} different values, but {name} takes at most {MAX_CLASSES} classes."
-            )
-        return
-    if family != "gaussian":
-        refuse_cells(
-            counts,
-            values < 0,
-            f"{name} takes no negative values. Mark it NA if it is missing, or use `family: gaussian`.",
-        )
-    if family == "gamma":
-        refuse_cells(counts, values == 0, f"{name} takes no zeros. Use `family: tweedie`.")
-    if family in (*COUNTS, "binomial"):
-        refuse_cells(
-            counts,
-            np.floor(values) < values,
-            f"{name} takes whole numbers. Use `family: tweedie` for cover or biomass.",
-        )
-    if family == "binomial":
-        remedy = "Give `trials`, turn the counts into presences, or use `family: negative_binomial`."
-        refuse_cells(counts, values > trials[:, None], f"{name} takes no more than the number of trials. {remedy}")
-    most = MAX_COUNT if family in COUNTS else 1e60
-    refuse_cells(
-        counts, np.abs(values) > most, f"{name} takes values up to {most:g}. Change the unit, and use `family: auto`."
-    )
+def family_for(counts: pd.DataFrame, values: Floats, settings: ModelSettings) -> tuple[Family, Choice | None]:
+    """The family that the settings ask for, and why, if `auto` chose it."""
+    choice = None
+    if settings.family == "auto":
+        choice = Choice("binomial", "`trials` is given") if settings.trials else choose_family(counts)
+    kind = FAMILIES[choice.family if choice else settings.family]
+    for setting in ("link", "trials", "dispersion"):
+        if getattr(settings, setting) != ModelSettings.model_fields[setting].default and setting not in kind.takes:
+            takers = listing(name for name, other in FAMILIES.items() if setting in other.takes)
+            raise QuadratError(f"`{setting}` applies to {takers}, but the family is {kind.title}. Remove it.")
+    return kind.of(settings, values), choice

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,27 @@ from numpy.typing import ArrayLike
 from quadrat._core import glm
 from quadrat.base.arrays import Floats
 from quadrat.base.inputs import checked
-from quadrat.base.multiplicity import NORMAL_975
-from quadrat.base.results import Result, Summary
+from quadrat.base.multiplicity import LEVEL, NORMAL_975
+from quadrat.base.results import Plot, Result, Summary
+from quadrat.base.seeds import key, share_of
 from quadrat.config.models import CalibrationSettings, Scheme, Statistic, Terms, TestSettings
-from quadrat.families.choice import in_words
 from quadrat.inference.scenarios import Scenario, scenarios
-from quadrat.models import solver as core
 from quadrat.models.model import Model, require_model
-from quadrat.presentation.words.models import LEVEL
-
-if TYPE_CHECKING:
-    from quadrat.presentation.figures.style import Picture
 
 SHORTCUT = "_chi_square"
+
+
+class Simulated(NamedTuple):
+    """A row for each simulated survey."""
+
+    p_value: Floats
+    failed_fits: Floats
+    varying_species: Floats
+    shortcut_sums: Floats
+
+    @classmethod
+    def joined(cls, shards: "Sequence[Simulated]") -> "Simulated":
+        return cls(*map(np.concatenate, zip(*shards, strict=True)))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,45 +46,11 @@ class Calibration(Result):
     shown = ("rates",)
 
     def summary(self) -> Summary:
-        findings, cautions = [], []
-        own = self.rates[self.rates["sites"] == self.sites]
-        for term, rows in own.groupby("term", sort=False):
-            ours, *shortcuts = rows[rows["effect"] == 0].to_dict("records")
-            others = " and ".join(
-                f"{row['rejection_rate']:.1%} ({in_words(row['procedure'].removesuffix(SHORTCUT))})"
-                for row in shortcuts
-            )
-            findings.append(
-                f"Where {term} had no effect, the test found one in {ours['rejection_rate']:.1%} of simulated surveys "
-                f"({ours['lower']:.1%} to {ours['upper']:.1%}; 5% is intended). "
-                f"Chi-square shortcuts would give {others}."
-            )
-            if ours["lower"] > LEVEL:
-                cautions.append(
-                    f"The test of {term} rejects too often on this design. Trust only a p-value well below 0.05."
-                )
-            power = rows[(rows["effect"] > 0) & (rows["procedure"] == ours["procedure"])]
-            if len(power):
-                found = ", ".join(
-                    f"{rate:.0%} at {effect:g}"
-                    for effect, rate in zip(power["effect"], power["rejection_rate"], strict=True)
-                )
-                findings.append(f"The power for {term} is {found}, by the SD of the species' slopes.")
-        if failed := self.rates.drop_duplicates(["term", "sites", "effect"])["failed_fits"].sum():
-            cautions.append(f"Failed fits in the simulations: {failed}. Each counted against significance.")
-        if self.test.series is not None:
-            cautions.append(
-                "The simulated surveys have no correlation along the series, so these rates do not check the shifts."
-            )
-        methods = (
-            f"The test's level was checked on {self.settings.surveys:,} surveys for each term, "
-            "simulated from the fitted "
-            "null model with a Gaussian copula for the species' correlation and any blocks, and each tested with up to "
-            f"{self.settings.resamples:,} resamples."
-        )
-        return Summary(findings, cautions, methods)
+        from quadrat.presentation.words.community import calibration_summary
 
-    def plot(self) -> "Picture":
+        return calibration_summary(self)
+
+    def plot(self) -> Plot:
         """False-positive rates, and power curves if effects were given."""
         from quadrat.presentation.figures.calibration import calibration_plot
 
@@ -114,28 +88,29 @@ def calibrate(
 
 def simulate(
     model: Model, settings: CalibrationSettings, scenario: Scenario, seed: int, threads: int | None, shard: int = 0
-) -> Floats:
+) -> Simulated:
     """One shard's surveys, a row each."""
-    term, span = scenario.hypothesis.term.name, core.share_of(settings.surveys, shard, settings.shards)
+    term, span = scenario.hypothesis.term.name, share_of(settings.surveys, shard, settings.shards)
     task = model.task(f"Calibrating {term} at {scenario.sites} sites and effect {scenario.effect:g}", threads)
-    key = core.key(seed, "calibration", *scenario.hypothesis.purpose, scenario.sites)
-    return glm.calibrate(task, scenario.study, key, span).reshape(-1, 3 + len(scenario.study.shortcuts))
+    stream = key(seed, "calibration", *scenario.hypothesis.purpose, scenario.sites)
+    return Simulated(**glm.calibrate(task, scenario.study, stream, span))
 
 
 def assemble(
-    model: Model, test: TestSettings, settings: CalibrationSettings, planned: list[Scenario], outcomes: list[Floats]
+    model: Model, test: TestSettings, settings: CalibrationSettings, planned: list[Scenario], outcomes: list[Simulated]
 ) -> Calibration:
     from scipy.special import chdtrc
 
     rows = []
     for scenario, outcome in zip(planned, outcomes, strict=True):
-        p_value, failed, species, *sums = outcome.T
-        p_values = {scenario.study.test.scheme: p_value}
-        for family, total in zip(scenario.study.shortcuts, sums, strict=True):
-            p_values[family.name + SHORTCUT] = chdtrc(species * scenario.hypothesis.tested.shape[1], total)
+        p_values = {scenario.study.test.scheme: outcome.p_value}
+        for family, total in zip(scenario.study.shortcuts, outcome.shortcut_sums.T, strict=True):
+            p_values[family.name + SHORTCUT] = chdtrc(
+                outcome.varying_species * scenario.hypothesis.tested.shape[1], total
+            )
         for procedure, values in p_values.items():
             rate = float(np.mean(values <= LEVEL))
-            facts = (scenario.sites, len(values), int(failed.sum()))
+            facts = (scenario.sites, len(values), int(outcome.failed_fits.sum()))
             rows.append(
                 (scenario.hypothesis.term.name, procedure, scenario.effect, rate, *wilson(rate, len(values)), *facts)
             )

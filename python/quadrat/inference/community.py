@@ -1,8 +1,8 @@
 """The community test: the sum of the species' statistics, judged by resampling whole sites."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,16 @@ from numpy.typing import ArrayLike
 from quadrat.base.arrays import Floats
 from quadrat.base.inputs import checked
 from quadrat.base.multiplicity import holm, q_values
-from quadrat.base.results import Result, Summary
+from quadrat.base.results import Plot, Result, Summary
 from quadrat.config.models import Scheme, Statistic, Terms, TestSettings
 from quadrat.design.enumeration import smallest_p
 from quadrat.design.exchange import has_trend
 from quadrat.design.hypotheses import pairwise_hypotheses, term_hypotheses
+from quadrat.design.sampling import Sampling
 from quadrat.inference.deviance import deviance
-from quadrat.inference.resampling import Outcome, Plan, plan
+from quadrat.inference.resampling import TermTest, Verdict, plan
 from quadrat.models.composition import with_site_effects
 from quadrat.models.model import Model, require_model
-from quadrat.presentation.words import models as wording
-
-if TYPE_CHECKING:
-    from quadrat.presentation.figures.style import Picture
 
 _COMMUNITY = ["df", "statistic", "p_value", "resamples", "scheme", "smallest_p", "correction", "failed_fits"]
 _SPECIES = ["species", "statistic", "p_value", "p_stepdown", "q_value", "contribution", "failed_fits"]
@@ -39,15 +36,19 @@ class CommunityTest(Result):
     pairwise_species: pd.DataFrame
     """Its `p_stepdown` and `q_value` allow for all species in all pairs."""
     settings: TestSettings
+    plans: list[TermTest]
+    """How each term was tested."""
     trends: list[str]
     """The terms that are not stationary along the series, so that shifts do not do them justice."""
 
     shown = ("terms",)
 
     def summary(self) -> Summary:
-        return wording.test_summary(self)
+        from quadrat.presentation.words.community import test_summary
 
-    def plot(self) -> "Picture":
+        return test_summary(self)
+
+    def plot(self) -> Plot:
         """The species that contribute most to each term's statistic."""
         from quadrat.presentation.figures.effects import contribution_plot
 
@@ -80,17 +81,23 @@ def community_test(
     return assemble(model, settings, plans, [each.finish(model, seed, threads) for each in plans], threads)
 
 
-def plan_all(model: Model, settings: TestSettings, permutations: ArrayLike | None, threads: int | None) -> list[Plan]:
+def plan_all(
+    model: Model, settings: TestSettings, permutations: ArrayLike | None, threads: int | None
+) -> list[TermTest]:
     hypotheses = term_hypotheses(model.design, settings.terms)
     if settings.pairwise is not None:
         hypotheses += pairwise_hypotheses(model.design, settings.pairwise, settings.terms)
-    task, survey = model.task("Site totals", threads), model.survey
-    surveys = [with_site_effects(task, survey, each.null) if settings.composition else survey for each in hypotheses]
-    return [plan(own, model.sites, each, settings, permutations) for own, each in zip(surveys, hypotheses, strict=True)]
+    sampling, plans = Sampling.of(model.sites, settings.blocks, settings.series), []
+    for each in hypotheses:
+        responses, converged = model.responses, True
+        if settings.composition:
+            responses, converged = with_site_effects(model.task("Site totals", threads), responses, each.null)
+        plans.append(replace(plan(responses, sampling, each, settings, permutations), converged=converged))
+    return plans
 
 
 def assemble(
-    model: Model, settings: TestSettings, plans: list[Plan], outcomes: list[Outcome], threads: int | None
+    model: Model, settings: TestSettings, plans: list[TermTest], outcomes: list[Verdict], threads: int | None
 ) -> CommunityTest:
     terms = len(model.design.terms)
     rows = [_rows(model, each, outcome) for each, outcome in zip(plans, outcomes, strict=True)]
@@ -111,16 +118,16 @@ def assemble(
         by_pair,
         by_pair_species,
         settings,
+        plans[:terms],
         [each.hypothesis.term.name for each in plans[:terms] if has_trend(each.hypothesis.tested, each.test.exchange)],
     )
 
 
-def _rows(model: Model, each: Plan, outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
+def _rows(model: Model, each: TermTest, outcome: Verdict) -> tuple[dict[str, Any], dict[str, Any]]:
     hypothesis = each.hypothesis
-    statistics, failed = outcome.statistics, outcome.counts[2].copy()
-    raw, stepdown = np.where(
-        np.isnan(statistics + outcome.p_value), np.nan, (1 + outcome.counts[:2]) / (1 + each.resamples)
-    )
+    statistics, failed = outcome.statistics, outcome.tally.failed.copy()
+    reached = np.array([outcome.tally.reached, outcome.tally.stepdown])
+    raw, stepdown = np.where(np.isnan(statistics + outcome.p_value), np.nan, (1 + reached) / (1 + each.resamples))
     strongest_first = np.argsort(-statistics, kind="stable")
     stepdown[strongest_first] = np.maximum.accumulate(stepdown[strongest_first])
     tested = bool(np.isfinite(statistics).any())
@@ -157,15 +164,15 @@ def _table(parts: list[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame({name: np.hstack([part[name] for part in parts]) for name in columns}, copy=False)
 
 
-def _deviance_shares(model: Model, plans: list[Plan], threads: int | None) -> list[float]:
+def _deviance_shares(model: Model, plans: list[TermTest], threads: int | None) -> list[float]:
     """What each term takes off the deviance, as a share of that with no covariates."""
     task = model.task("Deviance", threads)
     known: dict[tuple[int, bytes], float] = {}
 
-    def of(each: Plan, *columns: Floats) -> float:
+    def of(each: TermTest, *columns: Floats) -> float:
         design = np.hstack(columns)
-        if (name := (id(each.survey), design.tobytes())) not in known:
-            known[name] = deviance(task, model, each.survey, design)
+        if (name := (id(each.responses), design.tobytes())) not in known:
+            known[name] = deviance(task, model, each.responses, design)
         return known[name]
 
     shares = []

@@ -2,28 +2,39 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from quadrat.base.arrays import Integers
+from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.config.models import CalibrationSettings, TestSettings
-from quadrat.design.exchange import block_levels, numbered, random_levels, series_order
+from quadrat.design.exchange import Test, random_levels
 from quadrat.design.hypotheses import Hypothesis, split, term_hypotheses
-from quadrat.families.choice import COUNTS
+from quadrat.design.sampling import Sampling, numbered
+from quadrat.families.family import Family
 from quadrat.inference.resampling import plan
-from quadrat.models import solver as core
-from quadrat.models.copula import estimate_copula
+from quadrat.models.copula import Copula, estimate_copula
 from quadrat.models.model import Model
+from quadrat.models.solver import Cells, fit_species
+
+
+class Study(NamedTuple):
+    cells: Cells
+    copula: Copula
+    effect: Floats
+    offset: Floats
+    test: Test
+    resamples: int
+    shortcuts: list[Family]
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
     hypothesis: Hypothesis
     effect: float
-    study: core.Study
+    study: Study
 
     @property
     def sites(self) -> int:
@@ -40,58 +51,54 @@ def scenarios(
     if not model.informative.any():
         raise QuadratError("No species varies between the sites, so there is nothing to simulate.")
     test = test.model_copy(update={"resamples": settings.resamples, "pairwise": None})
-    task, family = model.task("Fitting the null model", threads), model.survey.family
-    survey = model.survey._replace(values=model.survey.values[model.informative])
-    shortcuts = [family._replace(name=name) for name in COUNTS] if family.name in COUNTS else [family]
+    task, family = model.task("Fitting the null model", threads), model.responses.family
+    responses = model.responses.of(model.informative)
+    sampling = Sampling.of(model.sites, test.blocks, test.series)
     for hypothesis in (each for each in term_hypotheses(model.design, test.terms) if each.tested.size):
-        cells = core.fit_species(task, survey, hypothesis.null).cells(survey, hypothesis.null)
-        eta = np.where(np.isnan(survey.values), np.nan, cells.eta)
-        levels = random_levels(hypothesis, model.sites, test.blocks)
-        copula = estimate_copula(task, survey, cells, list(levels.values()))
-        own = test.model_copy(update={"blocks": list(levels)})
+        cells = fit_species(task, responses, hypothesis.null).cells(responses, hypothesis.null)
+        eta = np.where(np.isnan(responses.values), np.nan, cells.eta)
+        levels = random_levels(hypothesis, sampling)
+        copula = estimate_copula(task, responses, cells, list(levels.values()))
+        own = replace(sampling, blocks=levels)
         # Whole blocks can round two sizes to one, and then the user's own sites stand.
-        designs = (_resized(model.sites, hypothesis, own, size) for size in [*settings.sites, len(model.sites)])
-        for size, (rows, sites) in sorted({len(design[0]): design for design in designs}.items()):
+        designs = (_resized(own, hypothesis, size) for size in [*settings.sites, len(model.sites)])
+        for size, (rows, resampled) in sorted({len(design[0]): design for design in designs}.items()):
             null, tested = split(len(rows), [hypothesis.null[rows, 1:]], hypothesis.tested[rows])
             if not tested.size or null.shape[1] + tested.shape[1] >= len(rows):
                 raise QuadratError(
                     f"{size} sites are too few to test '{hypothesis.term.name}'. Raise it in `calibration.sites`."
                 )
             resized = replace(hypothesis, null=null, tested=tested)
-            there = survey._replace(offset=survey.offset.take(rows, axis=1), trials=survey.trials[rows])
-            planned = plan(there, sites, resized, own, permutations)
-            groups = [*block_levels(sites, own.blocks).values(), np.arange(len(rows))]
+            there = responses._replace(offset=responses.offset.take(rows, axis=1), trials=responses.trials[rows])
+            planned = plan(there, resampled, resized, test, permutations)
+            groups = [*resampled.blocks.values(), np.arange(len(rows))]
             # Uncorrelated columns that together have variance one, so an effect means the same for every term.
             unit = np.linalg.qr(tested - tested.mean(axis=0)).Q * np.sqrt(len(rows) / tested.shape[1])
             at_sites = cells._replace(eta=eta.take(rows, axis=1), trials=there.trials)
             for effect in sorted({0.0, *settings.effects}):
-                study = core.Study(
+                study = Study(
                     at_sites,
                     copula._replace(groups=groups),
                     effect * unit,
                     there.offset,
                     planned.test,
                     planned.resamples,
-                    shortcuts,
+                    family.shortcuts(),
                 )
                 yield Scenario(resized, effect, study)
 
 
-def _resized(
-    sites: pd.DataFrame, hypothesis: Hypothesis, test: TestSettings, size: int
-) -> tuple[Integers, pd.DataFrame]:
+def _resized(sampling: Sampling, hypothesis: Hypothesis, size: int) -> tuple[Integers, Sampling]:
     """About `size` sites, in whole outer blocks taken evenly along the term. A repeated block counts as a new one."""
-    if size == len(sites):
-        return np.arange(size), sites
-    levels = block_levels(sites, test.blocks)
-    outer = next(iter(levels.values()), np.arange(len(sites)))
+    sites, levels = len(hypothesis.null), sampling.blocks
+    if size == sites:
+        return np.arange(size), sampling
+    outer = next(iter(levels.values()), np.arange(sites))
     members = np.split(np.argsort(outer, kind="stable"), np.cumsum(np.bincount(outer))[:-1])
     order = np.lexsort(np.hstack([hypothesis.null, hypothesis.tested])[[block[0] for block in members]].T)
-    wanted = max(round(size * len(members) / len(sites)), 1)
+    wanted = max(round(size * len(members) / sites), 1)
     taken = [members[order[int((k + 0.5) * len(members) / wanted)]] for k in range(wanted)]
     rows, copies = np.concatenate(taken), np.arange(wanted).repeat([len(block) for block in taken])
-    columns = {name: numbered(copies, level[rows]) for name, level in levels.items()}
-    if test.series is not None:
-        along = series_order(sites, test.series)[rows]
-        columns[test.series] = numbered(along, copies)
-    return rows, pd.DataFrame(columns, index=pd.RangeIndex(len(rows)))
+    blocks = {name: numbered(copies, level[rows]) for name, level in levels.items()}
+    along = None if sampling.order is None else numbered(sampling.order[rows], copies)
+    return rows, replace(sampling, blocks=blocks, order=along)

@@ -7,93 +7,100 @@ import pandas as pd
 
 from quadrat._core import glm
 from quadrat.base.arrays import Floats
-from quadrat.base.errors import QuadratError
+from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned
 from quadrat.base.multiplicity import NORMAL_975
-from quadrat.families.choice import CONTINUOUS
-from quadrat.models import solver as core
+from quadrat.config.models import ModelSettings
+from quadrat.design.formula.variables import offset_values
+from quadrat.families.family import Shapes
+from quadrat.models.solver import Cells
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
 
-SCALED = (*CONTINUOUS, "tweedie")
-
 
 def species_table(model: "Model") -> pd.DataFrame:
     fits, family, status = model.fits, model.family, model.status
-    shapes = np.where(model.informative[:, None], fits.shapes, np.nan)
-    unbounded = status.isin(["no_data", "failed"]).to_numpy() | (~model.informative & (family in CONTINUOUS))
+    unbounded = status.isin(["no_data", "failed"]).to_numpy() | (~model.informative & (family.values == "continuous"))
     log_likelihood = np.where(unbounded, np.nan, np.where(model.informative, fits.log_likelihood, 0.0))
-    parameters = fits.rank + {"negative_binomial": 1, "gamma": 1, "gaussian": 1, "tweedie": 2}.get(family, 0)
-    own: dict[str, Floats] = {"dispersion": shapes[:, 0]} if family in SCALED else {}
-    if family == "tweedie":
-        own["power"] = shapes[:, 1]
-    if family == "ordinal":
-        parameters += [max(len(np.unique(row[np.isfinite(row)])) - 1, 0) for row in fits.shapes[:, 2:]]
-        thresholds = np.where(fits.separated[:, None], np.nan, shapes[:, 2:] - fits.coefficients[:, :1])
-        own = {f"threshold_{value:g}": column for value, column in zip(model.classes[:-1], thresholds.T, strict=True)}
-    with np.errstate(divide="ignore"):
-        theta = 1 / shapes[:, 0] if family == "negative_binomial" else np.inf if family == "poisson" else np.nan
-    return pd.DataFrame(
-        {
-            "species": model.counts.columns,
-            "family": family,
-            "theta": theta,
-            "log_likelihood": log_likelihood,
-            "aic": 2 * parameters - 2 * log_likelihood,
-            "status": status.to_numpy(),
-            **own,
-        }
-    )
+    shapes = Shapes(*(np.where(model.informative, field.T, np.nan).T for field in fits.shapes))
+    table = {
+        "species": model.counts.columns,
+        "family": family.name,
+        "theta": np.nan,
+        "log_likelihood": log_likelihood,
+        "aic": 2 * (fits.rank + family.free_shapes(fits.shapes)) - 2 * log_likelihood,
+        "status": status.to_numpy(),
+    }
+    return pd.DataFrame(table | family.shape_columns(shapes, np.where(fits.separated, np.nan, fits.coefficients[:, 0])))
 
 
-def combination_intervals(model: "Model", combinations: Floats, threads: int | None = None) -> Floats:
-    """Species by combinations by estimate, standard error, and the bounds of a 95% interval."""
-    task = model.task("Intervals", threads)
-    found = core.fit_species(task, model.survey, model.design.matrix, model.fits.shapes, combinations).estimates
+def combination_intervals(model: "Model", combinations: Floats, threads: int | None = None) -> dict[str, Floats]:
+    """The estimate, its standard error and the bounds of a 95% interval, each as species by combinations."""
+    task, family = model.task("Intervals", threads), model.family
+    found = glm.estimates(task, model.responses, model.design.matrix, model.fits.shapes, combinations)
     reach: float | Floats = NORMAL_975
-    if model.family in SCALED:
+    if family.scaled:
         # The dispersion is estimated, so allow for the degrees of freedom as least squares does.
         from scipy.special import stdtrit
 
-        seen = np.count_nonzero(~np.isnan(model.survey.values), axis=1)
+        seen = np.count_nonzero(~np.isnan(model.responses.values), axis=1)
         left = np.where(seen > model.fits.rank, seen - model.fits.rank, np.nan)[:, None]
-        found[..., 1] *= np.sqrt(seen[:, None] / left)
+        found["std_error"] *= np.sqrt(seen[:, None] / left)
         reach = np.asarray(stdtrit(left, 0.975), dtype=float)
-    for position, sign in ((2, -1), (3, 1)):
-        wald = found[..., 0] + sign * reach * found[..., 1]
-        found[..., position] = np.where(np.isnan(found[..., position]), wald, found[..., position])
-    found[model.status.isin(["no_data", "failed"]).to_numpy()] = np.nan
-    if model.family in (*SCALED, "ordinal"):
-        found[~model.informative, :, 1:] = np.nan
+    for end, sign in (("lower", -1), ("upper", 1)):
+        found[end] = np.where(np.isnan(found[end]), found["estimate"] + sign * reach * found["std_error"], found[end])
+    unfitted = model.status.isin(["no_data", "failed"]).to_numpy()
+    found["estimate"][unfitted] = np.nan
+    for name in ("std_error", "lower", "upper"):
+        found[name][~model.informative if family.spread_is_free else unfitted] = np.nan
     return found
 
 
 def coefficient_table(model: "Model") -> pd.DataFrame:
     names = model.design.columns
     found = combination_intervals(model, np.eye(len(names)))
-    table = pd.DataFrame(found.reshape(-1, 4), columns=["estimate", "std_error", "lower", "upper"])
-    table.insert(0, "species", model.counts.columns.repeat(len(names)))
-    table.insert(1, "term", names * len(found))
-    return table
+    labels = {"species": model.counts.columns.repeat(len(names)), "term": names * model.counts.shape[1]}
+    return pd.DataFrame(labels | {name: values.ravel() for name, values in found.items()})
 
 
 def prediction_table(model: "Model", sites: pd.DataFrame, threads: int | None) -> pd.DataFrame:
-    from quadrat.models.model import site_constants
-
     sites = aligned(sites, getattr(sites, "index", model.counts.index))
     if not len(sites):
         raise QuadratError("There are no sites to predict at.")
-    family, task = model.survey.family, model.task("Predicting", threads)
+    family, task = model.family, model.task("Predicting", threads)
     offset, trials = site_constants(model.settings, family.link, sites, model.sites)
-    # Only an ordinal mean's interval depends on the offset.
-    rows = np.column_stack([model.design.at(sites), offset[0] * (model.family == "ordinal")])
+    rows = np.column_stack([model.design.at(sites), offset[0] * family.interval_needs_offset])
     distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
-    found = combination_intervals(model, distinct, threads)[:, inverse]
-    table = {"site": sites.index.repeat(len(found)), "species": np.tile(model.counts.columns, len(sites))}
-    for name, position in {"estimate": 0, "lower": 2, "upper": 3}.items():
-        eta = np.ascontiguousarray(found[..., position] + offset)
+    found, species = combination_intervals(model, distinct, threads), model.counts.columns
+    table = {"site": sites.index.repeat(len(species)), "species": np.tile(species, len(sites))}
+    for name in ("estimate", "lower", "upper"):
+        eta = np.ascontiguousarray(found[name][:, inverse] + offset)
         with np.errstate(over="ignore"):
-            cells = core.Cells(family, eta, trials, model.fits.shapes)
-            table[name] = (np.exp(eta) if family.link == "log" else glm.moments(task, cells)[0]).T.ravel()
+            cells = Cells(family, eta, trials, model.fits.shapes)
+            table[name] = (np.exp(eta) if family.link == "log" else glm.moments(task, cells)["mean"]).T.ravel()
     return pd.DataFrame(table)
+
+
+def site_constants(
+    settings: ModelSettings, link: str, sites: pd.DataFrame, fitted: pd.DataFrame
+) -> tuple[Floats, Floats]:
+    """The offset, as one row, and the number of trials at each of `sites`."""
+    offset = offset_values(settings.offset, sites, fitted) if settings.offset else np.zeros(len(sites))
+    # No effort varies e^40-fold, so a wider offset is one whose logarithm was forgotten.
+    if link != "identity" and np.ptp(offset) > 40:
+        raise QuadratError(
+            f"The offset '{settings.offset}' runs from {offset.min():g} to {offset.max():g}, which is too wide for the "
+            f"{link} scale. For sampling effort, write `log({settings.offset})`."
+        )
+    named = isinstance(settings.trials, str)
+    trials = (
+        offset_values(str(settings.trials), sites, fitted, "trials")
+        if named
+        else np.full(len(sites), float(settings.trials or 1))
+    )
+    if (wrong := (trials < 1) | (trials % 1 > 0)).any():
+        raise QuadratError(
+            f"The trials '{settings.trials}' are not a whole number from 1 up at site {listing(sites.index[wrong])}."
+        )
+    return np.array(offset[None]), np.array(trials)

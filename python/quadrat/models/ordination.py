@@ -1,34 +1,27 @@
 """Model-based ordination: a GLM whose extra covariates are latent variables of the sites."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from quadrat._core import glm
 from quadrat.base.arrays import Floats
-from quadrat.base.errors import QuadratError, listing, suggestion
+from quadrat.base.errors import QuadratError, suggestion
 from quadrat.base.inputs import checked
-from quadrat.base.results import Result, Summary
+from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
-from quadrat.config.models import Family, Link, ModelSettings, OrdinationSettings
-from quadrat.families.choice import WITH_LINK, in_words
-from quadrat.models import solver as core
+from quadrat.base.seeds import key
+from quadrat.config.models import FamilyName, Link, ModelSettings, OrdinationSettings
 from quadrat.models.composition import with_site_effects
 from quadrat.models.copula import latent_scores
 from quadrat.models.model import Model, specify
-
-if TYPE_CHECKING:
-    from quadrat.presentation.figures.style import Picture
+from quadrat.models.solver import Responses, fit_species
 
 STARTS = 8
+"""One in each of the solver's lanes."""
 MAX_ROWS = 48_000_000
 """Cells times sigma points. Each takes 136 bytes."""
-_HUI = (
-    "Hui FKC, Taskinen S, Pledger S, Foster SD, Warton DI (2015). Model-based approaches to unconstrained "
-    "ordination. Methods in Ecology and Evolution 6, 399-411."
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,31 +42,11 @@ class Ordination(Result):
     shown = ("sites", "species")
 
     def summary(self) -> Summary:
-        settings, errors = self.settings, self.sites.filter(like="std_error").median()
-        shares = " to ".join(f"{100 * share:.0f}" for share in self.shares)
-        findings = [
-            f"The ordination places a typical site with a standard error of {errors.mean():.2f}, "
-            "on axes of unit variance."
-        ]
-        if settings.axes > 1:
-            findings.append(
-                f"The axes' strengths are as {shares}. These are relative to each other, and not variance explained."
-            )
-        cautions = [] if self.converged else ["The ordination did not converge, so its scores are approximate."]
-        if len(weak := np.flatnonzero(errors > 0.8)):
-            cautions.append(f"The data say little about axis {', '.join(map(str, weak + 1))}: read no pattern into it.")
-        if len(idle := self.model.counts.columns[~self.model.informative]):
-            cautions.append(f"{len(idle)} species do not vary, and have no loadings: {listing(idle, 3)}.")
-        methods = (
-            f"Sites were ordinated by a latent-variable model (Hui et al. 2015) with {settings.axes} axes, the "
-            f"{in_words(self.model.family)} family, the formula "
-            f"{settings.formula}{' and site effects' * settings.site_effects}. "
-            f"It was fitted by Gaussian variational approximation from {STARTS} starts, with a normal prior (SD 3) on "
-            "the loadings, and rotated to its principal axes."
-        )
-        return Summary(findings, cautions, methods, [_HUI])
+        from quadrat.presentation.words.gradients import ordination_summary
 
-    def plot(self, colour: str | None = None) -> "Picture":
+        return ordination_summary(self)
+
+    def plot(self, colour: str | None = None) -> Plot:
         """A biplot, with the sites coloured by a column of the site table."""
         from quadrat.presentation.figures.ordination import biplot
 
@@ -91,7 +64,7 @@ def ordinate(
     formula: str = "~ 1",
     site_effects: bool = False,
     colour: str | None = None,
-    family: Family = "auto",
+    family: FamilyName = "auto",
     link: Link | None = None,
     offset: str | None = None,
     trials: int | str | None = None,
@@ -106,7 +79,7 @@ def ordinate(
         checked(ModelSettings, formula=formula, family=family, link=link, offset=offset, trials=trials),
         threads,
     )
-    rule = _sigma_points(axes, model.family in WITH_LINK)
+    rule = _sigma_points(axes, "link" in model.family.takes)
     if counts.size > (most := MAX_ROWS // len(rule)):
         raise QuadratError(
             f"This ordination takes at most {most:,} cells, not {counts.size:,}. Leave out the rarest species."
@@ -114,33 +87,36 @@ def ordinate(
     used, design, task = model.informative, model.design.matrix, model.task("Ordinating")
     if used.sum() <= axes or len(design) <= design.shape[1] + axes + 1:
         raise QuadratError(f"{len(design)} sites and {used.sum()} species that vary are too few for {axes} axes.")
-    survey = model.survey._replace(values=model.survey.values[used])
+    responses = model.responses.of(used)
     # The core's priors and steps are on the link scale, so an identity link gets a unit that suits them.
-    unit = float(np.sqrt(model.fits.shapes[used, 0].mean())) if model.family == "gaussian" else 1.0
-    survey = survey._replace(values=survey.values / unit, offset=survey.offset / unit)
-    starts = _starts(task, with_site_effects(task, survey, design) if site_effects else survey, design, axes, seed)
-    (by_site, found), _, converged = glm.ordinate(task, survey, design, starts, rule, site_effects)
+    units = model.family.units(model.fits.shapes.of(used))[:, None]
+    unit = float(np.sqrt(np.mean(units**2)))
+    responses = responses._replace(values=responses.values / unit, offset=responses.offset / unit)
+    starts = _starts(
+        task, with_site_effects(task, responses, design)[0] if site_effects else responses, design, axes, seed
+    )
+    found = glm.ordinate(task, responses, design, starts, rule, site_effects)
 
     # Principal axes of the loadings, each pointing towards its strongest species.
-    weights = 1 / np.sqrt(model.fits.shapes[used, :1]) if model.family == "gaussian" else 1.0
-    _, spread, rotation = np.linalg.svd(found * weights, full_matrices=False)
-    rotated = (found * weights) @ rotation.T
+    weighted = found["loadings"] / units
+    _, spread, rotation = np.linalg.svd(weighted, full_matrices=False)
+    rotated = weighted @ rotation.T
     rotation *= np.where(rotated[np.abs(rotated).argmax(axis=0), np.arange(axes)] < 0, -1, 1)[:, None]
     loadings = np.full((len(used), axes), np.nan)
-    loadings[used] = unit * found @ rotation.T
-    covariance = rotation @ by_site[:, axes:-1].reshape(-1, axes, axes) @ rotation.T
+    loadings[used] = unit * found["loadings"] @ rotation.T
+    covariance = rotation @ found["covariance"].reshape(-1, axes, axes) @ rotation.T
     errors = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
     site_table = {
         "site": counts.index,
-        **_by_axis("axis", by_site[:, :axes] @ rotation.T),
+        **_by_axis("axis", found["scores"] @ rotation.T),
         **_by_axis("std_error", errors),
     }
     return Ordination(
-        pd.DataFrame(site_table | ({"site_effect": unit * by_site[:, -1]} if site_effects else {})),
+        pd.DataFrame(site_table | ({"site_effect": unit * found["site_effect"]} if site_effects else {})),
         pd.DataFrame({"species": counts.columns, **_by_axis("axis", loadings)}),
         covariance,
         spread**2 / max(float((spread**2).sum()), 1e-300),
-        converged,
+        found["converged"],
         model,
         settings,
     )
@@ -163,12 +139,12 @@ def _by_axis(prefix: str, values: Floats) -> dict[str, Floats]:
     return {f"{prefix}_{axis + 1}": column for axis, column in enumerate(values.T)}
 
 
-def _starts(task: Task, survey: core.Survey, design: Floats, axes: int, seed: int) -> Floats:
+def _starts(task: Task, responses: Responses, design: Floats, axes: int, seed: int) -> Floats:
     """The leading principal components of the residuals, and ever freer mixtures of them with the next ones."""
-    residuals = latent_scores(task, survey, core.fit_species(task, survey, design).cells(survey, design)).T
+    residuals = latent_scores(task, responses, fit_species(task, responses, design).cells(responses, design)).T
     components = np.linalg.svd(residuals - residuals.mean(axis=0), full_matrices=False).U[:, : axes + 3]
     components *= np.where(components[np.abs(components).argmax(axis=0), np.arange(components.shape[1])] < 0, -1, 1)
-    random = np.random.default_rng(core.key(seed, "ordination"))
+    random = np.random.default_rng(key(seed, "ordination"))
     shape = (components.shape[1], axes)
     mixtures = [np.eye(*shape) + 0.15 * start * random.normal(size=shape) for start in range(STARTS)]
     return np.hstack([np.linalg.qr(components @ mixture).Q * np.sqrt(len(design)) for mixture in mixtures])

@@ -3,6 +3,9 @@
 //! `solver` maximises a `likelihood` over a design, eight fits at a time. Everything else decides what those eight
 //! are: starting points and trial values in `fit`, resamples in `community`, configurations in `ordination`.
 
+// A new family must be given an answer at every match, and never fall into a wildcard.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
 pub mod community;
 pub mod family;
 pub mod fit;

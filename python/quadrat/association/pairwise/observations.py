@@ -15,9 +15,9 @@ from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import check_counts, count_values, refuse_cells
 from quadrat.base.runtime import Task
 from quadrat.config.association import CorrelationSettings
-from quadrat.config.models import Family
+from quadrat.config.models import FamilyName
 from quadrat.design.formula.syntax import parse_formula
-from quadrat.families.choice import MAX_CLASSES, in_words
+from quadrat.families.classes import MAX_CLASSES
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -155,11 +155,11 @@ def observe(
     model = _margins(counts, sites, settings, model, threads)
     lower, upper = (np.array(ends.T, order="C") for ends in model.intervals(threads))
     ordinal, recalibrated = _mend(model, lower, upper, threads)
-    values = model.survey.values
+    values = model.responses.values
     intervals = ModelIntervals(
         lower, upper, values > np.fmin.reduce(values, axis=1)[:, None], len(model.design.columns)
     )
-    margins = in_words(model.family) + (f" {model.settings.link}" if model.settings.link else "")
+    margins = model.family.title + (f" {model.settings.link}" if model.settings.link else "")
     terms, offset = model.design.terms, model.settings.offset
     treatment = Treatment(model.formula, terms, offset, margins, ordinal, recalibrated, negative=negative)
     return Observations(intervals, occupied, treatment)
@@ -184,13 +184,13 @@ def _margins(
     presence = settings.measure == "tetrachoric"
     values = np.sign(count_values(counts).clip(0)) if presence else _with_gaps(_classes(counts, MAX_CLASSES).codes.T)
     table = pd.DataFrame(values, index=counts.index, columns=counts.columns, copy=False)
-    family: Family = "ordinal" if (values > 1).any() else "binomial"
+    family: FamilyName = "ordinal" if (values > 1).any() else "binomial"
     return fit(table, sites, settings.formula, family, link="probit", threads=threads)
 
 
 def _mend(model: "Model", lower: Floats, upper: Floats, threads: int | None) -> tuple[list[str], list[str]]:
     """Mend the intervals of the species that `model` does not fit. Names those refitted, and those recalibrated."""
-    if model.family == "ordinal" or (model.family == "binomial" and not model.settings.trials):
+    if model.family.is_saturated(model.responses.trials):
         return [], []
     from quadrat.association.pairwise.margins import misfits, recalibrate
     from quadrat.models.model import fit

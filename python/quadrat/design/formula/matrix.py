@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from quadrat.design.formula.variables import Factor, Variables
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 200_000_000
+"""A fit grows with the cube of the columns, and this many cells take 1.6 GB."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,18 @@ class Design:
         return with_intercept(len(sites), coded)[:, self.kept]
 
 
-def build_design(formula: str, sites: pd.DataFrame) -> Design:
+class Wording(NamedTuple):
+    """How messages speak of a design's rows, and of the way to a smaller one."""
+
+    row: str = "site"
+    rows: str = "sites"
+    remedy: str = "Take a term out of the formula. A column of plots belongs in `blocks` instead."
+
+
+OF_SITES = Wording()
+
+
+def build_design(formula: str, sites: pd.DataFrame, wording: Wording = OF_SITES) -> Design:
     parsed = parse_formula(formula)
     coded, names = _code(parsed, Variables(sites, sites))
     full = with_intercept(len(sites), coded)
@@ -48,29 +61,26 @@ def build_design(formula: str, sites: pd.DataFrame) -> Design:
     assignment = np.repeat(np.arange(-1, len(coded)), [1, *(block.shape[1] for block in coded)])[kept]
     for position in range(len(coded)):
         if position not in assignment:
-            raise QuadratError(_redundant(parsed, coded, position))
+            raise QuadratError(f"{_redundant(parsed, coded, position, wording.row)} {wording.remedy}")
     if parsed.terms and kept.sum() >= len(sites):
         raise QuadratError(
-            f"The formula '{formula}' needs {kept.sum()} coefficients, but there are only {len(sites)} sites. "
-            "Use fewer terms, and check that no column of numbers was read as categories."
+            f"The formula '{formula}' needs {kept.sum()} coefficients, but there are only {len(sites)} {wording.rows}. "
+            f"Check that no column of numbers was read as categories. {wording.remedy}"
         )
     columns = [name for name, keep in zip(["Intercept", *names], kept, strict=True) if keep]
     return Design(parsed, sites, coded, kept, full[:, kept], columns, assignment)
 
 
-def _redundant(formula: Formula, coded: list[Floats], position: int) -> str:
+def _redundant(formula: Formula, coded: list[Floats], position: int, row: str) -> str:
     """Why a term adds nothing, naming the one earlier term that determines it, if one does."""
     name, own = formula.terms[position].name, coded[position]
     if not np.ptp(own, axis=0).any():
-        return f"The term '{name}' is the same at every site, so its effect cannot be estimated. Take it out."
+        return f"The term '{name}' is the same at every {row}, so its effect cannot be estimated."
     alone = (
         k for k in range(position) if not independent(with_intercept(len(own), [coded[k], own]))[-own.shape[1] :].any()
     )
     earlier = listing(formula.terms[k].name for k in list(alone)[:1] or range(position))
-    return (
-        f"The term '{name}' is fully determined by {earlier}, so its effect cannot be estimated. Take one of them out "
-        "of the formula. A column of plots belongs in `test.blocks` instead."
-    )
+    return f"The term '{name}' is fully determined by {earlier}, so its effect cannot be estimated."
 
 
 def with_intercept(sites: int, coded: list[Floats]) -> Floats:

@@ -15,6 +15,7 @@ ARITHMETIC = ("abs", "cos", "exp", "I", "log", "log10", "log1p", "log2", "sin", 
 FACTORS = ("factor", "as.factor", "C")
 FUNCTIONS = (*ARITHMETIC, *FACTORS, "poly", "scale")
 MAX_TERMS, MAX_DEPTH, MAX_LENGTH = 500, 40, 20_000
+"""Far beyond any real formula, and within Python's limit on recursion."""
 
 _TOKEN = re.compile(
     r"\s*(?:`(?P<quoted>[^`]+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\w.])"
@@ -106,10 +107,8 @@ class _Parser:
         self.tokens = [(m.lastgroup, m[m.lastgroup or 0], m.start(), m.end()) for m in _TOKEN.finditer(text)]
         self.tokens.append(("end", "", len(text), len(text)))
 
-    def fail(self, cause: str) -> NoReturn:
-        raise QuadratError(
-            f"Cannot read the {self.what} '{self.text}': {cause.removesuffix('.')}{'.' * (cause[-1] != '?')}"
-        )
+    def fail(self, cause: str, remedy: str = "") -> NoReturn:
+        raise QuadratError(f"Cannot read the {self.what} '{self.text}': {cause}. {remedy}".rstrip())
 
     def unexpected(self) -> NoReturn:
         kind, value, *_ = self.tokens[self.position]
@@ -248,7 +247,7 @@ class _Parser:
         if function == "offset":
             self.fail("give the offset in `model.offset`, such as `offset: log(effort)`")
         if function not in FUNCTIONS:
-            self.fail(f"there is no function '{function}'. {suggestion(function, FUNCTIONS)}")
+            self.fail(f"there is no function '{function}'", suggestion(function, FUNCTIONS))
         self.descend()
         arguments = [self.arithmetic()]
         if function == "poly":

@@ -5,15 +5,17 @@ species is an intercept-only GLM for the solver. The information about B is then
 products, so no design with a row per cell is ever built.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.runtime import Task
-from quadrat.models import solver as core
+from quadrat.families.family import TINY, Shapes
+from quadrat.models.solver import SETTLED, Fits, Responses, fit_species
 
 MAX_STEPS = 60
+"""A coefficient on its way to infinity gains 1/e of what is left in each step, and so is settled in about 30."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,38 +23,34 @@ class Point:
     """The model at one B, with each species' intercept at its best."""
 
     slopes: Floats
-    fits: core.Fits
-    score: Floats
-    weight: Floats
-    """Like `score`, species by sites."""
+    fits: Fits
     centre: Floats
     """Each species' weighted mean of the environment."""
     gradient: Floats
     """Species by environment: the derivative by the species' own slopes."""
     curvature: Floats
     """Species by environment by environment: the information about them."""
+    converged: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Interactions:
     task: Task
-    survey: core.Survey
+    responses: Responses
     environment: Floats
     traits: Floats
 
-    def at(self, slopes: Floats, shapes: Floats | None) -> Point:
+    def at(self, slopes: Floats, shapes: Shapes | None) -> Point:
         x = self.environment
-        survey = self.survey._replace(offset=self.survey.offset + self.traits @ slopes @ x.T)
-        fits = core.fit_species(self.task, survey, np.ones((len(x), 1)), shapes, derivatives=True)
-        score, weight = (np.ascontiguousarray(fits.derivatives[..., k]) for k in (0, 1))
-        total = weight.sum(axis=1, keepdims=True) + 1e-300
+        responses = self.responses._replace(offset=self.responses.offset + self.traits @ slopes @ x.T)
+        fits = fit_species(self.task, responses, np.ones((len(x), 1)), shapes, derivatives=True)
+        score, weight = fits.score, fits.weight
+        total = weight.sum(axis=1, keepdims=True) + TINY
         centre = weight @ x / total
         squares = (weight @ (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)).reshape(len(weight), x.shape[1], -1)
         return Point(
             slopes,
             fits,
-            score,
-            weight,
             centre,
             score @ x,
             squares - total[..., None] * centre[:, :, None] * centre[:, None, :],
@@ -63,26 +61,28 @@ class Interactions:
         products = self.traits[:, :, None] * self.traits[:, None, :]
         return np.tensordot(products, point.curvature, (0, 0)).transpose(0, 2, 1, 3).reshape(point.slopes.size, -1)
 
-    def maximise(self, start: Floats, free: Flags, shapes: Floats | None) -> Point:
+    def maximise(self, start: Floats, free: Flags, shapes: Shapes | None) -> Point:
         """Newton's method on the `free` entries of B, with the others zero. Shapes are estimated unless given."""
         point = self.at(np.where(free, start, 0), shapes)
         for _ in range(MAX_STEPS):
             gradient = (self.traits.T @ point.gradient)[free]
             step = np.zeros(free.shape)
             step[free] = solve(self.information(point)[np.ix_(free.ravel(), free.ravel())], gradient)
-            if gradient @ step[free] < 1e-8:
-                break
+            if gradient @ step[free] < SETTLED:
+                return replace(point, converged=bool(point.fits.converged.all()))
             for length in 0.25 ** np.arange(12):
                 trial = self.at(point.slopes + length * step, shapes)
                 if trial.fits.log_likelihood.sum() > point.fits.log_likelihood.sum():
                     point = trial
                     break
             else:
-                break
+                # Rounding in a large likelihood can hide the last gains.
+                hidden = gradient @ step[free] < 1e-11 * np.abs(point.fits.log_likelihood).sum()
+                return replace(point, converged=bool(hidden and point.fits.converged.all()))
         return point
 
 
 def solve(information: Floats, right: Floats) -> Floats:
     """With a ridge just above rounding, as a level that no species reaches leaves a direction without information."""
-    ridge = 1e-11 * np.abs(information).max(axis=(-2, -1), keepdims=True) + 1e-300
+    ridge = 1e-11 * np.abs(information).max(axis=(-2, -1), keepdims=True) + TINY
     return np.asarray(np.linalg.solve(information + ridge * np.eye(information.shape[-1]), right))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing, suggestion
-from quadrat.design.formula.matrix import Design, build_design
+from quadrat.design.formula.matrix import Design, Wording, build_design
 
 
 def trait_design(traits: pd.DataFrame, chosen: list[str] | None) -> tuple[Design, list[str], list[str]]:
@@ -22,11 +22,6 @@ def trait_design(traits: pd.DataFrame, chosen: list[str] | None) -> tuple[Design
         raise QuadratError(
             f"The trait '{name}' has no value for {missing}. Fill it in, or choose others in `fourth_corner.traits`."
         )
-    try:
-        design = build_design(" + ".join(f"`{name}`" for name in names), traits)
-    except QuadratError as error:
-        cause = str(error).replace(" sites", " species").replace("every site", "every species").split(". ")[0]
-        raise QuadratError(
-            f"The traits cannot all be used. {cause}. Choose among them in `fourth_corner.traits`."
-        ) from None
+    wording = Wording("species", "species", "Choose among the traits in `fourth_corner.traits`.")
+    design = build_design(" + ".join(f"`{name}`" for name in names), traits, wording)
     return design, names, [] if chosen else [name for name in traits.columns if name not in names]

@@ -6,13 +6,15 @@ import pandas as pd
 from quadrat._core import glm
 from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
-from quadrat.models import solver as core
+from quadrat.base.seeds import key
 from quadrat.models.copula import estimate_copula
 from quadrat.models.model import Model
+from quadrat.models.solver import fit_species
 
 SIMULATIONS = 39
 """The least and greatest of 39 bound a pointwise 95% envelope."""
 ENVELOPE_CELLS, ENVELOPE_POINTS = 100_000, 201
+"""More cells would not narrow the band visibly, nor more points smooth it."""
 
 
 def dunn_smyth(model: Model, jitter: Floats, threads: int | None) -> Floats:
@@ -30,13 +32,13 @@ def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataF
 
     chosen = np.flatnonzero(model.informative)
     chosen = chosen[:: -(-len(chosen) * len(model.sites) // ENVELOPE_CELLS)]
-    survey, cells = model.survey._replace(values=model.survey.values[chosen]), model.cells()
+    responses, cells = model.responses.of(chosen), model.cells()
     cells = cells._replace(
-        eta=np.where(np.isnan(survey.values), np.nan, cells.eta[chosen]), shapes=cells.shapes[chosen]
+        eta=np.where(np.isnan(responses.values), np.nan, cells.eta[chosen]), shapes=cells.shapes.of(chosen)
     )
-    copula = estimate_copula(task, survey, cells, [])
-    key = core.key(seed, "envelope")
-    random = np.random.default_rng(key)
+    copula = estimate_copula(task, responses, cells, [])
+    stream = key(seed, "envelope")
+    random = np.random.default_rng(stream)
     count = int(np.isfinite(residuals[chosen]).sum())
     edge = -ndtri(0.5 / count)
     ranks = np.unique(
@@ -51,8 +53,8 @@ def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataF
         return np.asarray(ordered[(levels * len(ordered)).astype(int)])
 
     def simulated(number: int) -> Floats:
-        drawn = survey._replace(values=glm.simulate(task, cells, copula, key, number))
-        fits = core.fit_species(task, drawn, model.design.matrix, cells.shapes if model.family == "tweedie" else None)
+        drawn = responses._replace(values=glm.simulate(task, cells, copula, stream, number))
+        fits = fit_species(task, drawn, model.design.matrix, cells.shapes if model.family.holds_shapes else None)
         ends = glm.intervals(task, fits.cells(drawn, model.design.matrix), drawn.values)
         return quantiles(glm.residuals(task, *ends, random.random(drawn.values.shape)))
 

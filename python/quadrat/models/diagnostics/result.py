@@ -1,7 +1,6 @@
 """Whether a model's assumptions hold."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,30 +8,23 @@ from numpy.typing import ArrayLike
 
 from quadrat._core import glm
 from quadrat.base.arrays import Floats
-from quadrat.base.errors import QuadratError, listing
+from quadrat.base.errors import QuadratError
 from quadrat.base.multiplicity import q_values
-from quadrat.base.results import Result, Summary
+from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
-from quadrat.families.choice import CONTINUOUS, in_words
-from quadrat.models import solver as core
-from quadrat.models.diagnostics.residuals import SIMULATIONS, dunn_smyth, envelope
-from quadrat.models.diagnostics.rivals import family_table, rival_models, verdict
+from quadrat.base.seeds import key
+from quadrat.models.diagnostics.residuals import dunn_smyth, envelope
+from quadrat.models.diagnostics.rivals import Judgement, compared, judge, rival_models
 from quadrat.models.model import Model, require_model
 
-if TYPE_CHECKING:
-    from quadrat.presentation.figures.style import Picture
-
 WORST = 20
-_DUNN = (
-    "Dunn PK, Smyth GK (1996). Randomized quantile residuals. "
-    "Journal of Computational and Graphical Statistics 5, 236-244."
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnostics(Result):
     model: Model
-    families: pd.DataFrame
+    judged: dict[str, Judgement]
+    """The chosen family, and then its rivals."""
     residuals: pd.DataFrame
     envelope: pd.DataFrame
     """Quantiles of the residuals, with the range that simulated surveys give."""
@@ -45,34 +37,26 @@ class Diagnostics(Result):
 
     shown = ("families",)
 
-    def summary(self) -> Summary:
-        chosen, *others = self.families.to_dict("records")
-        judged = [
-            f"The {in_words(row['family'])} family is "
-            f"{'adequate' if row['adequate'] else 'not adequate: ' + row['verdict']}"
-            + f" (residual SD {row['residual_sd']:.2f}, where 1 is ideal)"
-            * (row["adequate"] or "vary" in row["verdict"])
-            + "."
-            for row in [chosen, *others]
+    @property
+    def families(self) -> pd.DataFrame:
+        rows = [
+            (name, one.aic, one.spread, one.fault is None, name == self.model.family.name, one.verdict)
+            for name, one in self.judged.items()
         ]
-        findings, cautions = (
-            (judged, []) if chosen["adequate"] else (judged[1:], [f"{judged[0]} Treat its results with care."])
-        )
-        if len(names := self.zeros["species"][self.zeros["q_value"] <= 0.05]):
-            cautions.append(f"The model misjudges how often {len(names)} species are absent: {listing(names, 3)}.")
-        methods = (
-            f"The fit was checked with randomised quantile residuals (Dunn and Smyth 1996), against an envelope from "
-            f"{SIMULATIONS} surveys that were simulated from the model and refitted."
-        )
-        return Summary(findings, cautions, methods, [_DUNN])
+        return pd.DataFrame(rows, columns=["family", "aic", "residual_sd", "adequate", "chosen", "verdict"])
 
-    def plot(self) -> "Picture":
+    def summary(self) -> Summary:
+        from quadrat.presentation.words.models import diagnostics_summary
+
+        return diagnostics_summary(self)
+
+    def plot(self) -> Plot:
         """Residuals against fit, their normal quantiles, mean against variance, and the zeros."""
         from quadrat.presentation.figures.diagnostics import overview_plot
 
         return overview_plot(self)
 
-    def plot_covariates(self) -> "Picture":
+    def plot_covariates(self) -> Plot:
         """Residuals against each covariate."""
         from quadrat.presentation.figures.diagnostics import covariate_plot
 
@@ -86,20 +70,17 @@ def diagnose(
 
     `jitter` replaces the uniform draws that place each residual in its interval: a table shaped like the counts.
     """
-    values, task = require_model(model).survey.values, model.task("Diagnostics", threads)
+    values, task = require_model(model).responses.values, model.task("Diagnostics", threads)
     if not model.informative.any():
         raise QuadratError("No species varies between the sites, so there is nothing to diagnose.")
-    draws = (
-        np.random.default_rng(core.key(seed, "jitter")).random(values.shape)
-        if jitter is None
-        else _given(jitter, model)
-    )
+    draws = np.random.default_rng(key(seed, "jitter")).random(values.shape) if jitter is None else _given(jitter, model)
     residuals = dunn_smyth(model, draws, threads)
-    judged = {model.family: (model, *verdict(model, residuals))}
+    judged = {model.family.name: judge(model, residuals)}
     for name, rival in rival_models(model, threads):
         if rival.informative.any():
-            judged[name] = (rival, *verdict(rival, dunn_smyth(rival, draws, threads)))
-    mean, variance = glm.moments(task, model.cells())
+            judged[name] = judge(rival, dunn_smyth(rival, draws, threads))
+    moments = glm.moments(task, model.cells())
+    mean, variance = moments["mean"], moments["variance"]
     mean[(model.status == "failed").to_numpy()] = np.nan
     species, sites = model.counts.columns, model.counts.index
     long = {
@@ -110,7 +91,7 @@ def diagnose(
     }
     return Diagnostics(
         model,
-        family_table(judged),
+        compared(judged),
         pd.DataFrame(long, copy=False),
         envelope(task, model, residuals, seed),
         _zeros(task, model),
@@ -134,7 +115,7 @@ def _repeated(labels: pd.Index, positions: ArrayLike) -> "pd.Categorical[str]":
 
 def _mean_variance(model: Model, mean: Floats, variance: Floats) -> pd.DataFrame:
     used = model.informative
-    values = model.survey.values[used]
+    values = model.responses.values[used]
     seen = ~np.isnan(values)
     left = (seen.sum(axis=1) - model.fits.rank[used]).clip(1)
     return pd.DataFrame(
@@ -151,10 +132,11 @@ def _zeros(task: Task, model: Model) -> pd.DataFrame:
     """A normal approximation to the number of zeros. Fitting makes it conservative."""
     from scipy.special import ndtr
 
-    used = model.informative & (model.family not in CONTINUOUS and (model.family != "ordinal" or model.classes[0] == 0))
-    values = model.survey.values[used]
-    chance = np.where(np.isnan(values), 0, glm.zeros(task, model.cells())[0][used])
+    used = model.informative & model.family.has_zeros
+    values = model.responses.values[used]
+    chance = np.where(np.isnan(values), 0, glm.zeros(task, model.cells())[used])
     observed, expected = (values == 0).sum(axis=1), chance.sum(axis=1)
+    # A quarter, the most that one site can add, keeps a near-certain count from being judged too finely.
     spread = np.sqrt((chance * (1 - chance)).sum(axis=1) + 0.25)
     p_value = 2 * ndtr(-(np.abs(observed - expected) - 0.5).clip(0) / spread)
     table = {"observed": observed, "expected": expected, "p_value": p_value, "q_value": q_values(p_value)}

@@ -3,10 +3,10 @@
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from quadrat.families.choice import in_words
+from quadrat.base.multiplicity import LEVEL
 from quadrat.inference.calibration import SHORTCUT
 from quadrat.presentation.figures.style import BLUE, GREY, INK, Picture, notice, panels, shortened, styled
-from quadrat.presentation.words.models import LEVEL
+from quadrat.presentation.words.community import procedure_title
 
 MOST_TERMS = 8
 
@@ -26,7 +26,7 @@ def calibration_plot(rates: pd.DataFrame, sites: int) -> Picture:
         level.scatter(null["rejection_rate"], range(len(null)), c=colours, s=14)
         level.axvline(LEVEL, color=INK, linewidth=0.6, linestyle=":")
         names = [
-            in_words(name.removesuffix(SHORTCUT)) + ",\nchi-square" * name.endswith(SHORTCUT)
+            f"{procedure_title(name)},\nchi-square" if name.endswith(SHORTCUT) else procedure_title(name)
             for name in null["procedure"]
         ]
         level.set_yticks(range(len(null)), names)

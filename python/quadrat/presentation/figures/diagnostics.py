@@ -71,7 +71,7 @@ def _cloud(panel: Axes, x: Floats, residuals: Floats, groups: Integers | None = 
 
 @styled
 def overview_plot(result: "Diagnostics") -> Picture:
-    zeros, link = result.zeros, result.model.survey.family.link
+    zeros, link = result.zeros, result.model.responses.family.link
     figure, (fit, normal, spread, *rest) = panels(4 if len(zeros) else 3, 2, 2.7)
     fitted, residuals = (result.residuals[name].to_numpy() for name in ("fitted", "residual"))
     cells = _sample(residuals)

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from quadrat.base.multiplicity import LEVEL
 from quadrat.presentation.figures.style import (
     BLUE,
     GREY,
@@ -19,7 +20,7 @@ from quadrat.presentation.figures.style import (
     shortened,
     styled,
 )
-from quadrat.presentation.words.models import LEVEL, p_text
+from quadrat.presentation.words.models import p_text
 
 MOST_SPECIES, MOST_CONTRIBUTORS, MOST_PANELS = 40, 15, 8
 
@@ -54,9 +55,8 @@ def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
         for name, noun, kept in (("species", "species", species), ("term", "coefficients", terms))
         if len(kept) < len(strongest[name])
     ]
-    figure.supxlabel(
-        "Coefficient with 95% interval" + f" (the clearest {' and '.join(shown)})" * bool(shown), fontsize=8
-    )
+    chosen = f" (the clearest {' and '.join(shown)})" if shown else ""
+    figure.supxlabel(f"Coefficient with 95% interval{chosen}", fontsize=8)
     return figure
 
 

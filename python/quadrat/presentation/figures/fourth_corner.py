@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from quadrat.base.multiplicity import LEVEL
 from quadrat.presentation.figures.style import DIVERGING, INK, PAGE_WIDTH, Picture, shortened, styled
-from quadrat.presentation.words.models import LEVEL
 
 
 @styled

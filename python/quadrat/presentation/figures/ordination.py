@@ -54,7 +54,7 @@ def biplot(result: "Ordination", colour: "pd.Series[Any] | None") -> Picture:
         panel.set_title("Shading: one standard error")
     _sites(figure, panel, scores, colour)
     reach = 1.1 * float(np.abs(scores).max()) + 0.1
-    _species(panel, loadings, result.species["species"], reach, (result.model.survey.values > 0).mean(axis=1))
+    _species(panel, loadings, result.species["species"], reach, (result.model.responses.values > 0).mean(axis=1))
     panel.set(xlim=(-1.75 * reach, 1.75 * reach), ylim=(-reach, reach), aspect="equal")
     return figure
 

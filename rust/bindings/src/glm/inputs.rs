@@ -1,27 +1,24 @@
-//! The named tuples of `quadrat.models.solver`, read as the core's types. Tables arrive as species by sites.
+//! The records of the Python package, read as the core's types. Tables arrive as species by sites.
+
+use std::ops::Range;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrat_base::matrix::Matrix;
-use quadrat_glm::community::exchange::{Exchange, Moves};
+use quadrat_glm::community::exchange::{Exchange, Key, Moves};
 use quadrat_glm::community::{Scheme, Statistic, Test};
 use quadrat_glm::family::cells::Cells;
 use quadrat_glm::family::simulation::{Level, Simulator};
-use quadrat_glm::family::{Family, Link, Shape, Survey};
+use quadrat_glm::family::{Family, Link, Responses, Shape};
 
-pub type Table<'py> = PyReadonlyArray2<'py, f64>;
+use crate::arrays::{Given, matrix};
 
 fn unknown<T>(what: &str, name: &str) -> PyResult<T> {
     Err(PyValueError::new_err(format!("unknown {what} '{name}'")))
 }
 
-pub fn matrix(array: &Table) -> Matrix {
-    Matrix { rows: array.shape()[0], columns: array.shape()[1], values: array.as_array().iter().copied().collect() }
-}
-
 /// The values, one row after another.
-pub fn rows<'a>(array: &'a Table) -> PyResult<&'a [f64]> {
+pub fn rows<'a>(array: &'a Given) -> PyResult<&'a [f64]> {
     if array.is_c_contiguous() {
         Ok(array.as_slice()?)
     } else {
@@ -33,75 +30,83 @@ pub fn indices(array: &PyReadonlyArray1<i64>) -> Vec<usize> {
     array.as_array().iter().map(|&index| index as usize).collect()
 }
 
-#[derive(FromPyObject)]
-pub struct FamilyIn {
-    name: String,
-    link: String,
-    moments: bool,
-    classes: usize,
+pub fn family(given: &Bound<PyAny>) -> PyResult<Family> {
+    let link = || match given.getattr("link")?.extract::<String>()?.as_str() {
+        "logit" => Ok(Link::Logit),
+        "probit" => Ok(Link::Probit),
+        "cloglog" => Ok(Link::Cloglog),
+        other => unknown("link", other),
+    };
+    Ok(match given.getattr("name")?.extract::<String>()?.as_str() {
+        "negative_binomial" => Family::NegativeBinomial { moments: given.getattr("moments")?.extract()? },
+        "poisson" => Family::Poisson,
+        "binomial" => Family::Binomial(link()?),
+        "ordinal" => Family::Ordinal { link: link()?, classes: given.getattr("classes")?.len()? },
+        "tweedie" => Family::Tweedie,
+        "gamma" => Family::Gamma,
+        "gaussian" => Family::Gaussian,
+        other => unknown("family", other)?,
+    })
 }
 
-impl FamilyIn {
-    pub fn get(&self) -> PyResult<Family> {
-        let link = || match self.link.as_str() {
-            "logit" => Ok(Link::Logit),
-            "probit" => Ok(Link::Probit),
-            "cloglog" => Ok(Link::Cloglog),
-            other => unknown("link", other),
-        };
-        Ok(match self.name.as_str() {
-            "negative_binomial" => Family::NegativeBinomial { moments: self.moments },
-            "poisson" => Family::Poisson,
-            "binomial" => Family::Binomial(link()?),
-            "ordinal" => Family::Ordinal { link: link()?, classes: self.classes },
-            "tweedie" => Family::Tweedie,
-            "gamma" => Family::Gamma,
-            "gaussian" => Family::Gaussian,
-            other => unknown("family", other)?,
-        })
-    }
+pub fn key(given: &Bound<PyAny>) -> PyResult<Key> {
+    Ok(Key { seed: given.getattr("seed")?.extract()?, purpose: given.getattr("purpose")?.extract()? })
+}
+
+pub fn range(given: &Bound<PyAny>) -> PyResult<Range<usize>> {
+    Ok(given.getattr("start")?.extract()?..given.getattr("stop")?.extract()?)
 }
 
 #[derive(FromPyObject)]
-pub struct SurveyIn<'py> {
-    pub family: FamilyIn,
-    values: Table<'py>,
-    offset: Table<'py>,
+pub struct ResponsesIn<'py> {
+    #[pyo3(from_py_with = family)]
+    pub family: Family,
+    values: Given<'py>,
+    offset: Given<'py>,
     trials: PyReadonlyArray1<'py, f64>,
 }
 
-impl SurveyIn<'_> {
-    pub fn get(&self) -> PyResult<(Family, Survey<'_>)> {
-        let survey =
-            Survey { values: rows(&self.values)?, offset: rows(&self.offset)?, trials: self.trials.as_slice()? };
-        Ok((self.family.get()?, survey))
+impl ResponsesIn<'_> {
+    pub fn get(&self) -> PyResult<(Family, Responses<'_>)> {
+        let (values, offset) = (rows(&self.values)?, rows(&self.offset)?);
+        Ok((self.family, Responses { values, offset, trials: self.trials.as_slice()? }))
     }
 }
 
-/// A row for each species: the dispersion, the power, and any thresholds.
-pub fn shapes(table: &Table) -> Vec<Shape> {
-    let table = matrix(table);
-    let shape = |row: &[f64]| Shape { dispersion: row[0], power: row[1], thresholds: row[2..].to_vec() };
-    (0..table.rows).map(|row| shape(table.row(row))).collect()
+#[derive(FromPyObject)]
+pub struct ShapesIn<'py> {
+    dispersion: PyReadonlyArray1<'py, f64>,
+    power: PyReadonlyArray1<'py, f64>,
+    thresholds: Given<'py>,
+}
+
+impl ShapesIn<'_> {
+    pub fn get(&self) -> Vec<Shape> {
+        let (dispersion, power, thresholds) =
+            (self.dispersion.as_array(), self.power.as_array(), self.thresholds.as_array());
+        let shape = |j| Shape { dispersion: dispersion[j], power: power[j], thresholds: thresholds.row(j).to_vec() };
+        (0..dispersion.len()).map(shape).collect()
+    }
 }
 
 #[derive(FromPyObject)]
 pub struct CellsIn<'py> {
-    family: FamilyIn,
-    pub eta: Table<'py>,
+    #[pyo3(from_py_with = family)]
+    family: Family,
+    pub eta: Given<'py>,
     trials: PyReadonlyArray1<'py, f64>,
-    pub shapes: Table<'py>,
+    pub shapes: ShapesIn<'py>,
 }
 
 impl CellsIn<'_> {
     pub fn get<'a>(&'a self, shapes: &'a [Shape]) -> PyResult<Cells<'a>> {
-        Ok(Cells { family: self.family.get()?, eta: rows(&self.eta)?, trials: self.trials.as_slice()?, shapes })
+        Ok(Cells { family: self.family, eta: rows(&self.eta)?, trials: self.trials.as_slice()?, shapes })
     }
 }
 
 #[derive(FromPyObject)]
 pub struct CopulaIn<'py> {
-    loadings: Table<'py>,
+    loadings: Given<'py>,
     groups: Vec<PyReadonlyArray1<'py, i64>>,
     shares: Vec<PyReadonlyArray1<'py, f64>>,
 }
@@ -135,8 +140,8 @@ impl ExchangeIn<'_> {
 
 #[derive(FromPyObject)]
 pub struct TestIn<'py> {
-    null: Table<'py>,
-    tested: Table<'py>,
+    null: Given<'py>,
+    tested: Given<'py>,
     exchange: ExchangeIn<'py>,
     scheme: String,
     statistic: String,

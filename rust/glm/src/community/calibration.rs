@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::community::exchange::Key;
 use crate::community::{Observed, Statistic, Test};
 use crate::family::simulation::Simulator;
-use crate::family::{Family, Survey};
+use crate::family::{Family, Responses};
 use quadrat_base::matrix::Matrix;
 
 pub struct Study<'a> {
@@ -21,9 +21,16 @@ pub struct Study<'a> {
     pub shortcuts: Vec<Family>,
 }
 
+/// What the test made of one survey.
+pub struct Simulated {
+    pub p_value: f64,
+    pub failed_fits: usize,
+    pub varying_species: usize,
+    pub shortcut_sums: Vec<f64>,
+}
+
 impl Study<'_> {
-    /// For each survey: the p-value, the failed fits, the species that vary, and each shortcut's sum.
-    pub fn run(&self, key: Key, surveys: Range<usize>, control: &Control) -> Result<Vec<Vec<f64>>> {
+    pub fn run(&self, key: Key, surveys: Range<usize>, control: &Control) -> Result<Vec<Simulated>> {
         let (family, trials) = (self.simulator.cells.family, self.simulator.cells.trials);
         let ratios = Test { statistic: Statistic::LikelihoodRatio, ..self.test.clone() };
         let sum = |observed: &[Observed]| {
@@ -32,18 +39,23 @@ impl Study<'_> {
         control.expect(surveys.len());
         let one = |number: usize| {
             let values = self.simulator.draw(&mut key.stream(number), &self.effect);
-            let survey = Survey { values: &values, offset: self.offset, trials };
-            let observed = self.test.observe(family, survey, control)?;
+            let responses = Responses { values: &values, offset: self.offset, trials };
+            let observed = self.test.observe(family, responses, control)?;
             let tally = self.test.tally(&observed, key.part(number), 0..self.resamples, &|_| control.check())?;
             let failed = tally.failed.iter().sum::<i64>() as usize
                 + observed.iter().filter(|species| species.statistic.is_nan()).count();
             let varying = observed.iter().filter(|species| species.is_resampled()).count();
             let (_, p_value) =
                 self.test.conclude(&observed, key.part(number), &tally.community, &|_| control.check())?;
-            let mut row = vec![p_value, failed as f64, varying as f64];
+            let mut row =
+                Simulated { p_value, failed_fits: failed, varying_species: varying, shortcut_sums: Vec::new() };
             for &shortcut in &self.shortcuts {
                 let known = shortcut == family && self.test.statistic == Statistic::LikelihoodRatio;
-                row.push(if known { sum(&observed) } else { sum(&ratios.observe(shortcut, survey, control)?) });
+                row.shortcut_sums.push(if known {
+                    sum(&observed)
+                } else {
+                    sum(&ratios.observe(shortcut, responses, control)?)
+                });
             }
             control.advance(1).map(|()| row)
         };

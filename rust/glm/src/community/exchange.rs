@@ -32,17 +32,17 @@ pub struct Exchange {
 #[derive(Clone, Copy)]
 pub struct Key {
     pub seed: u64,
-    pub term: u64,
+    pub purpose: u64,
 }
 
 impl Key {
     pub fn stream(self, number: usize) -> Stream {
-        stream(self.seed, self.term, number as u64)
+        stream(self.seed, self.purpose, number as u64)
     }
 
     /// An unrelated key for each part of the work, such as a species or a simulated survey.
     pub fn part(self, part: usize) -> Self {
-        Self { term: stream(self.seed, !self.term, part as u64).random(), ..self }
+        Self { purpose: stream(self.seed, !self.purpose, part as u64).random(), ..self }
     }
 }
 
@@ -64,7 +64,7 @@ impl Exchange {
     pub fn permutation(&self, key: Key, number: usize) -> Vec<u32> {
         match &self.moves {
             Moves::Listed(table) => self.listed(table, number),
-            _ => self.shuffled(&mut key.stream(number)),
+            Moves::Shuffle | Moves::Shift => self.shuffled(&mut key.stream(number)),
         }
     }
 
@@ -83,7 +83,7 @@ impl Exchange {
             moved.clone_from(stratum);
             match self.moves {
                 Moves::Shift => moved.rotate_left(random.random_range(0..stratum.len())),
-                _ => moved.shuffle(random),
+                Moves::Shuffle | Moves::Listed(_) => moved.shuffle(random),
             }
             stratum.iter().zip(&moved).for_each(|(&unit, &from)| source[unit] = from as u32);
         }

@@ -21,7 +21,7 @@ use crate::community::pit_trap::Trap;
 use crate::community::predictor::{Columns, Predictor};
 use crate::community::resampler::Resampler;
 use crate::community::tally::{Ladder, Tally};
-use crate::family::{Family, Observations, Survey};
+use crate::family::{Family, Observations, Responses};
 use crate::fit::fit;
 use crate::fit::fitted::Fitted;
 use crate::solver::basis::Basis;
@@ -102,17 +102,22 @@ impl Test {
         }
         let varies = |values: &[f64]| observed.iter().any(|&site| values[site] != values[observed[0]]);
         let spent = observed.len() <= support.columns.len() + columns.len() || !(varies(data.y) || varies(data.offset));
-        if support.sites.is_empty() || (spent && matches!(fit.family, Family::Gaussian | Family::Gamma)) {
+        if support.sites.is_empty() || (spent && fit.family.is_continuous()) {
             columns.clear();
         }
         columns
     }
 
-    pub fn observe<'s>(&self, family: Family, survey: Survey<'s>, control: &Control) -> Result<Vec<Observed<'s>>> {
+    pub fn observe<'s>(
+        &self,
+        family: Family,
+        responses: Responses<'s>,
+        control: &Control,
+    ) -> Result<Vec<Observed<'s>>> {
         let observe = |species| {
-            control.check().map(|()| dispatch(Observe { test: self, family, data: survey.observations(species) }))
+            control.check().map(|()| dispatch(Observe { test: self, family, data: responses.observations(species) }))
         };
-        (0..survey.species()).into_par_iter().map(observe).collect()
+        (0..responses.species()).into_par_iter().map(observe).collect()
     }
 
     /// Counts how often the resamples with these numbers reach the observed statistics.

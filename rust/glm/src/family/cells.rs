@@ -26,18 +26,20 @@ impl<'a> Cells<'a> {
         )
     }
 
-    /// Two numbers for each cell, from its law and its position in the table; NaN where eta is.
-    pub fn map(&self, control: &Control, each: impl Fn(Law, usize) -> [f64; 2] + Sync) -> Result<[Vec<f64>; 2]> {
-        let sites = self.trials.len();
-        let (mut first, mut second) = (vec![f64::NAN; self.eta.len()], vec![f64::NAN; self.eta.len()]);
+    /// A few numbers for each cell, from its law and its position in the table; NaN where eta is.
+    pub fn map<const N: usize>(
+        &self,
+        control: &Control,
+        each: impl Fn(Law, usize) -> [f64; N] + Sync,
+    ) -> Result<Vec<[f64; N]>> {
+        let (sites, mut found) = (self.trials.len(), vec![[f64::NAN; N]; self.eta.len()]);
         control.expect(self.shapes.len());
-        let columns = first.par_chunks_mut(sites).zip(second.par_chunks_mut(sites));
-        columns.enumerate().try_for_each(|(species, (first, second))| {
+        found.par_chunks_mut(sites).enumerate().try_for_each(|(species, found)| {
             for site in (0..sites).filter(|site| !self.eta[species * sites + site].is_nan()) {
-                [first[site], second[site]] = each(self.law(species, site, 0.0), species * sites + site);
+                found[site] = each(self.law(species, site, 0.0), species * sites + site);
             }
             control.advance(1)
         })?;
-        Ok([first, second])
+        Ok(found)
     }
 }

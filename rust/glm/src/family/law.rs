@@ -12,13 +12,8 @@ const EVERYTHING: Tails = (0.0, f64::NEG_INFINITY);
 impl Link {
     pub fn tails(self, x: f64) -> Tails {
         match self {
-            _ if x.is_infinite() => {
-                if x < 0.0 {
-                    NOTHING
-                } else {
-                    EVERYTHING
-                }
-            }
+            _ if x == f64::NEG_INFINITY => NOTHING,
+            _ if x == f64::INFINITY => EVERYTHING,
             Self::Logit => (-ln_sum(0.0, -x), -ln_sum(0.0, x)),
             Self::Probit => (normal::ln_cdf(x), normal::ln_cdf(-x)),
             Self::Cloglog => (if x < -40.0 { x } else { ln_complement(-x.exp()) }, -x.min(700.0).exp()),
@@ -116,10 +111,6 @@ impl<'a> Law<'a> {
         }
     }
 
-    fn is_discrete(&self) -> bool {
-        !matches!(self.family, Family::Tweedie | Family::Gamma | Family::Gaussian)
-    }
-
     /// ln P(Y <= y) and ln P(Y > y).
     pub fn tails(&self, y: f64) -> Tails {
         let (mean, dispersion, swap) = (self.mean, self.shape.dispersion, |(a, b): Tails| (b, a));
@@ -145,18 +136,18 @@ impl<'a> Law<'a> {
     /// The tails just below y and at y.
     pub fn interval(&self, y: f64) -> [Tails; 2] {
         let at = self.tails(y);
-        let has_mass = self.is_discrete() || (self.family == Family::Tweedie && y == 0.0);
+        let has_mass = self.family.is_discrete() || (self.family == Family::Tweedie && y == 0.0);
         [if has_mass { self.tails(y - 1.0) } else { at }, at]
     }
 
-    /// Whether the model is all but sure of this value.
+    /// Whether the model is all but sure of this value. A fit on its way to infinity stops four digits beyond this.
     pub fn is_sure_of(&self, y: f64) -> bool {
         match self.family {
             Family::Gaussian | Family::Gamma => false,
             Family::Binomial(_) => (y - self.mean).abs() < 1e-7 && (y == 0.0 || y == self.trials),
             Family::Ordinal { .. } => (y - self.mean).abs() < 1e-7 && self.variance() < 1e-7,
             Family::Tweedie => y == 0.0 && self.tails(0.0).0 > -1e-7,
-            _ => y == 0.0 && self.mean < 1e-7,
+            Family::Poisson | Family::NegativeBinomial { .. } => y == 0.0 && self.mean < 1e-7,
         }
     }
 
@@ -182,17 +173,19 @@ impl<'a> Law<'a> {
             }
             Family::Binomial(_) if self.trials == 1.0 => f64::from(u > 1.0 - self.mean),
             Family::Gamma => self.search(u, 0.0),
-            _ => match self.tails(0.0).0.exp() {
-                zero if u <= zero => 0.0,
-                zero => self.search(u, zero),
-            },
+            Family::Poisson | Family::NegativeBinomial { .. } | Family::Binomial(_) | Family::Tweedie => {
+                match self.tails(0.0).0.exp() {
+                    zero if u <= zero => 0.0,
+                    zero => self.search(u, zero),
+                }
+            }
         }
     }
 
     /// Finds a positive quantile by Anderson and Bjorck's method, given the chance of `zero`. Among positive values, the
     /// normal score is nearly linear in ln y.
     fn search(&self, u: f64, zero: f64) -> f64 {
-        let value = |log: f64| if self.is_discrete() { log.exp().floor() } else { log.exp() };
+        let value = |log: f64| if self.family.is_discrete() { log.exp().floor() } else { log.exp() };
         let (positive, score) = (1.0 - zero, normal::quantile((u - zero) / (1.0 - zero)));
         let miss = |log: f64| {
             let (lower, upper) = self.tails(value(log));
@@ -213,13 +206,13 @@ impl<'a> Law<'a> {
         }
         for _ in 0..200 {
             let (low, high) = (value(near.0.min(far.0)), value(near.0.max(far.0)));
-            if self.is_discrete() && high - low <= 1.0 {
+            if self.family.is_discrete() && high - low <= 1.0 {
                 return high;
-            } else if !self.is_discrete() && far.1.abs() < 1e-7 {
+            } else if !self.family.is_discrete() && far.1.abs() < 1e-7 {
                 break;
             }
             // Steps are flat between whole numbers, so a discrete search stays clear of the ends.
-            let margin = if self.is_discrete() { 0.05 } else { 0.0 };
+            let margin = if self.family.is_discrete() { 0.05 } else { 0.0 };
             let next = far.0 + (near.0 - far.0) * (far.1 / (far.1 - near.1)).clamp(margin, 1.0 - margin);
             let found = (next, miss(next));
             near = if (found.1 < 0.0) == (far.1 < 0.0) {

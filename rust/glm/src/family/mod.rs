@@ -32,7 +32,29 @@ pub enum Family {
     Gaussian,
 }
 
+/// Every question that code asks of a family is answered by a match that names them all, so that a new one cannot
+/// pass for another.
 impl Family {
+    /// Whether every value has a probability of its own.
+    pub fn is_discrete(self) -> bool {
+        match self {
+            Self::NegativeBinomial { .. } | Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } => true,
+            Self::Tweedie | Self::Gamma | Self::Gaussian => false,
+        }
+    }
+
+    /// Whether no value has.
+    pub fn is_continuous(self) -> bool {
+        match self {
+            Self::Gamma | Self::Gaussian => true,
+            Self::NegativeBinomial { .. }
+            | Self::Poisson
+            | Self::Binomial(_)
+            | Self::Ordinal { .. }
+            | Self::Tweedie => false,
+        }
+    }
+
     /// The same family with theta held, if it has one.
     pub fn holding(self) -> Self {
         if let Self::NegativeBinomial { .. } = self { Self::NegativeBinomial { moments: true } } else { self }
@@ -60,14 +82,14 @@ pub struct Observations<'a> {
 
 /// A table of values, one species after another.
 #[derive(Clone, Copy)]
-pub struct Survey<'a> {
+pub struct Responses<'a> {
     pub values: &'a [f64],
     /// One value per site, or one per cell.
     pub offset: &'a [f64],
     pub trials: &'a [f64],
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Responses<'a> {
     pub fn sites(&self) -> usize {
         self.trials.len()
     }

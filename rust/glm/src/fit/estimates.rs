@@ -17,8 +17,18 @@ use quadrat_base::matrix::{Cholesky, Matrix, dot};
 /// Half the 95% point of chi-square on one degree of freedom.
 const DROP: f64 = 1.920_729_410_347_062;
 
-/// The estimate, its standard error, and its profile bounds. What does not apply is NaN.
-pub type Estimate = [f64; 4];
+/// It has a standard error, or else the bounds of its profile. What does not apply is NaN.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub value: f64,
+    pub std_error: f64,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Estimate {
+    pub const UNKNOWN: Self = Self { value: f64::NAN, std_error: f64::NAN, lower: f64::NAN, upper: f64::NAN };
+}
 
 /// The rows of `combinations` weigh the design's own columns. For predictions, one more column holds the offset,
 /// which is not added.
@@ -47,25 +57,22 @@ pub fn estimates<S: Simd>(
             finite.extend(covariance.thresholds.iter().map(|free| -share(free)));
             let error = Some(covariance.of(finite).sqrt()).filter(|&error| determined && error < 100.0);
             let known = determined || total < 1e-6;
-            return Ok([if known { value } else { f64::NAN }, error.unwrap_or(f64::NAN), f64::NAN, f64::NAN]);
+            let (value, std_error) = (if known { value } else { f64::NAN }, error.unwrap_or(f64::NAN));
+            return Ok(Estimate { value, std_error, ..Estimate::UNKNOWN });
         }
         let variance = covariance.of(finite);
+        // An error of 100 on the link's scale, for columns of unit size, is that of a coefficient on its way to infinity.
         if determined && (fit.family == Family::Gaussian || variance < 1e4 * dot(&weights, &weights)) {
-            return Ok([value, variance.sqrt(), f64::NAN, f64::NAN]);
+            return Ok(Estimate { value, std_error: variance.sqrt(), ..Estimate::UNKNOWN });
         }
         let [lower, upper] = profile(simd, basis, fitted, &weights);
         let limit = match (lower.is_finite(), upper.is_finite()) {
-            (true, true) => {
-                if determined {
-                    value
-                } else {
-                    f64::NAN
-                }
-            }
+            (true, true) if determined => value,
+            (true, true) => f64::NAN,
             _ if determined && !matches!(fit.family, Family::Ordinal { .. }) => value,
             _ => lower + upper,
         };
-        Ok([limit, f64::NAN, lower, upper])
+        Ok(Estimate { value: limit, lower, upper, ..Estimate::UNKNOWN })
     };
     (0..combinations.rows).map(estimate).collect()
 }

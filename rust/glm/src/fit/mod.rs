@@ -50,20 +50,22 @@ pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, 
     }
     let design = Design::whole(simd, &basis.matrix, &sites, 0);
     let mut problem = Problem { design, likelihood: Likelihood::new(simd, family, data, &sites) };
-    let mut fit = match (family, held) {
-        (Family::NegativeBinomial { moments: false }, _) => problem.either_peak(&guess),
-        (Family::Tweedie, None) => problem.best_power(&guess, &y),
-        (Family::Tweedie | Family::NegativeBinomial { .. }, Some(shape)) => {
-            problem.once(&Fit { shape: shape.clone(), ..guess })
+    let mut fit = match family {
+        Family::NegativeBinomial { moments: false } => problem.either_peak(&guess),
+        Family::Tweedie if held.is_none() => problem.best_power(&guess, &y),
+        Family::Tweedie | Family::NegativeBinomial { .. } => {
+            problem.once(&Fit { shape: held.unwrap_or(&guess.shape).clone(), ..guess })
         }
-        _ => problem.once(&guess),
+        Family::Poisson | Family::Binomial(_) | Family::Ordinal { .. } | Family::Gamma | Family::Gaussian => {
+            problem.once(&guess)
+        }
     };
     let ln_factorial = |count: f64| if count > 1.0 { lgamma(count + 1.0) } else { 0.0 };
     let constant = |(&site, &y): (&usize, &f64)| match family {
         Family::Poisson | Family::NegativeBinomial { .. } => -ln_factorial(y),
         Family::Binomial(_) => ln_factorial(data.trials[site]) - ln_factorial(y) - ln_factorial(data.trials[site] - y),
         Family::Gamma => -y.ln(),
-        _ => 0.0,
+        Family::Ordinal { .. } | Family::Tweedie | Family::Gaussian => 0.0,
     };
     fit.log_likelihood += sites.iter().zip(&y).map(constant).sum::<f64>();
     fit
@@ -76,27 +78,27 @@ fn first_guess(family: Family, data: Observations, sites: &[usize], y: &[f64]) -
     let (mean, offset) = (average(data.y), average(data.offset));
     // The complementary log-log has one very short tail, so the start keeps every site out of that.
     let offsets = sites.iter().map(|&site| data.offset[site]);
-    let offset = match family {
-        Family::Binomial(Link::Cloglog) => offsets.fold(offset, f64::max),
-        Family::Ordinal { link: Link::Cloglog, .. } => offsets.fold(offset, f64::min),
-        _ => offset,
+    let safe = |link, furthest: fn(f64, f64) -> f64| {
+        if link == Link::Cloglog { offsets.fold(offset, furthest) } else { offset }
     };
     let variance = y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / (n - 1.0).max(1.0);
     let mut shape = Shape { dispersion: 1.0, power: 1.5, thresholds: Vec::new() };
     let intercept = match family {
-        Family::Binomial(link) => link.quantile((mean * n + 0.1) / (average(data.trials) * n + 0.2)) - offset,
+        Family::Binomial(link) => {
+            link.quantile((mean * n + 0.1) / (average(data.trials) * n + 0.2)) - safe(link, f64::max)
+        }
         Family::Ordinal { link, classes } => {
             let up_to = |class: usize| link.quantile(y.iter().filter(|&&y| y <= class as f64).count() as f64 / n);
             shape.thresholds = (0..classes - 1).map(up_to).collect();
             let first = shape.thresholds.iter().copied().find(|threshold| threshold.is_finite()).unwrap_or(0.0);
             shape.thresholds.iter_mut().for_each(|threshold| *threshold -= first);
-            -first - offset
+            -first - safe(link, f64::min)
         }
         Family::Gaussian => {
             shape.dispersion = variance.max(1e-20 * mean * mean).max(1e-200);
             mean - offset
         }
-        _ => {
+        Family::Poisson | Family::NegativeBinomial { .. } | Family::Tweedie | Family::Gamma => {
             let effort = sites.iter().map(|&site| (data.offset[site] - offset).exp()).sum::<f64>().max(1.0) / n;
             (if mean > 0.0 { mean } else { 1e-15 } / effort).ln() - offset
         }

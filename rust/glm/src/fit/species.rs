@@ -4,7 +4,7 @@ use quadrat_base::lanes::{Kernel, Simd, dispatch};
 use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
-use crate::family::{Family, Observations, Shape, Survey};
+use crate::family::{Family, Observations, Responses, Shape};
 use crate::fit::Fit;
 use crate::fit::estimates::{Estimate, estimates};
 use crate::fit::fitted::Fitted;
@@ -40,20 +40,20 @@ pub struct Report {
 pub fn fit_all(
     family: Family,
     design: &Matrix,
-    survey: Survey,
+    responses: Responses,
     held: Option<&[Shape]>,
     extras: Extras,
     control: &Control,
 ) -> Result<Vec<Report>> {
     let basis = Basis::new(design);
-    control.expect(survey.species());
+    control.expect(responses.species());
     let one = |species: usize| {
-        let (data, held) = (survey.observations(species), held.map(|shapes| &shapes[species]));
+        let (data, held) = (responses.observations(species), held.map(|shapes| &shapes[species]));
         control.check()?;
         let fitted = dispatch(One { family, basis: &basis, data, held, extras, control })?;
         control.advance(1).map(|()| fitted)
     };
-    (0..survey.species()).into_par_iter().map(one).collect()
+    (0..responses.species()).into_par_iter().map(one).collect()
 }
 
 struct One<'a> {
@@ -76,7 +76,7 @@ impl Kernel for One<'_> {
             Some(combinations) if fitted.fit.converged && !sites.is_empty() => {
                 estimates(simd, basis, &fitted, combinations, control)?
             }
-            other => vec![[f64::NAN; 4]; other.map_or(0, |combinations| combinations.rows)],
+            other => vec![Estimate::UNKNOWN; other.map_or(0, |combinations| combinations.rows)],
         };
         let coefficient =
             |column: usize| (0..width).map(|k| basis.recipe.row(k)[column] * fitted.fit.coefficients[k]).sum();

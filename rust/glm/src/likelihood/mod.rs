@@ -15,6 +15,7 @@ use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, WIDTH};
 
 use crate::family::{Family, Observations, Shape};
 use negative_binomial::Counts;
+use power::Variance;
 
 /// Sites are taken this many at a time, so that their derivatives stay in the first cache.
 pub const CHUNK: usize = 64;
@@ -85,7 +86,7 @@ impl<S: Simd> Likelihood<S> {
             shapes: match family {
                 Family::NegativeBinomial { moments } => usize::from(!moments),
                 Family::Ordinal { classes, .. } => classes.saturating_sub(2),
-                _ => 0,
+                Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian => 0,
             },
             held: Lanes::splat(simd, 1.0),
             power: Lanes::splat(simd, 1.5),
@@ -102,7 +103,7 @@ impl<S: Simd> Likelihood<S> {
         match self.family {
             Family::NegativeBinomial { .. } => self.counts = Counts::new(self.simd, &self.y, alike),
             Family::Ordinal { classes, .. } => self.classes = ordinal::close_gaps(&mut self.y, classes),
-            _ => {}
+            Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian => {}
         }
     }
 
@@ -189,7 +190,10 @@ impl<S: Simd> Likelihood<S> {
                 let top = Lanes::from_fn(simd, |lane| self.classes[lane].len() as f64 - 1.0);
                 ordinal::terms(simd, link, y, eta, (self.held, shape, top), terms);
             }
-            family => power::terms(simd, family, y, eta, (self.held, self.power), self.expected, terms),
+            Family::Gaussian => power::terms(simd, Variance::Constant, y, eta, self.held, self.expected, terms),
+            Family::Poisson => power::terms(simd, Variance::Mean, y, eta, self.held, self.expected, terms),
+            Family::Tweedie => power::terms(simd, Variance::Power(self.power), y, eta, self.held, self.expected, terms),
+            Family::Gamma => power::terms(simd, Variance::Square, y, eta, self.held, self.expected, terms),
         }
     }
 

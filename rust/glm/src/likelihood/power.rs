@@ -7,38 +7,48 @@ use super::Terms;
 use crate::family::Family;
 use crate::family::special::{lgamma, log_minus_digamma};
 
+/// How the variance grows with the mean.
+#[derive(Clone, Copy)]
+pub enum Variance<S: Simd> {
+    Constant,
+    Mean,
+    Power(Lanes<S>),
+    Square,
+}
+
 /// The gamma and Gaussian values are minus half the deviance over the dispersion.
 #[simd]
 pub fn terms<S: Simd>(
     simd: S,
-    family: Family,
+    variance: Variance<S>,
     y: &[Lanes<S>],
     eta: &[Lanes<S>],
-    (dispersion, power): (Lanes<S>, Lanes<S>),
+    dispersion: Lanes<S>,
     expected: bool,
     terms: &mut Terms<S>,
 ) {
     let (mut value, one) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0));
-    let precision = if family == Family::Poisson { one } else { dispersion.recip() };
+    let precision = if let Variance::Mean = variance { one } else { dispersion.recip() };
+    let power = if let Variance::Power(power) = variance { power } else { one };
     let (falling, rising) = (power - 1.0, -power + 2.0);
     let (per_falling, per_rising) = (falling.recip(), rising.recip());
     for ((&y, &eta), (score, weight)) in y.iter().zip(eta).zip(terms.score.iter_mut().zip(&mut terms.weight)) {
-        let [own, slope, curvature] = match family {
-            Family::Poisson => {
+        let [own, slope, curvature] = match variance {
+            Variance::Mean => {
                 let mean = lanes::exp(eta);
                 [y.mul_sub(eta, mean), y - mean, mean]
             }
-            Family::Tweedie => {
+            Variance::Power(_) => {
                 let (seen, due) = (y * lanes::exp(-falling * eta), lanes::exp(rising * eta));
                 let curvature = if expected { due } else { falling * seen + rising * due };
                 [-(seen * per_falling + due * per_rising), seen - due, curvature]
             }
-            Family::Gamma => {
+            Variance::Square => {
                 let log_ratio = lanes::ln(y) - eta;
                 let surplus = lanes::exp_m1(log_ratio);
                 [log_ratio - surplus, surplus, if expected { one } else { surplus + 1.0 }]
             }
-            _ => [(y - eta) * (y - eta) * -0.5, y - eta, one],
+            Variance::Constant => [(y - eta) * (y - eta) * -0.5, y - eta, one],
         };
         value += own;
         (*score, *weight) = (slope * precision, curvature * precision);
@@ -67,6 +77,10 @@ pub fn profiled(family: Family, value: f64, dispersion: f64, sites: usize) -> (f
             };
             (n * (stirling - shape * gap), 1.0 / (shape * dispersion))
         }
-        _ => (value, 1.0),
+        Family::NegativeBinomial { .. }
+        | Family::Poisson
+        | Family::Binomial(_)
+        | Family::Ordinal { .. }
+        | Family::Tweedie => (value, 1.0),
     }
 }

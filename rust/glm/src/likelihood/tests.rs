@@ -55,7 +55,7 @@ impl Kernel for Check {
             close(gradient[a], (up.0 - down.0) / 2e-5);
             information.iter().enumerate().for_each(|(b, &entry)| close(entry, (down.1[b] - up.1[b]) / 2e-5));
         }
-        if !matches!(family, Family::Tweedie | Family::Gamma | Family::Gaussian) {
+        if family.is_discrete() {
             let ln_mass = |site: usize, shift: f64| {
                 let [below, at] = law(site, shift).interval(y[site]);
                 if at.0 < -0.7 { at.0.exp() - below.0.exp() } else { below.1.exp() - at.1.exp() }.ln()

@@ -11,7 +11,7 @@ use quadrat_base::lanes::{Kernel, Lanes, Simd, SimdBase, WIDTH, dispatch};
 use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
-use crate::family::{Family, Survey};
+use crate::family::{Family, Responses};
 use crate::solver::basis::Basis;
 use quadrat_base::matrix::Matrix;
 use scores::Scores;
@@ -22,17 +22,16 @@ const MAX_ROUNDS: usize = 2000;
 const GROUPS: usize = 8;
 
 pub struct Ordination {
-    /// By site: the scores, their covariance, and the site effect.
-    pub sites: Matrix,
+    pub scores: Matrix,
+    pub covariance: Matrix,
+    pub site_effect: Vec<f64>,
     pub loadings: Matrix,
-    /// The variational bound on the log-likelihood, up to a constant, at each start.
-    pub bounds: [f64; WIDTH],
     pub converged: bool,
 }
 
 pub struct Ordinate<'a> {
     pub family: Family,
-    pub survey: Survey<'a>,
+    pub responses: Responses<'a>,
     pub design: &'a Matrix,
     /// By site: the starting scores of the first lane, then of the second, and so on.
     pub starts: &'a Matrix,
@@ -52,12 +51,12 @@ impl Kernel for Ordinate<'_> {
     type Output = Result<Ordination>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { family, survey, design, starts, rule, site_effects, control } = self;
+        let Self { family, responses, design, starts, rule, site_effects, control } = self;
         let basis = Basis::new(design);
         let mut scores = Scores::new(simd, &basis, starts, rule, site_effects);
-        let prepare = |j| control.check().map(|()| Species::new(simd, family, &basis, survey.observations(j), rule));
-        let mut species = (0..survey.species()).into_par_iter().map(prepare).collect::<Result<Vec<_>>>()?;
-        let (group, tolerance) = (species.len().div_ceil(GROUPS), 2e-5 * (survey.sites() + species.len()) as f64);
+        let prepare = |j| control.check().map(|()| Species::new(simd, family, &basis, responses.observations(j), rule));
+        let mut species = (0..responses.species()).into_par_iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let (group, tolerance) = (species.len().div_ceil(GROUPS), 2e-5 * (responses.sites() + species.len()) as f64);
         let (mut bounds, mut best, mut calm) = (Lanes::splat(simd, f64::NEG_INFINITY), 0, 0);
         for round in 0..MAX_ROUNDS {
             // The rounds needed are not known, so progress assumes a usual number and then keeps a few in hand.
@@ -80,9 +79,10 @@ impl Kernel for Ordinate<'_> {
             }
         }
         Ok(Ordination {
-            sites: scores.of_lane(best),
+            scores: scores.means(best, 0..scores.axes),
+            covariance: scores.covariances(best),
+            site_effect: scores.means(best, scores.axes..scores.axes + 1).values,
             loadings: Matrix::from_fn(species.len(), scores.axes, |j, axis| species[j].loadings()[axis][best]),
-            bounds: bounds.to_array(),
             converged: calm > species::REESTIMATE_EVERY && bounds[best].is_finite(),
         })
     }

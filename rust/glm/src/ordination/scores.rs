@@ -1,5 +1,7 @@
 //! The sites' side of an ordination: a normal distribution for each site's latent variables.
 
+use std::ops::Range;
+
 use fearless_simd_macros::simd;
 use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, WIDTH};
 
@@ -96,12 +98,15 @@ impl<S: Simd> Scores<S> {
         standardise(self.simd, self, basis)
     }
 
-    pub fn of_lane(&self, lane: usize) -> Matrix {
+    pub fn means(&self, lane: usize, unknowns: Range<usize>) -> Matrix {
+        Matrix::from_fn(self.means.len(), unknowns.len(), |site, k| self.means[site][unknowns.start + k][lane])
+    }
+
+    /// A row for each site, which holds its matrix.
+    pub fn covariances(&self, lane: usize) -> Matrix {
         let axes = self.axes;
-        Matrix::from_fn(self.means.len(), axes * (axes + 1) + 1, |site, column| match (column / axes, column % axes) {
-            (0, axis) => self.means[site][axis][lane],
-            (row, _) if row > axes => self.means[site][axes][lane],
-            (row, axis) => self.roots[site].chunks(axes).map(|root| root[row - 1][lane] * root[axis][lane]).sum(),
+        Matrix::from_fn(self.means.len(), axes * axes, |site, entry| {
+            self.roots[site].chunks(axes).map(|root| root[entry / axes][lane] * root[entry % axes][lane]).sum()
         })
     }
 }

@@ -89,7 +89,9 @@ impl<'a, S: Simd> Species<'a, S> {
                 }
                 kernel / likelihood.held + self.series
             }
-            _ => value / points,
+            Family::NegativeBinomial { .. } | Family::Poisson | Family::Binomial(_) | Family::Ordinal { .. } => {
+                value / points
+            }
         }
     }
 }

@@ -1,0 +1,77 @@
+"""Amounts and measurements: the families whose variance is a dispersion times a power of the mean."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from quadrat.base.arrays import Floats
+from quadrat.config.models import ModelSettings
+from quadrat.families.family import Family, Mass, Shapes
+
+
+@dataclass(frozen=True)
+class Amounts(Family):
+    values: ClassVar[Mass] = "continuous"
+
+    def free_shapes(self, shapes: Shapes) -> int:
+        return 1
+
+    def shape_columns(self, shapes: Shapes, intercepts: Floats) -> dict[str, Floats]:
+        return {"dispersion": shapes.dispersion}
+
+    def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
+        # An offset on the log scale means nothing on the identity scale.
+        return {} if settings.offset else {"gaussian": {"family": "gaussian"}}
+
+
+@dataclass(frozen=True)
+class Gaussian(Amounts):
+    link: str = "identity"
+
+    name, title = "gaussian", "Gaussian"
+
+    def units(self, shapes: Shapes) -> Floats:
+        return np.sqrt(shapes.dispersion)
+
+    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
+        return float(np.nansum((y - mean) ** 2 / shapes.dispersion[:, None]))
+
+    def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
+        return {"gamma": {"family": "gamma"}} if np.nanmin(values) > 0 and not settings.offset else {}
+
+
+@dataclass(frozen=True)
+class Gamma(Amounts):
+    name = title = "gamma"
+
+    def check(self, counts: pd.DataFrame, values: Floats, trials: Floats) -> None:
+        super().check(counts, values, trials)
+        self.refuse(counts, values == 0, "no zeros. Use `family: tweedie`.")
+
+    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
+        return 2 * float(np.nansum((y / mean - 1 - np.log(y / mean)) / shapes.dispersion[:, None]))
+
+
+@dataclass(frozen=True)
+class Tweedie(Amounts):
+    """A Poisson number of gamma amounts, which is zero when there are none."""
+
+    name, title, values = "tweedie", "Tweedie", "mixed"
+    holds_shapes = True
+
+    @property
+    def shape_methods(self) -> str:
+        return "Each species' dispersion and power (between 1.05 and 1.95) were estimated by maximum likelihood."
+
+    def free_shapes(self, shapes: Shapes) -> int:
+        return 2
+
+    def shape_columns(self, shapes: Shapes, intercepts: Floats) -> dict[str, Floats]:
+        return {"dispersion": shapes.dispersion, "power": shapes.power}
+
+    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
+        rising, falling = 2 - shapes.power[:, None], shapes.power[:, None] - 1
+        half = mean**rising / rising + y * mean**-falling / falling - y**rising / (rising * falling)
+        return 2 * float(np.nansum(half / shapes.dispersion[:, None]))

@@ -1,0 +1,123 @@
+"""What every family must say of itself. The core holds its likelihood and its distribution."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.inputs import refuse_cells
+from quadrat.config.models import ModelSettings
+
+Mass = Literal["discrete", "continuous", "mixed"]
+TINY = 1e-300
+"""Stands in for zero under a logarithm or a division."""
+
+
+class Shapes(NamedTuple):
+    """Each species' parameters other than its coefficients. A family uses those that it has."""
+
+    dispersion: Floats
+    """1 / theta for the negative binomial, so that zero is the Poisson limit."""
+    power: Floats
+    thresholds: Floats
+
+    def of(self, species: Flags | Integers) -> "Shapes":
+        return Shapes(*(field[species] for field in self))
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    link: str = "log"
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    """The name in a sentence."""
+    values: ClassVar[Mass] = "discrete"
+    """Which values have mass. Likelihoods compare only between families that agree on it."""
+    takes: ClassVar[tuple[str, ...]] = ()
+    """Those of the settings `link`, `trials` and `dispersion` that apply."""
+    holds_shapes: ClassVar[bool] = False
+    """Whether refits hold its shapes, because they are slow to estimate."""
+    interval_needs_offset: ClassVar[bool] = False
+    """Whether a mean depends on the shapes, so that the width of its interval depends on where eta lies."""
+    largest: ClassVar[float] = 1e60
+    """The core takes fourth powers of values, and the sums of those must stay finite."""
+
+    @classmethod
+    def of(cls, settings: ModelSettings, values: Floats) -> Self:
+        return cls()
+
+    def check(self, counts: pd.DataFrame, values: Floats, trials: Floats) -> None:
+        """Refuse, by cell, what the family cannot take. Nothing is ever rounded."""
+        if self.link != "identity":
+            remedy = "Mark it NA if it is missing, or use `family: gaussian`."
+            self.refuse(counts, values < 0, f"no negative values. {remedy}")
+        remedy = "Change the unit, and use `family: auto`."
+        self.refuse(counts, np.abs(values) > self.largest, f"values up to {self.largest:g}. {remedy}")
+
+    def refuse(self, counts: pd.DataFrame, wrong: Flags, takes: str) -> None:
+        refuse_cells(counts, wrong, f"the {self.title} family takes {takes}")
+
+    def coded(self, values: Floats) -> Floats:
+        """The values as the core takes them."""
+        return values
+
+    @property
+    def has_zeros(self) -> bool:
+        """Whether a coded zero is an absence, with a probability of its own."""
+        return self.values != "continuous"
+
+    @property
+    def scaled(self) -> bool:
+        """Whether the variance is a function of the mean times a free dispersion."""
+        return self.values != "discrete"
+
+    @property
+    def spread_is_free(self) -> bool:
+        """Whether the values' spread is estimated apart from their mean, so that a constant species has no interval."""
+        return self.scaled
+
+    def degenerate(self, value: Floats, trials: Floats) -> Flags | bool:
+        """Whether a species with this value at every site takes the fit to a limit in which nothing varies."""
+        return self.values == "continuous"
+
+    def units(self, shapes: Shapes) -> Floats:
+        """Each species' natural step on the link's scale. Only an identity link has the data's units."""
+        return np.ones_like(shapes.dispersion)
+
+    def is_saturated(self, trials: Floats) -> bool:
+        """Whether it can give a species' values any frequencies at all."""
+        return False
+
+    @property
+    def shape_methods(self) -> str:
+        """How the shapes are estimated, for the methods of a paper."""
+        return ""
+
+    @abstractmethod
+    def free_shapes(self, shapes: Shapes) -> Floats | int:
+        """How many shape parameters each species has."""
+
+    @abstractmethod
+    def shape_columns(self, shapes: Shapes, intercepts: Floats) -> dict[str, Floats]:
+        """Its columns of the species' table."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
+        """The scaled deviance of these species by sites, summed."""
+
+    @abstractmethod
+    def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
+        """By name, the settings of the other families that could describe these values."""
+
+    def shortcuts(self) -> "list[Family]":
+        """The families under which people read the summed likelihood ratio against chi-square."""
+        return [self]
+
+
+def divergence(y: Floats, mean: Floats) -> Floats:
+    """y ln(y / mean), which is zero at y = 0."""
+    return np.asarray(y * (np.log(y.clip(TINY)) - np.log(mean.clip(TINY))))
