@@ -1,20 +1,11 @@
 """The test's false-positive rate and power, on surveys simulated from the user's own."""
 
-from typing import NamedTuple
-
-import numpy as np
-
-from quadrat.base.arrays import Floats
 from quadrat.config.models import CalibrationSettings, TestSettings
-from quadrat.inference.calibration import assemble, simulate
+from quadrat.inference.calibration import Simulated, assemble, simulate
 from quadrat.inference.scenarios import Scenario, scenarios
 from quadrat.models.model import Model
 from quadrat.stages.fit import specified_model
 from quadrat.stages.job import Job
-
-
-class _Simulated(NamedTuple):
-    surveys: Floats
 
 
 def _planned(job: Job) -> tuple[Model, TestSettings, CalibrationSettings, list[Scenario]]:
@@ -23,8 +14,8 @@ def _planned(job: Job) -> tuple[Model, TestSettings, CalibrationSettings, list[S
     return model, test, settings, list(scenarios(model, test, settings, job.permutations(), job.threads))
 
 
-def _shard(job: Job, model: Model, settings: CalibrationSettings, planned: list[Scenario]) -> list[_Simulated]:
-    return [_Simulated(simulate(model, settings, each, job.seed, job.threads, job.shard)) for each in planned]
+def _shard(job: Job, model: Model, settings: CalibrationSettings, planned: list[Scenario]) -> list[Simulated]:
+    return [simulate(model, settings, each, job.seed, job.threads, job.shard) for each in planned]
 
 
 def run_shard(job: Job) -> None:
@@ -34,6 +25,6 @@ def run_shard(job: Job) -> None:
 
 def run(job: Job) -> None:
     model, test, settings, planned = _planned(job)
-    shards = job.load_shards(_Simulated) or [_shard(job, model, settings, planned)]
-    outcomes = [np.vstack([part.surveys for part in parts]) for parts in zip(*shards, strict=True)]
+    shards = job.load_shards(Simulated) or [_shard(job, model, settings, planned)]
+    outcomes = [Simulated.joined(parts) for parts in zip(*shards, strict=True)]
     job.write(assemble(model, test, settings, planned, outcomes))

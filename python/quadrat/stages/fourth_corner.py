@@ -9,7 +9,9 @@ from quadrat.stages.job import Job
 
 def run(job: Job) -> None:
     model, test = specified_model(job), TestSettings(**job.settings["test"])
-    if test.blocks is None:
+    if test.blocks is None and test.permutations is None:
         refuse_clustered(model, job.seed)
     settings = FourthCornerSettings(**job.settings["fourth_corner"])
-    job.write(fourth_corner_of(model, job.load("traits"), settings, test.blocks, test.series, job.seed))
+    job.write(
+        fourth_corner_of(model, job.load("traits"), settings, test.blocks, test.series, job.seed, job.permutations())
+    )

@@ -5,13 +5,13 @@ from dataclasses import replace
 from quadrat.config.models import TestSettings
 from quadrat.design.guard import clustering_cautions, refuse_clustered
 from quadrat.inference.community import assemble, plan_all
-from quadrat.inference.resampling import Plan, Tally
+from quadrat.inference.resampling import Tally, TermTest
 from quadrat.models.model import Model
 from quadrat.stages.fit import specified_model
 from quadrat.stages.job import Job
 
 
-def _planned(job: Job) -> tuple[Model, TestSettings, list[Plan]]:
+def _planned(job: Job) -> tuple[Model, TestSettings, list[TermTest]]:
     model, settings = specified_model(job), TestSettings(**job.settings["test"])
     if settings.blocks is None and settings.permutations is None:
         refuse_clustered(model, job.seed)
