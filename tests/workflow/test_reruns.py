@@ -76,11 +76,13 @@ def test_resamples_rerun_the_test_even_after_snakemakes_records_are_lost(project
 def test_the_partial_method_reruns_its_network(project):
     project.set(ODD_NAME, "partial", method="full")
     assert project.run().stages == {ODD_NAME: {"partial", "network", "report"}}
+    assert project.run().stages == {}
 
 
 def test_the_formula_reruns_the_models_but_not_the_plain_tetrachoric(project):
     project.set(ODD_NAME, "model", formula="~ water + depth")
     assert project.run().stages == {ODD_NAME: {"survey", "fit", "diagnostics", "test", "report"}}
+    assert project.run().stages == {}
 
 
 def test_new_data_under_an_old_date_rerun_that_analysis_alone(project):
@@ -110,6 +112,7 @@ def test_a_new_version_reruns_everything_to_the_same_bytes_on_one_core(finished,
     assert "the software changed" in run.out
     versioned = [f"{name}/{file}" for name in EVERYTHING for file in ("provenance.json", "report.html")]
     assert differing(project.files(), finished.files()) == sorted(versioned)
+    assert project.run(env={"PYTHONPATH": search}).stages == {}
 
 
 def test_a_dry_run_explains_and_changes_nothing(finished, project):

@@ -104,6 +104,11 @@ class Workflow:
                 reasons = map(bool, (why.forced, why.updated_input_run, why.missing_output))
                 yield Pending(Path(settings), dict(job.wildcards.items()), list(job.output), *reasons)
 
+    def forget_params(self) -> None:
+        """Snakemake would record the params that it planned with, from before the jobs' inputs were made again.
+        The next run would find them changed, and repeat the work."""
+        self._workflow.persistence._params.cache_clear()
+
     def secure_submission(self) -> None:
         """Keep the name of the results folder from being read as code by the shells that start a cluster's jobs."""
         if not self._workflow.non_local_exec:

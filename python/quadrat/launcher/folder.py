@@ -78,5 +78,6 @@ def before_jobs(wiring: Wiring) -> None:
         # What `quadrat run` has on record about these results is about to be untrue.
         shutil.rmtree(wiring.results / STATE / ".snakemake/metadata", ignore_errors=True)
         print(*explanation(wiring), sep="\n", file=sys.stderr)
+    wiring.workflow.forget_params()
     wiring.workflow.secure_submission()
     refuse_to_overwrite(wiring)
