@@ -30,7 +30,7 @@ def survey_size(counts: Path) -> Size:
     try:
         with counts.open("rb") as file:
             header = file.readline()
-            rows = file.readlines(1 << 16)
+            rows = file.readlines(1 << 16)  # Enough bytes to know a row's mean length.
         body = counts.stat().st_size - len(header)
     except FileNotFoundError:
         return Size()

@@ -8,13 +8,14 @@ import pandas as pd
 
 from quadrat.presentation.report.tables import number, strongest_first
 
-SIDE = 400
-MARGIN = 24
+SIDE, MARGIN = 400, 24
+"""In the drawing's own units, which the page scales. The margin leaves room for names."""
 MOST_EDGES = 1500
-MOST_LABELS = 40
-CROWD = 80
-LONGEST_LABEL = 16
+"""More only darken the drawing, and slow the page."""
+MOST_LABELS, LONGEST_LABEL, CROWD = 40, 16, 80
+"""About as many names, letters in each and nodes between them as the drawing has room for."""
 LETTER_WIDTH, LETTER_HEIGHT = 6.0, 10.0
+"""Of the page's font, roughly: text cannot be measured here."""
 NODE_VALUES = ("prevalence", "degree", "strength", "expected_influence", "community")
 Box = tuple[float, float, float, float]
 

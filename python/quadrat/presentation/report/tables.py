@@ -8,8 +8,8 @@ import pandas as pd
 
 from quadrat.base.errors import listing
 
-MOST_ROWS = 3000
-MOST_COLUMNS = 16
+MOST_ROWS, MOST_COLUMNS = 3000, 16
+"""So that the page stays quick to open and sort, and a table fits its width. The file has them all."""
 WIDE, SHORT = 12, 3
 """A table with more columns and no more rows than these is turned on its side."""
 

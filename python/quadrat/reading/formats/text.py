@@ -122,8 +122,11 @@ def _regular(source: str, piece: bytes, separator: str) -> Block | None:
     """The piece, if all its rows have one length and Arrow reads it as Python would."""
     from pyarrow import csv as arrow_csv
 
-    spaced = (b"  ", b"\n ", b" \n") if separator == " " else (f'{separator} "'.encode(),) * (b'"' in piece)
-    if any(pattern in piece for pattern in spaced):
+    if separator == " ":
+        spaced = any(pattern in piece for pattern in (b"  ", b"\n ", b" \n"))
+    else:
+        spaced = b'"' in piece and f'{separator} "'.encode() in piece
+    if spaced:
         return None
     first = piece[: _line_end(piece, 0, 0, len(piece))]
     within_limit(source, first.count(separator.encode()), "columns")

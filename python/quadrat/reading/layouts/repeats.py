@@ -37,7 +37,7 @@ def site_key(table: Table, columns: list[int]) -> tuple[Table, list[Labels]]:
     for column, part in zip(columns, parts, strict=True):
         if any(missing := names.are_missing(part.levels)):
             rows = np.flatnonzero(np.array(missing)[part.codes])
-            others = f" (as are {len(rows) - 1:,} more)" * (len(rows) > 1)
+            others = f" (as are {len(rows) - 1:,} more)" if len(rows) > 1 else ""
             raise QuadratError(
                 f"{table.place(rows[0], column)} is {part.levels[part.codes[rows[0]]] or 'blank'}{others}, but it "
                 f"identifies the site. Fill it in, remove the row, or name another column in `{table.section}.site`."
