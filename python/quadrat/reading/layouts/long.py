@@ -204,14 +204,12 @@ def _combined(table: Table, values: Floats, groups: Integers, scale: Scale, how:
         copies = _exact_repeats(table, groups, values)
         if how is None and len(copies):
             row = table.rows[copies[0]] + 1
-            answers: Answers = {
-                "if each row counts": {"repeated": "sum"},
-                "if they were entered twice": {"repeated": "once"},
-                "for presences alone": {"presence": True},
-            }
+            counts: Answers = {"if each row counts": {"repeated": "sum"}}
+            twice: Answers = {"if they were entered twice": {"repeated": "once"}}
+            # Equal values are likelier a slip, and equal individuals are to be expected.
+            likelier = twice | counts if valued else counts | twice
             cause = f"{table.source}, row {row} repeats an earlier row exactly ({len(copies):,} in all)."
-            likelier = dict(sorted(answers.items(), key=lambda answer: valued and "twice" not in answer[0]))
-            raise Question(cause, table.section, likelier)
+            raise Question(cause, table.section, likelier | {"for presences alone": {"presence": True}})
         table.note("left out", "rows that repeat an earlier one exactly", (table.rows[copies] + 1).tolist())
         values, groups = np.delete(values, copies), np.delete(groups, copies)
     if how is None and zeros_and_ones(values) and (values == 0).any() and np.bincount(groups, values > 0).max() > 1:
