@@ -15,8 +15,8 @@ from quadrat.config.survey import CovariateSettings
 from quadrat.reading import names
 from quadrat.reading.formats.words import CODE, DASH, EMPTY, MISSING, NUMBER
 from quadrat.reading.layouts.table import Labels, Table
-from quadrat.reading.layouts.values import coded
-from quadrat.reading.notes import Answers, Question
+from quadrat.reading.layouts.values import as_missing, coded
+from quadrat.reading.notes import Question
 
 _SENTINELS = (-99, -999, -9999, -99999)
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*(?: [^\d ]\S{0,7}|[cmk]?m[23²³]?|[mk]?g|ha|°C?)")
@@ -61,13 +61,8 @@ def _from_indicators(frame: pd.DataFrame, table: Table) -> dict[str, Any]:
     factors = {}
     for stem, members in series.items():
         marks = frame[members].to_numpy()
-        if (
-            stem
-            and stem not in table.columns
-            and len(members) > 2
-            and marks.min() == 0
-            and (marks.sum(axis=1) == 1).all()
-        ):
+        is_new = stem and stem not in table.columns
+        if is_new and len(members) > 2 and marks.min() == 0 and (marks.sum(axis=1) == 1).all():
             factors[stem] = pd.Categorical.from_codes(marks.argmax(axis=1), pd.Index(members))
             table.note("interpreted", f"the factor '{stem}' is added for the indicator columns", members)
     return factors
@@ -81,21 +76,16 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
     uses = np.bincount(rows)
     numbers, text = uses[kind == NUMBER].sum(), uses[kind >= CODE].sum()
     padded = any(re.fullmatch(r"0\d+", entry) for entry in table.glance(0))
+    if_factor = {"if the column holds categories": {"factors": [name]}}
     if numbers >= text and not factor and not padded:
         if text:
-            place, entry = table.first(table.marking(used[kind >= CODE]))
+            place, entry = table.first(used[kind >= CODE])
             entries = list(dict.fromkeys([entry, *table.words.spelt(used[kind >= CODE][:8])]))
-            answers: Answers = {
-                "to take it as missing (or put the number that it stands for)": {
-                    "codes": dict.fromkeys(entries, "missing")
-                },
-                "if the column holds categories": {"factors": [name]},
-            }
-            raise Question(f"{place}: '{entry}' is text among numbers.", section, answers)
+            raise Question(f"{place}: '{entry}' is text among numbers.", section, as_missing(entries) | if_factor)
         values[~given] = table.numbers(used[~given])
         # Among other values far below zero, -99 may be real.
         if (sentinel := np.isin(values, _SENTINELS) & ~given).any() and not (values[~sentinel] < -50).any():
-            place, entry = table.first(table.marking(used[sentinel]))
+            place, entry = table.first(used[sentinel])
             answers = {"if so": {"codes": {entry: "missing"}}, "if not": {"codes": {entry: values[sentinel][0].item()}}}
             raise Question(f"{place}: {entry} may mark a missing value.", section, answers)
         whole = bool((np.abs(values) < 2**53).all() and (values % 1 == 0).all())
@@ -112,15 +102,13 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
     # Two or three amounts with units are more likely the levels of a treatment.
     if not factor and len(labels.levels) > 3 and names.share_like(_MEASURE, labels.levels) > 0.5:
         cause = f"{table.source}, column '{name}' has units, as in '{max(spelt, key=len)}'. Remove them."
-        raise Question(cause, section, {"if the column holds categories": {"factors": [name]}})
+        raise Question(cause, section, if_factor)
     if not match_case:
         labels = _without_case(table, labels, match_case is None, section)
     if padded and not factor and not text:
         table.note("interpreted", "numbers with leading zeros are categories", [name])
-    order = sorted(filter(None, labels.levels), key=_natural)
-    return pd.Categorical.from_codes(
-        pd.Index(order, dtype=str).get_indexer(pd.Index(labels.levels))[labels.codes], pd.Index(order, dtype=str)
-    )
+    order = pd.Index(sorted(filter(None, labels.levels), key=_natural), dtype=str)
+    return pd.Categorical.from_codes(order.get_indexer(pd.Index(labels.levels))[labels.codes], order)
 
 
 def _without_case(table: Table, labels: Labels, ask: bool, section: str) -> Labels:

@@ -64,7 +64,7 @@ def match_sites(found: Found, table: Table, settings: SitesSettings) -> Match:
 
     if len(found.key) > 1:
         options[_JOINT] = found.sites
-    candidates = stated or [*shared, *([] if first is None else [first]), *np.flatnonzero(~table.valued).tolist()]
+    candidates = stated or [*shared, *([] if first is None else [first]), *table.text_columns]
     if not stated and not {"1", "2", "3"} <= set(found.sites):
         # A column of numbers may be the key too, unless any ranking would match as well.
         whole_numbers = [at for at in range(len(table.columns)) if all(map(str.isalnum, table.glance(at)))]
@@ -85,7 +85,7 @@ def match_sites(found: Found, table: Table, settings: SitesSettings) -> Match:
 
 
 def match_species(species: list[str], table: Table, settings: TraitsSettings) -> Match:
-    guesses = [*names.species_columns(table.columns), 0, *np.flatnonzero(~table.valued).tolist()]
+    guesses = [*names.species_columns(table.columns), 0, *table.text_columns]
     candidates = [table.column(settings.species, "species")] if settings.species else guesses
     if not (best := _best({"": species}, table, candidates)):
         raise QuadratError(
@@ -145,12 +145,7 @@ def _rows(ours: list[str], theirs: list[str], table: Table, key: list[int]) -> I
         spare = {int(row): form(theirs[row]) for row in np.setdiff1d(first, rows)}
         uses = Counter([*spare.values(), *map(form, lacking)])
         by_form = {key: row for row, key in spare.items() if uses[key] == 2 and key}
-        ones = Counter(spare.values())
-        near = {
-            label: by_form[form(label)]
-            for label in sorted(lacking)
-            if form(label) in by_form and ones[form(label)] == 1
-        }
+        near = {label: by_form[form(label)] for label in sorted(lacking) if form(label) in by_form}
         rows[rows < 0] = [near.get(ours[position], -1) for position in np.flatnonzero(rows < 0)]
         pairs = [f"{label} = {theirs[row]}".replace(_JOINT, " ") for label, row in near.items()]
         table.note("interpreted", "names matched although spelt differently", pairs)

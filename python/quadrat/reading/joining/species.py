@@ -1,5 +1,6 @@
 """What is done to the species once they are read: synonyms, subsets and traits."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,8 @@ from quadrat.reading.joining.covariates import Covariates, typed, with_reference
 from quadrat.reading.joining.join import match_species, matched, spare_rows
 from quadrat.reading.layouts.header import read_table
 from quadrat.reading.layouts.layout import Found
-from quadrat.reading.layouts.repeats import combine
-from quadrat.reading.layouts.table import Labels, Table
+from quadrat.reading.layouts.repeats import combine, grouped
+from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import Values
 from quadrat.reading.notes import Notes, counted
 
@@ -25,9 +26,8 @@ def with_synonyms(found: Found, settings: SurveySettings, notes: Notes) -> Found
     # A header, if there is one, is only a pair that names no species.
     table = read_table(settings.synonyms, TableSettings(header="none", totals=[]), "survey.synonyms", Notes())
     form = str if settings.match_case else names.folded
-    accepted = _accepted(table, {form(name) for name in found.species}, settings)
-    renamed = Labels.of([accepted.get(form(name), name) for name in found.species])
-    renamed = renamed if settings.match_case else renamed.without_case()[0]
+    accepted = _accepted(table, {form(name) for name in found.species}, form)
+    renamed = grouped(found.covariates, [accepted.get(form(name), name) for name in found.species])
     changes = [f"{old} = {new}" for old, new in zip(found.species, renamed.texts(), strict=True) if old != new]
     if not changes:
         notes.add(table.source, "interpreted", "none of its synonyms occurs in the survey", caution=True)
@@ -39,9 +39,8 @@ def with_synonyms(found: Found, settings: SurveySettings, notes: Notes) -> Found
     return replace(found, values=values, species=renamed.levels)
 
 
-def _accepted(table: Table, recorded: set[str], settings: SurveySettings) -> dict[str, str]:
+def _accepted(table: Table, recorded: set[str], form: Callable[[str], str]) -> dict[str, str]:
     """The name to use for each recorded one, following a synonym of a synonym."""
-    form = str if settings.match_case else names.folded
     columns = [table.labels(column).texts() for column in range(len(table.columns))]
     columns = [texts for texts in columns if not all(text.isdigit() for text in texts[1:]) or recorded & set(texts[1:])]
     if len(columns) < 2:
@@ -78,9 +77,8 @@ def subset(values: Values, species: list[str], settings: SurveySettings, source:
         leave_out(~_among(species, settings.keep_species, "keep_species"), "not in `keep_species`")
     leave_out(_among(species, settings.drop_species, "drop_species"), "in `drop_species`")
     # In parts, because counting makes a copy.
-    occupied = np.array(
-        [np.count_nonzero(part, axis=0) for part in np.array_split(values, 1 + values.size // 10**7)]
-    ).sum(axis=0)
+    parts = np.array_split(values, 1 + values.size // 10**7)
+    occupied = np.sum([np.count_nonzero(part, axis=0) for part in parts], axis=0)
     if values.dtype.kind == "f":
         occupied -= np.isnan(values).sum(axis=0)
     leave_out(occupied < settings.min_sites, f"at fewer than {counted(settings.min_sites, 'site')}")

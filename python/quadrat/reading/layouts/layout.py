@@ -49,9 +49,8 @@ def identifier(table: Table) -> int | None:
     """The column that most likely identifies the rows."""
     named = names.site_columns(table.columns) + names.ranked(table.columns, ["id", "idno"])
     counters = [0] if not table.columns[0] or names.ranked(table.columns[:1], ["no", "nr"]) else []
-    texts = np.flatnonzero(~table.valued).tolist()
     # Remarks and dates can differ from row to row too, so other text must lead the table or hardly repeat.
-    texts = [at for at in texts if not names.ranked([table.columns[at]], names.REMARKS + names.TIMES)]
+    texts = [at for at in table.text_columns if not names.ranked([table.columns[at]], names.REMARKS + names.TIMES)]
     # An identifier may repeat a little, where a site was entered twice.
     for candidates, variety in ((named, 0.8), ([at for at in texts[:1] if at <= 1], 0.8), (counters, 0)):
         if fit := [column for column in candidates if table.variety(column) >= variety]:
@@ -82,9 +81,7 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
     if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
         return "transposed"
     sites = sites or names.site_columns(table.columns)
-    filled = [
-        column for column in np.flatnonzero(table.valued).tolist() if table.columns[column] and table.glance(column)
-    ]
+    filled = [at for at in np.flatnonzero(table.valued).tolist() if table.columns[at] and table.glance(at)]
     # Among a hundred columns, a few labels change nothing and are slow to exclude.
     values = [column for column in filled if column not in taxa + sites] if len(table.columns) < 100 else filled
     if taxa and (sites or max(map(table.variety, taxa)) < 0.5):  # Records name each species twice or more.
@@ -122,7 +119,7 @@ def _direction(table: Table, label: int, across: list[str], site_table: Table | 
         if rows != columns:
             return "wide" if rows else "transposed"
     corner = [table.columns[label]]
-    texts = [column for column in np.flatnonzero(~table.valued).tolist() if table.variety(column) > 0.5]
+    texts = [column for column in table.text_columns if table.variety(column) > 0.5]
     if texts and table.valued[label] and not (names.site_columns(corner) or names.species_columns(corner)):
         # Running numbers say nothing about the rows when names stand beside them.
         down = table.glance(texts[0])

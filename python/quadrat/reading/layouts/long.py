@@ -31,11 +31,8 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
         )
     others = [column for column in range(len(table.columns)) if column not in roles + key]
     described = {"site": key, "species": taxa, "value": count + status}
-    table.note(
-        "interpreted",
-        "a row is a record",
-        [f"{role} = {table.columns[at]}" for role in described for at in described[role]],
-    )
+    read_as = [f"{role} = {table.columns[at]}" for role, columns in described.items() for at in columns]
+    table.note("interpreted", "a row is a record", read_as)
 
     table, parts = site_key(table, key)
     sites = combined(parts, "_")
@@ -71,7 +68,7 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
 
 def _texts(table: Table, taken: list[int]) -> list[int]:
     """The named columns of labels that are filled in every row."""
-    columns = [at for at in np.flatnonzero(~table.valued).tolist() if at not in taken and table.columns[at]]
+    columns = [at for at in table.text_columns if at not in taken and table.columns[at]]
     return [column for column in columns if len(table.glance(column)) == len(table.sample)]
 
 
@@ -173,14 +170,12 @@ def _values(
         return 1.0 - absent, "presences" if presence else "amounts"
 
     found = meanings(table.with_columns(count))
-    by_word = np.zeros(len(table.words.kind))
-    by_word[found.used] = found.values
-    values = by_word[table.cells[:, count[0]]]
+    values = table.by_word(found.used, found.values, 0.0)[table.cells[:, count[0]]]
     if (contrary := absent & (values > 0)).any():
         place = table.place(contrary.argmax(), count[0])
         raise QuadratError(f"{place} is above zero, but the record says absent. Correct one of them.")
     values[absent] = 0
-    blank = table.marking(found.used[found.blank])[table.cells[:, count[0]]] & ~absent
+    blank = table.by_word(found.used, found.blank, False)[table.cells[:, count[0]]] & ~absent
     if presence:
         values[present & np.isnan(values)] = 1
         blank &= ~present

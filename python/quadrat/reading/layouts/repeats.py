@@ -14,7 +14,7 @@ from quadrat.reading.formats.words import EMPTY, MISSING
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found, identifier
 from quadrat.reading.layouts.table import Labels, Table, combined, first_rows
-from quadrat.reading.layouts.values import Scale, Values, merged
+from quadrat.reading.layouts.values import Scale, Values
 from quadrat.reading.notes import Answers, Question
 
 
@@ -45,9 +45,9 @@ def site_key(table: Table, columns: list[int]) -> tuple[Table, list[Labels]]:
     return table, parts
 
 
-def _grouped(table: Table, labels: list[str]) -> Labels:
-    grouped = Labels.of(labels)
-    return grouped if table.settings.match_case else grouped.without_case()[0]
+def grouped(table: Table, labels: list[str]) -> Labels:
+    groups = Labels.of(labels)
+    return groups if table.settings.match_case else groups.without_case()[0]
 
 
 def _repeated(groups: Labels) -> list[str]:
@@ -55,23 +55,27 @@ def _repeated(groups: Labels) -> list[str]:
 
 
 def _ways(scale: Scale) -> Answers:
-    ways = {"to add them up": {"repeated": "sum"}, "to take the largest value": {"repeated": "max"}}
-    return ways if scale == "amounts" else {"to take the largest value": {"repeated": "max"}}
+    largest = {"to take the largest value": {"repeated": "max"}}
+    return {"to add them up": {"repeated": "sum"}} | largest if scale == "amounts" else largest
 
 
 def combine(table: Table, values: Values, groups: Integers, how: str, scale: Scale) -> Values:
-    """The rows of each group as one."""
+    """The rows of each group as one. A missing part makes the whole missing."""
     if how == "once":
         first = ~pd.DataFrame(values).assign(group=groups).duplicated().to_numpy()
         values, groups = values[first], groups[first]
     if how != "max" and scale == "classes" and len(groups) > groups.max() + 1:
         raise Question(f"{table.source} has cover classes, which cannot be added up.", table.section, _ways(scale))
-    return merged(values, groups, how)
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    if how == "max":
+        return np.maximum.reduceat(values[order], starts)
+    return np.add.reduceat(values[order], starts, dtype=np.int64 if values.dtype.kind == "i" else np.float64)
 
 
 def merge_species(found: Found, settings: SurveySettings) -> Found:
     table = found.covariates
-    groups = _grouped(table, found.species)
+    groups = grouped(table, found.species)
     if not (twice := _repeated(groups)):
         return found
     if settings.repeated is None:
@@ -91,7 +95,7 @@ def merge_sites(found: Found, settings: SurveySettings, site_table: Table | None
         groups = combined([Labels.of(part) for part in found.key.values()], "_")
         found = replace(found, sites=groups.texts())
     else:
-        groups = _grouped(table, found.sites)
+        groups = grouped(table, found.sites)
     if not (twice := _repeated(groups)):
         return found
     how = settings.repeated

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, suggestion
@@ -117,8 +118,9 @@ class Table:
         name = f"column '{self.columns[column]}'" if self.columns[column] else "the column with no name"
         return f"{self.source}, row {self.rows[row] + 1}, {name}"
 
-    def first(self, marked: Flags) -> tuple[str, str]:
-        """The place and text of the first cell whose word is marked."""
+    def first(self, words: Integers | Flags) -> tuple[str, str]:
+        """The place and text of the first cell that holds one of these words, given by position or as a mask."""
+        marked = self.by_word(words, True, False)
         for strip in strips(self.cells):
             if (hits := marked[self.cells[:, strip]]).any():
                 row, column = divmod(int(hits.argmax()), hits.shape[1])
@@ -170,6 +172,10 @@ class Table:
     def valued(self) -> Flags:
         return holds_values(self.sample, self.words)
 
+    @property
+    def text_columns(self) -> list[int]:
+        return np.flatnonzero(~self.valued).tolist()
+
     def glance(self, column: int | np.integer) -> list[str]:
         """The entries of a column in the sampled rows, blanks left out."""
         return [text for text in self.words.spelt(self.sample[:, column]) if text]
@@ -203,10 +209,11 @@ class Table:
             used[self.cells[:, strip].ravel(order="K").astype(np.intp)] = True
         return np.flatnonzero(used)
 
-    def marking(self, positions: Integers) -> Flags:
-        marked = np.zeros(len(self.words.kind), bool)
-        marked[positions] = True
-        return marked
+    def by_word(self, words: Integers | Flags, meanings: ArrayLike, others: object) -> NDArray[Any]:
+        """An entry for every word of the file, of the type of `others`, for cells to look their meaning up in."""
+        entries = np.full(len(self.words.kind), others)
+        entries[words] = meanings
+        return entries
 
     def numbers(self, used: Integers) -> Floats:
         """The value of each of these words, NaN for one that is no number, under the decimal mark that fits them."""
@@ -221,7 +228,7 @@ class Table:
             if elsewhere and (elsewhere == ("." if dotted else ",") or (by_point == by_comma).any()):
                 mark = elsewhere
             if mark is None or mark == "both":
-                place, text = self.first(self.marking(used[open_]))
+                place, text = self.first(used[open_])
                 guess = "," if self.grid.separator == ";" and not dotted else "."
                 answers = {"if the decimal mark is a point": {"decimal": "."}, "if it is a comma": {"decimal": ","}}
                 ordered = dict(sorted(answers.items(), key=lambda answer: answer[1]["decimal"] != guess))

@@ -75,7 +75,7 @@ def meanings(block: Table) -> Meanings:
 
     negative = numeric & (values < 0)
     if len(sentinel := np.unique(values[negative])) == 1 and (sentinel[0] <= -9 or (values[numeric] % 1 == 0).all()):
-        place, entry = block.first(block.marking(used[negative]))
+        place, entry = block.first(used[negative])
         answers: Answers = {
             "if it marks a missing value": {"codes": {entry: "missing"}},
             "if it is a value": {"codes": {entry: float(sentinel[0])}},
@@ -87,16 +87,16 @@ def meanings(block: Table) -> Meanings:
 
 def _unknown_entries(block: Table, unknown: Integers, strange: Flags) -> Question:
     unknown = unknown[strange] if strange.any() else unknown
-    place, entry = block.first(block.marking(unknown))
+    place, entry = block.first(unknown)
     entries = list(dict.fromkeys([entry, *block.words.spelt(unknown[:1000])]))
     others = f" Nor are {listing(entries[1:])}." if entries[1:] else ""
-    answers: Answers = {
-        "to take it as missing (or put the number that it stands for)": {"codes": dict.fromkeys(entries[:8], "missing")}
-    }
-    cause = (
-        f"{place}: '{entry}' is not a number.{others} Correct the cell, or name the species' columns if this is none."
-    )
-    return Question(cause, block.section, answers)
+    remedy = "Correct the cell, or name the species' columns if this is none."
+    return Question(f"{place}: '{entry}' is not a number.{others} {remedy}", block.section, as_missing(entries[:8]))
+
+
+def as_missing(entries: list[str]) -> Answers:
+    codes = dict.fromkeys(entries, "missing")
+    return {"to take it as missing (or put the number that it stands for)": {"codes": codes}}
 
 
 def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Question:
@@ -109,26 +109,22 @@ def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
     found = meanings(block)
     values = found.values
     if found.blank.any():
-        marked = block.marking(found.used[found.blank])
-        number = int(np.count_nonzero(looked_up(marked, block.cells)))
-        blank = settings.blank or _obvious_blank(block, found, marked, number / block.cells.size)
+        number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank, False), block.cells)))
+        blank = settings.blank or _obvious_blank(block, found, number / block.cells.size)
         block.note("interpreted", f"{counted(number, 'blank cell')} taken as {blank}")
         values[found.blank] = 0 if blank == "zero" else np.nan
     # Absences are commonly this frequent, and lost values seldom.
     if not (values == 0).any() and (block.words.kind[block.sample] == MISSING).mean() > 0.2:
         advice = "many cells are missing and none is zero; if they are absences, add `codes: {NA: 0}`"
         block.note("interpreted", advice, caution=True)
-    by_word = np.zeros(len(block.words.kind), compact_type(values, block.cells.size))
-    by_word[found.used] = values
+    by_word = block.by_word(found.used, values, compact_type(values, block.cells.size).type(0))
     ones = found.scale == "amounts" and zeros_and_ones(values)
     return looked_up(by_word, block.cells), "presences" if ones else found.scale
 
 
-def _obvious_blank(block: Table, found: Meanings, marked: Flags, share: float) -> str:
+def _obvious_blank(block: Table, found: Meanings, share: float) -> str:
     """Zero, in a table that has many blanks and no other way to write an absence."""
-    by_word = np.full(len(marked), np.nan)
-    by_word[found.used] = found.values
-    seen = by_word[block.sample]
+    seen = block.by_word(found.used, found.values, np.nan)[block.sample]
     seen = seen[~np.isnan(seen)]
     if (found.values == 0).any():
         cause, zero_first = "is blank, though other cells say zero.", share > 0.2
@@ -141,7 +137,7 @@ def _obvious_blank(block: Table, found: Meanings, marked: Flags, share: float) -
             return "zero"
         cause = f"is blank, as are {share:.1%} of the cells: too few to be sure that they are absences."
         zero_first = bool(whole and not ratings)
-    raise blank_question(block, block.first(marked)[0], cause, zero_first)
+    raise blank_question(block, block.first(found.used[found.blank])[0], cause, zero_first)
 
 
 def compact_type(values: Values, cells: int) -> np.dtype[Any]:
@@ -156,12 +152,3 @@ def compact_type(values: Values, cells: int) -> np.dtype[Any]:
 
 def zeros_and_ones(values: Floats) -> bool:
     return not (values > 1).any() and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
-
-
-def merged(values: Values, groups: Integers, how: str) -> Values:
-    """Rows of one group combined by `sum` or `max`. A missing part makes the whole missing."""
-    order = np.argsort(groups, kind="stable")
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    if how == "max":
-        return np.maximum.reduceat(values[order], starts)
-    return np.add.reduceat(values[order], starts, dtype=np.int64 if values.dtype.kind == "i" else np.float64)

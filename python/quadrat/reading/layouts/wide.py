@@ -35,7 +35,7 @@ def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) 
 
 
 def read_transposed(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
-    taxa = name_columns(table, settings) or np.flatnonzero(~table.valued)[:1].tolist() or [0]
+    taxa = name_columns(table, settings) or table.text_columns[:1] or [0]
     if settings.site and not is_none(settings.site):
         sites = table.columns_named(settings.site, "site")
     else:
