@@ -43,6 +43,11 @@ def matrix_table(species: pd.Index, estimates: Floats) -> pd.DataFrame:
     return pd.DataFrame(matrix, index=species.rename("species"), columns=species.rename(None), copy=False)
 
 
+def strongest_first(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The selected pairs and then the others, each by the size of the estimate."""
+    return pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"].to_numpy(dtype=bool)))]
+
+
 def pair_table(species: pd.Index, **columns: object) -> pd.DataFrame:
     sources, targets = above_diagonal(len(species)).nonzero()
     return pd.DataFrame({"source": species.take(sources), "target": species.take(targets), **columns}, copy=False)

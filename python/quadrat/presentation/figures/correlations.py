@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from quadrat.association.pairs import strongest_first
 from quadrat.presentation.figures.style import GREY, INK, NEGATIVE, PAGE_WIDTH, POSITIVE, Picture, shortened, styled
 
 MOST_PAIRS = 25
@@ -50,8 +51,7 @@ def stability(edges: pd.DataFrame, dropping: pd.DataFrame, agreement: float, uni
 
 def forest(axes: Axes, pairs: pd.DataFrame, label: str) -> None:
     """The strongest pairs, with their intervals. Selected pairs are preferred, and coloured by sign."""
-    pairs = pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"]))[:MOST_PAIRS]]
-    pairs = pairs.sort_values("estimate", kind="stable")
+    pairs = strongest_first(pairs).head(MOST_PAIRS).sort_values("estimate", kind="stable")
     rows = np.arange(len(pairs))
     colours = np.where(pairs["selected"], np.where(pairs["estimate"] > 0, POSITIVE, NEGATIVE), GREY).tolist()
     axes.axvline(0, color=INK, linewidth=0.5)

@@ -8,18 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from quadrat.base.multiplicity import LEVEL
-from quadrat.presentation.figures.style import (
-    BLUE,
-    GREY,
-    INK,
-    NEGATIVE,
-    POSITIVE,
-    Picture,
-    notice,
-    panels,
-    shortened,
-    styled,
-)
+from quadrat.presentation.figures import style
+from quadrat.presentation.figures.style import BLUE, GREY, Picture, notice, panels, shortened, styled
 from quadrat.presentation.words.models import p_text
 
 MOST_SPECIES, MOST_CONTRIBUTORS, MOST_PANELS = 40, 15, 8
@@ -68,18 +58,12 @@ def _intervals(panel: Axes, rows: pd.DataFrame) -> None:
     low, high = np.quantile(ends[np.isfinite(ends)], [0.05, 0.95])
     low, high = min(low, 0), max(high, 0)
     low, high = low - 0.15 * (high - low) - 1e-9, high + 0.15 * (high - low) + 1e-9
-    places, colours = np.arange(len(rows)), np.where(lower > 0, POSITIVE, np.where(upper < 0, NEGATIVE, GREY))
+    places, colours = np.arange(len(rows)), np.select([lower > 0, upper < 0], [style.POSITIVE, style.NEGATIVE], GREY)
     panel.hlines(places, lower.clip(low, high), upper.clip(low, high), colors=list(colours), linewidth=1)
-    marks = [
-        (estimate, (low <= estimate) & (estimate <= high), "o"),
-        (lower, lower < low, "<"),
-        (upper, upper > high, ">"),
-    ]
-    for values, shown, marker in marks:
-        panel.scatter(
-            values[shown].clip(low, high), places[shown], s=10, c=list(colours[shown]), marker=marker, linewidths=0
-        )
-    panel.axvline(0, color=INK, linewidth=0.5, zorder=0)
+    inside = (low <= estimate) & (estimate <= high)
+    for values, shown, marker in ((estimate, inside, "o"), (lower, lower < low, "<"), (upper, upper > high, ">")):
+        panel.scatter(values[shown].clip(low, high), places[shown], s=10, c=list(colours[shown]), marker=marker, lw=0)
+    panel.axvline(0, color=style.INK, linewidth=0.5, zorder=0)
     panel.set_ylim(-0.7, len(rows) - 0.3)
     panel.locator_params(axis="x", nbins=3)
 

@@ -39,13 +39,8 @@ def heat_maps(networks: list[Network], order: Integers) -> Picture:
             for position, name in zip(range(0, size, step), names, strict=True):
                 font = min(7, 0.95 * 72 * side / len(names))
                 axes.text(-0.5 - size / 100, position, name, size=font, ha="right", va="center")
-    figure.colorbar(
-        image,
-        panel(figure, margin, height - key + 0.2, side, 0.1),
-        orientation="horizontal",
-        label="Correlation",
-        ticks=[-1, -0.5, 0, 0.5, 1],
-    )
+    bar = panel(figure, margin, height - key + 0.2, side, 0.1)
+    figure.colorbar(image, bar, orientation="horizontal", label="Correlation", ticks=[-1, -0.5, 0, 0.5, 1])
     notes = "Below the diagonal: all pairs. Above it: those selected.\n"
     notes += "Grey: no estimate. Columns are in the rows' order."
     if step > 1:

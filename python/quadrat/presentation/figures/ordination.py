@@ -1,6 +1,7 @@
 """The biplot."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,30 +9,20 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 
 from quadrat.base.arrays import Floats
-from quadrat.presentation.figures.style import (
-    BLUE,
-    GREY,
-    INK,
-    PAGE_WIDTH,
-    PALETTE,
-    SEQUENTIAL,
-    Picture,
-    shortened,
-    styled,
-)
-
-if TYPE_CHECKING:
-    from quadrat.models.ordination import Ordination
+from quadrat.models.ordination import Ordination
+from quadrat.presentation.figures import style
+from quadrat.presentation.figures.style import GREY, Picture, shortened, styled
 
 MOST_LABELS, MOST_ELLIPSES, MOST_LEVELS = 24, 150, 16
 HEIGHT, FONT = 5.0, 6.5
+ARROW = {"arrowstyle": "->", "color": style.INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 0}
 
 
 @styled
-def biplot(result: "Ordination", colour: "pd.Series[Any] | None") -> Picture:
+def biplot(result: Ordination, colour: "pd.Series[Any] | None") -> Picture:
     """Sites on the first two axes, and the strongest species as arrows whose names stand in the margins."""
     scores, loadings = (table.filter(like="axis_").to_numpy()[:, :2] for table in (result.sites, result.species))
-    figure = Picture(figsize=(PAGE_WIDTH, HEIGHT))
+    figure = Picture(figsize=(style.PAGE_WIDTH, HEIGHT))
     panel = figure.add_subplot()
     panel.set_xlabel("Axis 1")
     if scores.shape[1] == 1:
@@ -45,12 +36,9 @@ def biplot(result: "Ordination", colour: "pd.Series[Any] | None") -> Picture:
         values, vectors = np.linalg.eigh(result.covariance[:, :2, :2])
         angles = np.degrees(np.arctan2(vectors[:, 1, 0], vectors[:, 0, 0]))
         widths, heights = 2 * np.sqrt(values.T)
-        style: dict[str, Any] = {"facecolors": GREY, "alpha": 0.12, "linewidths": 0}
-        panel.add_collection(
-            EllipseCollection(
-                widths, heights, angles, units="xy", offsets=scores, offset_transform=panel.transData, **style
-            )
-        )
+        ellipses = EllipseCollection(widths, heights, angles, units="xy", offsets=scores)
+        ellipses.set(offset_transform=panel.transData, facecolor=GREY, alpha=0.12, linewidth=0)
+        panel.add_collection(ellipses)
         panel.set_title("Shading: one standard error")
     _sites(figure, panel, scores, colour)
     reach = 1.1 * float(np.abs(scores).max()) + 0.1
@@ -60,34 +48,22 @@ def biplot(result: "Ordination", colour: "pd.Series[Any] | None") -> Picture:
 
 
 def _sites(figure: Picture, panel: Axes, points: Floats, colour: "pd.Series[Any] | None") -> None:
-    style: dict[str, Any] = {
-        "s": 20 if len(points) < 300 else 6,
-        "linewidths": 0,
-        "zorder": 3,
-        "rasterized": len(points) > 2000,
-    }
+    scatter = partial(panel.scatter, s=20 if len(points) < 300 else 6, lw=0, zorder=3, rasterized=len(points) > 2000)
     if colour is None or (colour.dtype.kind not in "iuf" and colour.nunique() > MOST_LEVELS):
-        panel.scatter(points[:, 0], points[:, 1], color=BLUE, **style)
+        scatter(*points.T, color=style.BLUE)
         return
-    panel.scatter(*points[colour.isna().to_numpy()].T, color=GREY, **style)
+    scatter(*points[colour.isna().to_numpy()].T, color=GREY)
+    title = shortened(colour.name)
     if colour.dtype.kind in "iuf":
-        dots = panel.scatter(
-            points[:, 0], points[:, 1], c=colour.to_numpy(dtype=float, na_value=np.nan), cmap=SEQUENTIAL, **style
-        )
-        figure.colorbar(dots, label=shortened(colour.name), location="bottom", shrink=0.4, aspect=30)
+        dots = scatter(*points.T, c=colour.to_numpy(dtype=float, na_value=np.nan), cmap=style.SEQUENTIAL)
+        figure.colorbar(dots, label=title, location="bottom", shrink=0.4, aspect=30)
         return
     codes, levels = pd.factorize(colour, sort=True)
+    names = [shortened(level, 20) for level in levels]
     marks = [
-        panel.scatter(*points[codes == k].T, color=PALETTE[k % 7], marker="o^sDv"[k % 5], **style)
-        for k in range(len(levels))
+        scatter(*points[codes == k].T, color=style.PALETTE[k % 7], marker="o^sDv"[k % 5]) for k in range(len(levels))
     ]
-    figure.legend(
-        marks,
-        [shortened(level, 20) for level in levels],
-        title=shortened(colour.name),
-        loc="outside lower center",
-        ncols=min(len(levels), 4),
-    )
+    figure.legend(marks, names, title=title, loc="outside lower center", ncols=min(len(levels), 4))
 
 
 def _species(panel: Axes, loadings: Floats, names: "pd.Series[Any]", reach: float, prevalence: Floats) -> None:
@@ -104,19 +80,7 @@ def _species(panel: Axes, loadings: Floats, names: "pd.Series[Any]", reach: floa
         heights = np.minimum(np.maximum.accumulate(tips[own, 1] - steps), reach - gap * len(own)) + steps
         for position, height in zip(own, heights, strict=True):
             x, y = tips[position]
-            panel.annotate(
-                "",
-                (x, y),
-                (0, 0),
-                arrowprops={"arrowstyle": "->", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 0},
-            )
+            panel.annotate("", (x, y), (0, 0), arrowprops=ARROW)
             panel.plot([x, side * 0.98 * reach], [y, height], color=GREY, linewidth=0.4, linestyle=":")
-            panel.text(
-                side * reach,
-                height,
-                shortened(names.iloc[shown[position]], 24),
-                fontsize=FONT,
-                va="center",
-                ha="left" if side > 0 else "right",
-                clip_on=True,
-            )
+            name, anchor = shortened(names.iloc[shown[position]], 24), "left" if side > 0 else "right"
+            panel.text(side * reach, height, name, fontsize=FONT, va="center", ha=anchor, clip_on=True)

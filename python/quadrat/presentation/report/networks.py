@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from quadrat.presentation.report.tables import number, strongest_first
+from quadrat.association.pairs import strongest_first
+from quadrat.presentation.report.tables import number
 
 SIDE, MARGIN = 400, 24
 """In the drawing's own units, which the page scales. The margin leaves room for names."""
@@ -73,7 +75,7 @@ def _labels(nodes: list[Node], names: list[str], order: list[int]) -> list[tuple
     return labels
 
 
-def _edge_tip(pair: dict[str, float]) -> str:
+def _edge_tip(pair: dict[Any, float]) -> str:
     lines = [f"{pair['source']} \u2013 {pair['target']}", f"estimate {number(pair['estimate'])}"]
     if pd.notna(pair["lower"]):
         lines.append(f"95% interval {number(pair['lower'])} to {number(pair['upper'])}")
@@ -88,33 +90,19 @@ def drawing(title: str, measures: pd.DataFrame, pairs: pd.DataFrame) -> Drawing:
     reach = SIDE / 2 - MARGIN
     # A few connected species among many are drawn as if they were alone.
     small, scale = (min(5.0, 36 / max(count, 1) ** 0.5) for count in (len(names), measures["degree"].gt(0).sum()))
-    nodes = [
-        Node(
-            round(SIDE / 2 + reach * row["x"], 1),
-            round(SIDE / 2 - reach * row["y"], 1),
-            round((scale if row["degree"] else small) * (0.6 + 0.6 * np.nan_to_num(row["prevalence"]) ** 0.5), 1),
-            row["degree"] > 0,
-            "\n".join(
-                [
-                    row["species"],
-                    *(f"{key.replace('_', ' ')} {number(row[key])}" for key in NODE_VALUES if pd.notna(row[key])),
-                ]
-            ),
-        )
-        for row in measures.to_dict("records")
-    ]
+    nodes = []
+    for row in measures.to_dict("records"):
+        x, y = round(SIDE / 2 + reach * row["x"], 1), round(SIDE / 2 - reach * row["y"], 1)
+        radius = (scale if row["degree"] else small) * (0.6 + 0.6 * np.nan_to_num(row["prevalence"]) ** 0.5)
+        values = (f"{key.replace('_', ' ')} {number(row[key])}" for key in NODE_VALUES if pd.notna(row[key]))
+        nodes.append(Node(x, y, round(radius, 1), row["degree"] > 0, "\n".join([row["species"], *values])))
     selected = strongest_first(pairs[pairs["selected"]])
     position = {name: index for index, name in enumerate(names)}
-    edges = [
-        Edge(
-            position[pair["source"]],
-            position[pair["target"]],
-            round(0.15 + scale / 8 + scale / 2.5 * min(abs(pair["estimate"]), 1), 2),
-            pair["estimate"] > 0,
-            _edge_tip({str(key): value for key, value in pair.items()}),
-        )
-        for pair in selected.head(MOST_EDGES).to_dict("records")[::-1]
-    ]
+    edges = []
+    for pair in selected.head(MOST_EDGES).to_dict("records")[::-1]:
+        source, target = position[pair["source"]], position[pair["target"]]
+        width = round(0.15 + scale / 8 + scale / 2.5 * min(abs(pair["estimate"]), 1), 2)
+        edges.append(Edge(source, target, width, pair["estimate"] > 0, _edge_tip(pair)))
     order = np.argsort(-measures["strength"].to_numpy(), kind="stable").tolist()
     named = [index for index in order if nodes[index].connected or len(nodes) <= MOST_LABELS]
     return Drawing(title, nodes, edges, _labels(nodes, names, named), len(selected))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from quadrat.association.pairs import strongest_first
 from quadrat.base.errors import listing
 
 MOST_ROWS, MOST_COLUMNS = 3000, 16
@@ -42,11 +43,6 @@ def _cells(column: "pd.Series[float]") -> list[str]:
     if column.dtype.kind in "iuf":
         return [number(value) for value in column.to_numpy(dtype=float, na_value=np.nan).tolist()]
     return column.astype(object).fillna("").map(str).tolist()
-
-
-def strongest_first(pairs: pd.DataFrame) -> pd.DataFrame:
-    """The selected pairs and then the others, each by the size of the estimate."""
-    return pairs.iloc[np.lexsort((-pairs["estimate"].abs(), ~pairs["selected"].to_numpy(dtype=bool)))]
 
 
 def shown(table: pd.DataFrame, caption: str, file: str) -> Table:
