@@ -20,31 +20,33 @@ pub struct Lasso<S: Simd> {
     pub covariance: Matrix<Lanes<S>>,
     /// Row j holds the coefficients of species j on the others.
     slopes: Matrix<Lanes<S>>,
+    /// Fixed shuffles of the species. Descent in one order crawls when all species share a factor.
+    orders: [Vec<usize>; ORDERS],
 }
 
 impl<S: Simd> Lasso<S> {
     pub fn new(simd: S, size: usize, covariance: impl Fn(usize, usize) -> f64) -> Self {
         let slopes = Matrix::padded(simd, size, size, |_, _| 0.0);
-        Self { simd, covariance: Matrix::padded(simd, size, size, covariance), slopes }
+        let (mut orders, mut random) = (std::array::from_fn(|_| Vec::from_iter(0..size)), stream(0, 0, 0));
+        orders.iter_mut().for_each(|order| order.shuffle(&mut random));
+        Self { simd, covariance: Matrix::padded(simd, size, size, covariance), slopes, orders }
     }
 
     /// Sweeps until no covariance moves by more than `tolerance`, and says whether that happened.
     pub fn solve(&mut self, target: &Matrix, penalties: &Matrix, tolerance: f64, control: &Control) -> Result<bool> {
         let (simd, size) = (self.simd, target.rows);
         let inverses: Vec<f64> = (0..size).map(|j| self.covariance[[j, j]].recip()).collect();
-        let orders = orders(size);
         let mut fitted = Vector::zeros(simd, size);
         // Early sweeps need not solve their regressions more exactly than the covariance is known.
         let mut accuracy = 1e-3f64.max(tolerance);
         for sweep in 0..MOST_SWEEPS {
             let mut largest = 0f64;
-            for &j in &orders[sweep % ORDERS] {
+            for place in 0..size {
                 control.check()?;
-                let (target, penalties) = (target.row(j), penalties.row(j));
-                let row = Regression { species: j, target, penalties, inverses: &inverses, orders: &orders, sweep };
+                let j = self.orders[sweep % ORDERS][place];
                 largest = largest.max(simd.vectorize(
                     #[inline(always)]
-                    || self.update(&row, accuracy, &mut fitted),
+                    || self.update(j, sweep, [target.row(j), penalties.row(j), &inverses], accuracy, &mut fitted),
                 ));
             }
             if largest <= tolerance && accuracy <= tolerance {
@@ -55,10 +57,12 @@ impl<S: Simd> Lasso<S> {
         Ok(false)
     }
 
-    /// Solves one species' regression, stores the covariances that it implies, and returns their largest change.
+    /// Solves species j's regression, stores the covariances that it implies, and returns their largest change.
+    ///
+    /// `rows` are its targets, its penalties, and the inverse of every species' variance.
     #[inline(always)]
-    fn update(&mut self, row: &Regression, accuracy: f64, fitted: &mut Vector<S>) -> f64 {
-        let (j, Self { simd, covariance, slopes }) = (row.species, self);
+    fn update(&mut self, j: usize, sweep: usize, rows: [&[f64]; 3], accuracy: f64, fitted: &mut Vector<S>) -> f64 {
+        let ([target, penalties, inverses], Self { simd, covariance, slopes, orders }) = (rows, self);
         fitted.fill(Lanes::splat(*simd, 0.0));
         for k in 0..slopes.rows {
             if slopes[[j, k]] != 0.0 {
@@ -67,13 +71,13 @@ impl<S: Simd> Lasso<S> {
         }
         for pass in 0..MOST_PASSES {
             let mut largest = 0f64;
-            for &k in &row.orders[(row.sweep + pass) % ORDERS] {
-                let (old, residual) = (slopes[[j, k]], row.target[k] - fitted[k]);
-                if (old == 0.0 && residual.abs() <= row.penalties[k]) || k == j {
+            for &k in &orders[(sweep + pass) % ORDERS] {
+                let (old, residual) = (slopes[[j, k]], target[k] - fitted[k]);
+                if (old == 0.0 && residual.abs() <= penalties[k]) || k == j {
                     continue;
                 }
-                let free = old + residual * row.inverses[k];
-                let slope = (free.abs() - row.penalties[k] * row.inverses[k]).max(0.0).copysign(free);
+                let free = old + residual * inverses[k];
+                let slope = (free.abs() - penalties[k] * inverses[k]).max(0.0).copysign(free);
                 add_scaled(fitted, slope - old, covariance.row(k));
                 largest = largest.max((slope - old).abs());
                 slopes[[j, k]] = slope;
@@ -104,25 +108,4 @@ impl<S: Simd> Lasso<S> {
             (forward, backward) => -0.5 * (forward * diagonal[i] + backward * diagonal[j]),
         })
     }
-}
-
-/// One species' row of the problem, and the inverse of every species' variance.
-struct Regression<'a> {
-    species: usize,
-    target: &'a [f64],
-    penalties: &'a [f64],
-    inverses: &'a [f64],
-    orders: &'a [Vec<usize>],
-    sweep: usize,
-}
-
-/// Fixed shuffles of the species. Descent in one order crawls when all species share a factor.
-fn orders(size: usize) -> Vec<Vec<usize>> {
-    let mut random = stream(0, 0, 0);
-    let shuffled = |_| {
-        let mut order: Vec<usize> = (0..size).collect();
-        order.shuffle(&mut random);
-        order
-    };
-    (0..ORDERS).map(shuffled).collect()
 }
