@@ -54,7 +54,7 @@ use rule job as calibration with:
         contents=contents("calibration"),
 
 
-rule test_figures:
+use rule fit_figures as test_figures with:
     input:
         settings=settings("test"),
         tables=stored("test_terms.parquet", "test_species.parquet"),
@@ -62,10 +62,5 @@ rule test_figures:
         within(STAGES["test"].figure_files()),
     log:
         log_of("test_figures"),
-    localrule: True
-    conda:
-        environment
     params:
         contents=contents("test_figures"),
-    shell:
-        call("draw")
