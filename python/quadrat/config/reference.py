@@ -44,17 +44,8 @@ def _table(title: str, section: type[Section]) -> str:
         for key, field in sorted(section.model_fields.items(), key=lambda item: item[0] != "path")
         if section is Config or not section_class(field.annotation)
     ]
-    return "\n".join(
-        [
-            f"## {title}",
-            "",
-            section.__doc__ or "",
-            "",
-            "| Key | Values | Default | Meaning |",
-            "|---|---|---|---|",
-            *rows,
-        ]
-    )
+    header = ["| Key | Values | Default | Meaning |", "|---|---|---|---|"]
+    return "\n\n".join([f"## {title}", section.__doc__ or "", "\n".join(header + rows)])
 
 
 def with_reference(page: str) -> str:

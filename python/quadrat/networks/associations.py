@@ -66,8 +66,7 @@ def _completed(name: str, pairs: pd.DataFrame, species: pd.Index) -> pd.DataFram
     unconverged = numbers["estimate"].notna().to_numpy() & ~np.asarray(pairs.get("converged", True), dtype=bool)
     numbers.loc[unconverged] = np.nan
     selected = pairs["selected"].to_numpy(bool) & (numbers["estimate"].abs() > 0).to_numpy()
-    table = pair_table(species)
-    table = table.join(numbers.set_axis(pd.Index(rows)))
+    table = pair_table(species).join(numbers.set_axis(pd.Index(rows)))
     table["selected"] = np.isin(table.index, rows[selected])
     table["unconverged"] = np.isin(table.index, rows[unconverged])
     return table

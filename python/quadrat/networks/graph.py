@@ -92,11 +92,8 @@ def _with_traits(nodes: pd.DataFrame, traits: pd.DataFrame | None) -> pd.DataFra
     """A species without a row has empty traits. A trait named like a measure gains the prefix `trait_`."""
     if traits is None or (isinstance(traits, pd.DataFrame) and traits.columns.empty):
         return nodes
-    if (
-        not isinstance(traits, pd.DataFrame)
-        or traits.index.has_duplicates
-        or not nodes["species"].isin(traits.index).any()
-    ):
+    indexed = isinstance(traits, pd.DataFrame) and traits.index.is_unique
+    if not indexed or not nodes["species"].isin(traits.index).any():
         raise QuadratError("traits must be a pandas DataFrame with the species as its index, each once.")
     columns = dict(nodes.items())
     for trait, values in traits.reindex(nodes["species"]).reset_index(drop=True).items():

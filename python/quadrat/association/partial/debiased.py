@@ -124,9 +124,8 @@ def wald(target: Target, precision: Floats, estimate: Floats, inflation: float =
     others = squares.sum(axis=1)[:, None] - squares
     np.fill_diagonal(others, 1.0)
     dependence = (products.sum(axis=1)[:, None] - 2 * products + squares) / others
-    factor = inflation * (1 - partial_of(precision) ** 2) ** 2 * dependence * dependence.T
-
-    least = (1 - partial_of(precision) ** 2) ** 2 / target.sites + 1e-300
+    damping = (1 - partial_of(precision) ** 2) ** 2
+    factor, least = inflation * damping * dependence * dependence.T, damping / target.sites + 1e-300
 
     def error(variances: Floats) -> Floats:
         # A filled-in pair is no better known than a correlation drawn at random.
