@@ -8,17 +8,16 @@ from numpy.typing import NDArray
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key
-from quadrat.design.exchange import Exchange, Test
 from quadrat.families.family import Shapes
-from quadrat.inference.scenarios import Study
-from quadrat.models.copula import Copula
+from quadrat.inference.resampling import Trap
+from quadrat.inference.scores import Scores
 from quadrat.models.solver import Cells, Responses
 
-def fit(task: Task, responses: Responses, design: Floats, held: Shapes | None, derivatives: bool) -> dict[str, Any]:
+def fit(task: Task, responses: Responses, design: Floats, held: Shapes | None) -> dict[str, Any]:
     """`Fits`."""
 
 def estimates(
-    task: Task, responses: Responses, design: Floats, held: Shapes, combinations: Floats
+    task: Task, responses: Responses, design: Floats, held: Shapes, combinations: Floats, drops: list[float]
 ) -> dict[str, Floats]:
     """Species by combinations: `estimate`, `std_error`, and where there is none the profile's `lower` and `upper`."""
 
@@ -32,23 +31,21 @@ def zeros(task: Task, cells: Cells) -> Floats:
     """Each cell's chance of being zero."""
 
 def residuals(task: Task, lower: Floats, upper: Floats, jitter: Floats) -> Floats: ...
-def test(
-    task: Task, responses: Responses, test: Test, key: Key, resamples: range, others: Integers | None
-) -> dict[str, Any]:
-    """`Verdict`. It has a p-value only when given the sum of the `others`' ladders, which may be empty."""
+def quantiles(task: Task, cells: Cells, latent: Floats) -> Floats:
+    """The values at these standard normal ones."""
 
-def permutations(task: Task, exchange: Exchange, key: Key, resamples: range) -> NDArray[np.uint32]:
-    """Resamples by units: where each unit takes its values from."""
+def derivatives(task: Task, cells: Cells, values: Floats, expected: bool) -> dict[str, Floats]:
+    """`Derivatives`."""
 
-def shared_variances(scores: Floats, groups: Integers) -> list[float]:
-    """For each species, the latent correlation of two sites in one group."""
+def score_statistics(task: Task, scores: Scores, columns: Floats) -> Floats:
+    """Species by versions, from versions by sites by columns. The first version is the observed one."""
 
-def simulate(task: Task, cells: Cells, copula: Copula, key: Key, number: int) -> Floats: ...
-def calibrate(task: Task, study: Study, key: Key, surveys: range) -> dict[str, Floats]:
-    """`Simulated`."""
+def trap_statistics(task: Task, trap: Trap, donors: NDArray[np.uint32], key: Key, first: int) -> Floats:
+    """Species by the observed statistic and each resample's, for whole batches of eight from batch `first` on."""
 
-def permuted(task: Task, test: Test, key: Key, resamples: range) -> Floats:
-    """A row for each resample: its tested columns, one site after another."""
+def uniforms(task: Task, width: int, key: Key, resamples: range) -> Floats: ...
+def permutations(task: Task, stratum: Integers, key: Key, resamples: range) -> NDArray[np.uint32]:
+    """Resamples by units: where in its stratum each unit takes its values from."""
 
 def ordinate(
     task: Task, responses: Responses, design: Floats, starts: Floats, rule: Floats, site_effects: bool

@@ -6,13 +6,20 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from quadrat.config.association import CorrelationSettings, JointSettings, PartialSettings, StabilitySettings
-from quadrat.config.models import CalibrationSettings, FourthCornerSettings, ModelSettings, OrdinationSettings
+from quadrat.config.models import (
+    CalibrationSettings,
+    FourthCornerSettings,
+    ModelSettings,
+    OrdinationSettings,
+    SamplingSettings,
+)
 from quadrat.config.models import TestSettings as TestSettings
 from quadrat.config.section import Section
 from quadrat.config.survey import SitesSettings, SurveySettings, TraitsSettings
 
 LONGEST_NAME = 200
 """In bytes. File systems allow 255."""
+SAMPLING_OF_TEST = {"blocks": "blocks", "series": "series", "composition": "relative"}
 
 
 class Analysis(Section):
@@ -21,6 +28,7 @@ class Analysis(Section):
     survey: SurveySettings
     sites: SitesSettings | None = None
     traits: TraitsSettings | None = None
+    sampling: SamplingSettings = SamplingSettings()
     model: ModelSettings = ModelSettings()
     test: TestSettings = TestSettings()
     calibration: CalibrationSettings = CalibrationSettings()
@@ -50,6 +58,12 @@ class Analysis(Section):
                 sections[name] = {}
             elif name in ON_REQUEST and word in ("false", "no", "off"):
                 del sections[name]
+        test, sampling = sections.get("test"), sections.get("sampling", {})
+        if isinstance(test, dict) and isinstance(sampling, dict):
+            # Given alone, what the test says of the sampling describes the whole analysis.
+            said = {name: test[key] for key, name in SAMPLING_OF_TEST.items() if test.get(key) is not None}
+            if said:
+                sections["sampling"] = said | {key: own for key, own in sampling.items() if own is not None}
         return sections
 
     def files(self) -> dict[str, str]:

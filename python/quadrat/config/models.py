@@ -17,10 +17,26 @@ Resamples = Annotated[int, Field(ge=1, le=10_000_000)]
 Shards = Annotated[int, Field(ge=1, le=1000)]
 
 
-def block_names(blocks: str | Sequence[str] | None) -> list[str]:
-    """The columns that a `blocks` setting names, outermost first. `none` names no column."""
-    names = [blocks] if isinstance(blocks, str) else list(blocks or [])
+def column_names(setting: str | Sequence[str] | None) -> list[str]:
+    """The columns that `blocks`, `series` or `coordinates` names. `none` names no column."""
+    names = [setting] if isinstance(setting, str) else list(setting or [])
     return [] if [name.casefold() for name in names] == ["none"] else names
+
+
+class SamplingSettings(Section):
+    """How the sites were collected. What is left out is looked for in the site table and the residuals."""
+
+    blocks: str | list[str] | None = None
+    """The column that groups dependent sites, or several from outer to inner. `none` if all sites are independent."""
+    series: str | None = None
+    """The column that orders the sites in time or along a transect, or `none`."""
+    coordinates: str | list[str] | None = None
+    """The columns that place the sites, such as `[east, north]` or `[longitude, latitude]` in degrees; or `none`."""
+    relative: bool | None = None
+    """`true` if only shares mean anything, as for sequence reads."""
+
+    def overridden(self, **given: object) -> "SamplingSettings":
+        return self.model_copy(update={name: value for name, value in given.items() if value is not None})
 
 
 class ModelSettings(Section):
@@ -48,19 +64,19 @@ class TestSettings(Section):
     terms: Terms = "marginal"
     """`marginal` tests each term after all that do not contain it; `sequential` after those before it."""
     scheme: Scheme = "permutation"
-    """`pit_trap` is mvabund's residual bootstrap."""
+    """`pit_trap` is mvabund's residual bootstrap, for independent sites."""
     statistic: Statistic = "likelihood_ratio"
-    """`score` needs no refitting, and suits very large tables."""
+    """The one that is reported, and that `pit_trap` resamples. `permutation` always resamples the score."""
     blocks: str | list[str] | None = None
-    """The column that groups dependent sites, several from outer to inner, or `none`."""
+    """For the test, in place of `sampling.blocks`; and for the whole analysis, if that is not given."""
     series: str | None = None
-    """The column that orders a transect or time series; sites are then shifted cyclically."""
+    """Likewise for `sampling.series`."""
     permutations: str | None = None
     """A table of your own permutations: one per row, of the site numbers 1 to n."""
     pairwise: str | None = None
     """A factor whose levels are compared in pairs."""
-    composition: bool = False
-    """Test relative abundance, by giving each site a free total."""
+    composition: bool | None = None
+    """For the test, in place of `sampling.relative`; and for the whole analysis, if that is not given."""
     shards: Shards = 1
     """Jobs to spread the resamples over."""
 

@@ -1,106 +1,183 @@
-"""The guard against pseudoreplication: sites that share a plot are not independent evidence about its treatment."""
+"""The guard against pseudoreplication: it allows for dependence that the residuals show, though nobody stated it."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from quadrat._core import glm
+from quadrat.base.algebra import count, first_of, inside, means, numbered, without
 from quadrat.base.arrays import Floats, Integers
-from quadrat.base.errors import QuadratError
-from quadrat.base.runtime import Task
-from quadrat.base.seeds import key
-from quadrat.design.exchange import Exchange
+from quadrat.base.errors import QuadratError, listing
+from quadrat.base.multiplicity import LEVEL
+from quadrat.config.models import SamplingSettings, column_names
+from quadrat.design import suspects
+from quadrat.design.clustering import Residuals, patches
 from quadrat.design.formula.matrix import Design
-from quadrat.design.formula.syntax import parse_formula
-from quadrat.design.sampling import Blocks, Sampling, numbered
+from quadrat.design.replicates import FEWEST, PLENTY
+from quadrat.design.sampling import Axis, Sampling, series, space
+from quadrat.reading.names import tokens
+from quadrat.reading.notes import as_yaml
 
-LEVEL, RESAMPLES = 0.01, 499
-MAX_SITES, MAX_SPECIES = 2000, 200
-"""Clustering that matters shows in this much of a table."""
-
-
-def _codes(column: "pd.Series[Any]") -> Integers:
-    return pd.factorize(column, use_na_sentinel=False)[0].astype(np.int64)
+STOP = 0.001
+"""A second reading stops the run, so it needs firmer evidence than one that is merely allowed for."""
 
 
-def _inside(groups: Integers, outer: Integers) -> bool:
-    """Whether each of the `groups` lies within one of the `outer` ones."""
-    return bool(numbered(groups, outer).max() == groups.max())
+@dataclass(frozen=True, eq=False)
+class Level:
+    name: str
+    codes: Integers
+    constant: list[str]
+    """The formula's columns that are constant in it."""
+
+    def nests_with(self, other: "Level") -> bool:
+        return inside(self.codes, other.codes) or inside(other.codes, self.codes)
 
 
-def _nested_terms(sites: pd.DataFrame, formula: str) -> dict[str, tuple[str, Integers]]:
-    """For each grouping column, fewest levels first: a term that is constant in its groups, and that term's values."""
-    parsed = parse_formula(formula)
-    terms = [term for term in parsed.terms if term.columns and set(term.columns) <= set(sites.columns)]
-    values = {term: numbered(*(_codes(sites[name]) for name in term.columns)) for term in terms}
-    numeric = set(sites.select_dtypes("number").columns)
-    found = {}
-    for name, column in sites.items() if terms else ():
-        if name in numeric and (name in parsed.columns or (column % 1 > 0).any()):
-            continue
-        groups = _codes(column)
-        last = groups.max()
-        nested = [
-            term for term in terms if name not in term.columns and values[term].any() and _inside(groups, values[term])
-        ]
-        # A column that only renames the levels of a term says nothing about plots. A measured covariate, though,
-        # may well have a value of its own in every plot.
-        renames = any(values[term].max() == last and (last < 4 or numeric.isdisjoint(term.columns)) for term in nested)
-        if nested and not renames and last < 0.8 * len(sites):
-            found[str(name)] = (nested[0].name, values[nested[0]])
-    return dict(sorted(found.items(), key=lambda item: sites[item[0]].nunique()))
+Nesting = list[Level]
+"""Outermost first. An inner level's labels may need the outer ones to tell its blocks apart."""
 
 
-def candidate_blocks(sites: pd.DataFrame, formula: str) -> list[str]:
-    """The grouping columns inside whose levels a term is constant, those with the fewest levels first."""
-    return list(_nested_terms(sites, formula))
+class Guard:
+    def __init__(self, design: Design, latent: Callable[[], Floats]) -> None:
+        """`latent` gives the residuals. It is called only if some column is suspect."""
+        self.design, self.sites, self._latent = design, design.sites, latent
 
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals(without(self.design.basis, self._latent()), self.design.basis)
 
-class Fitted(Protocol):
-    """What the guard asks of a model."""
+    def completed(self, stated: SamplingSettings) -> Sampling:
+        """`blocks: none` says that the sites are independent, and the guard then looks at nothing."""
+        sampling = Sampling.of(self.sites, stated)
+        if stated.blocks is not None and not column_names(stated.blocks):
+            return sampling
+        sampling, axes = self._with_blocks(sampling), []
+        if stated.coordinates is None and (names := suspects.coordinates(self.sites)):
+            axes.append(space(self.sites, names))
+        if stated.series is None and not sampling.blocks and (names := suspects.times(self.sites)):
+            with suppress(QuadratError):
+                axes.append(series(self.sites, names[0]))
+        axes = [axis for axis in axes if self._patchy(axis, sampling)]
+        ordered = sorted([*sampling.axes, *axes], key=lambda axis: axis.is_series)
+        return replace(sampling, axes=ordered, found=sampling.found + [name for axis in axes for name in axis.names])
 
-    @property
-    def design(self) -> Design: ...
-
-    def residuals_without(self, column: str, species: int) -> Floats: ...
-
-
-def refuse_clustered(model: Fitted, seed: int) -> None:
-    """Stop if the residuals of sites that share a level of a candidate column are more alike than chance allows."""
-    for name, finding in _clustered(model, seed, {}):
-        raise QuadratError(
-            f"{finding} Treating them as independent would give false findings. Under `test`, add `blocks: {name}`, "
-            "or `blocks: none` if the sites really are independent."
+    def _with_blocks(self, stated: Sampling) -> Sampling:
+        chain = [self._level(name, codes) for name, codes in stated.blocks.items()]
+        groupings, crossed = suspects.groupings(self.sites, self.design.formula), []
+        groupings = [one for one in groupings if one.name not in stated.blocks]
+        for nesting in self._readings([one for one in groupings if suspects.is_a_unit(one)]):
+            level = nesting[-1]
+            covering = [own for own in chain if inside(level.codes, own.codes)]
+            # Blocks that are stated, or already found, stay the replicates unless a term has still fewer.
+            uncovered = {*level.constant}.difference(*(own.constant for own in covering))
+            rival = not stated.blocks and not any(own.constant for own in chain)
+            if (chain and not uncovered and not rival) or not self._matters(level):
+                continue
+            if not (crossing := [own for own in chain if not all(map(own.nests_with, nesting))]):
+                distinct = {count(own.codes): own for own in [*nesting, *chain]}
+                chain = [distinct[size] for size in sorted(distinct)]
+            elif self._beyond(level, crossing[-1]) <= STOP:
+                # To stop on stated blocks would leave no way to choose between the two readings.
+                if not stated.blocks:
+                    raise QuadratError(_two_readings(chain, nesting))
+                crossed.append(level.name)
+        doubtful = [one for one in groupings if not suspects.is_a_unit(one)]
+        return replace(
+            stated,
+            blocks={level.name: level.codes for level in chain},
+            found=[level.name for level in chain if level.name not in stated.blocks],
+            doubtful=crossed + [one.name for one in doubtful if self.residuals.clustering(one.codes) <= STOP],
         )
 
+    def _level(self, name: str, codes: Integers) -> Level:
+        return Level(name, codes, suspects.constant_in(codes, self.sites, self.design.formula, name))
 
-def clustering_cautions(model: Fitted, blocks: Blocks, seed: int) -> list[str]:
-    """The same check of the columns whose groups the named `blocks` cut across."""
-    levels = Sampling.of(model.design.sites, blocks).blocks
-    found = _clustered(model, seed, levels) if levels else ()
-    return [
-        f"{finding} The `blocks` do not allow for that, so p-values may be far too small. Consider `blocks: {name}`."
-        for name, finding in found
-    ]
+    def _readings(self, groupings: list[suspects.Grouping]) -> list[Nesting]:
+        """Those in which a term is constant come first, and then the named units from the innermost."""
+        named = sorted((one for one in groupings if one.rank is not None), key=lambda one: (one.rank, count(one.codes)))
+        if all(inside(a.codes, b.codes) or inside(b.codes, a.codes) for a in named for b in named):
+            named.sort(key=lambda one: count(one.codes))
+        nestings: list[Nesting] = []
+        for one in named:
+            outer = nestings[-1] if nestings else []
+            cells = numbered(*(level.codes for level in outer[-1:]), one.codes)
+            if (
+                count(one.codes) < count(cells) < len(cells)
+                and count(one.codes) >= FEWEST
+                and self._same_throughout(one.codes, cells) <= STOP
+            ):
+                outer, cells = [], one.codes
+            if count(cells) < len(cells) and not (outer and count(cells) == count(outer[-1].codes)):
+                nestings.append(self._afresh(outer, self._level(one.name, cells)))
+        others = [[self._level(one.name, one.codes)] for one in groupings if one.rank is None]
+        others.sort(key=lambda nesting: count(nesting[-1].codes))
+        return sorted([*nestings[::-1], *others], key=lambda nesting: not nesting[-1].constant)
+
+    def _afresh(self, outer: Nesting, level: Level) -> Nesting:
+        """Plots may be numbered from 1 in each treatment. The numbers then mean nothing until the treatment is added."""
+        factors = [name for name in self.design.formula.columns if self.sites[name].dtype.kind not in "iuf"]
+        factors = [name for name in factors if name != level.name and suspects.TIMES.isdisjoint(tokens(name))]
+        for names in [] if level.constant or not factors else [factors, *([name] for name in factors)]:
+            nesting = list(outer)
+            for name in names:
+                own = numbered(*(each.codes for each in nesting[-1:]), suspects.codes(self.sites[name]))
+                if not nesting or count(own) > count(nesting[-1].codes):
+                    nesting.append(Level(name, own, []))
+            cells = numbered(nesting[-1].codes, level.codes)
+            if self.residuals.clustering(cells) <= LEVEL < self._same_throughout(level.codes, cells):
+                return [*nesting, self._level(level.name, cells)]
+        return [*outer, level]
+
+    def _same_throughout(self, labels: Integers, cells: Integers) -> float:
+        """The p-value for cells that share a label being alike, as they are if it names one unit in them all."""
+        return self.residuals.among(cells).clustering(labels[first_of(cells)])
+
+    def _matters(self, level: Level) -> bool:
+        """Whether the residuals cluster in it, in a way that would mislead a test."""
+        p_value, fitted = self.residuals.clustering(level.codes), self.residuals.fitted
+        # Blocks that are in the formula leave nothing in the residuals, but the user has said that they differ.
+        differ = level.name in self.design.formula.columns if np.isnan(p_value) else p_value <= LEVEL
+        if count(level.codes) >= FEWEST or level.constant:
+            return differ
+        # A few blocks do no harm unless the terms differ between them, or the terms' effects do.
+        if p_value <= LEVEL and Residuals(fitted[:, 1:], fitted[:, :1]).clustering(level.codes) <= LEVEL:
+            return True
+        within, columns = self.residuals.within(level.codes), self.design.formula.columns
+        cells = (numbered(level.codes, self._sides(name, level.codes)) for name in columns)
+        return any(within.clustering(own) <= LEVEL / len(columns) for own in cells)
+
+    def _sides(self, name: str, blocks: Integers) -> Integers:
+        """A factor's levels, or a covariate's two sides of its block's mean."""
+        if (column := self.sites[name]).dtype.kind not in "iuf":
+            return suspects.codes(column)
+        values = column.to_numpy(dtype=float)[:, None]
+        return numbered((values > means(values, blocks)[blocks])[:, 0])
+
+    def _beyond(self, level: Level, other: Level) -> float:
+        """The p-value of a level's clustering, once another's means are gone."""
+        values = self.residuals.values
+        return replace(self.residuals, values=values - means(values, other.codes)[other.codes]).clustering(level.codes)
+
+    def _patchy(self, axis: Axis, sampling: Sampling) -> bool:
+        """Whether neighbouring sites are alike, or else neighbouring blocks if there are plenty."""
+        residuals, points = self.residuals, axis.points
+        for level in sampling.blocks.values():
+            if count(level) >= PLENTY:
+                residuals, points = self.residuals.among(level), means(points, level)
+                break
+            residuals = self.residuals.within(level)
+        return residuals.clustering(patches(points)) <= LEVEL
 
 
-def _clustered(model: Fitted, seed: int, levels: dict[str, Integers]) -> Iterator[tuple[str, str]]:
-    for name, (term, values) in _nested_terms(model.design.sites, model.design.formula.text).items():
-        groups = _codes(model.design.sites[name])
-        units = (level for level in levels.values() if _inside(level, values))
-        if any(_inside(groups, unit) for unit in units):
-            continue
-        residuals = model.residuals_without(name, MAX_SPECIES)
-        order = np.argsort(groups, kind="stable")[:MAX_SITES]
-        starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)[1:]
-        # Sites change groups only among those with the same value of the term, unless most groups have their own.
-        strata = numbered(values[order] * (2 * values.max() < groups.max()))
-        exchange, stream = Exchange(np.arange(len(order)), strata), key(seed, "clusters", name)
-        moved = order[glm.permutations(Task("Checking for clusters", 1), exchange, stream, range(RESAMPLES))]
-        sums = (np.add.reduceat(residuals[rows], starts) for rows in [order, *moved])
-        between = np.array([(total**2).sum(axis=1) @ (1 / sizes) for total in sums])
-        if (p_value := np.mean(between >= between[0] * (1 - 1e-9))) <= LEVEL:
-            alike = f"sites that share a '{name}' are more alike than others (p = {p_value:.2g})"
-            yield name, f"'{term}' is constant inside each '{name}', and {alike}."
+def _two_readings(chain: Nesting, rival: Nesting) -> str:
+    last = rival[-1]
+    around = {count(own.codes): own.name for own in [*chain, *rival] if inside(last.codes, own.codes)}
+    first, second = [level.name for level in chain], [around[size] for size in sorted(around)]
+    constant = f", inside which {listing(last.constant)} is constant" if last.constant else ""
+    return (
+        f"Sites that share a '{first[-1]}' are alike, and so are those that share a '{last.name}'{constant}. The two "
+        "cut across each other, and only you know which are the replicates. Under `sampling`, write "
+        f"`blocks: {as_yaml(second)}` or `blocks: {as_yaml(first)}`."
+    )

@@ -1,34 +1,70 @@
 """What a test compares: a null model's columns, and the columns that it lacks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from quadrat.base.arrays import Flags, Floats
+from quadrat.base.algebra import alike_rows, count, in_order
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, suggestion
 from quadrat.design.formula.matrix import Design, independent, with_intercept
 from quadrat.design.formula.syntax import Term
 from quadrat.design.formula.variables import Factor, Variables
 
 MAX_PAIRWISE_LEVELS = 30
+"""They make 435 pairs, which already need 9,000 resamples each to pass Holm's adjustment."""
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
+    design: Design
     term: Term
     null: Floats
     tested: Floats
     """It has no columns when the null model already holds the term."""
+    involved: Flags
+    """The sites that it is about: all, or those at the two levels of a pair."""
     pair: tuple[str, str] | None = None
-    """The two levels compared, if this is a pairwise contrast."""
-    involved: Flags | None = None
-    """The sites at those levels."""
 
     @property
     def purpose(self) -> tuple[str, ...]:
         """What its random numbers depend on."""
         return (*sorted(self.term.labels), *(self.pair or ()))
+
+    @cached_property
+    def bases(self) -> tuple[Floats, Floats]:
+        """Orthonormal columns for the null model, and for what the term adds."""
+        both = in_order(np.hstack([self.null, self.tested]))
+        return both[:, : self.null.shape[1]], both[:, self.null.shape[1] :]
+
+    def margins(self) -> Floats:
+        """Orthonormal columns for the intercept and the terms that this one contains."""
+        return in_order(split(len(self.null), contained(self.design, self.term), self.tested[:, :0])[0])
+
+    @cached_property
+    def _variables(self) -> dict[str, Floats]:
+        variables, found = Variables(self.design.sites, self.design.sites), {}
+        for variable, label in zip(self.term.variables, self.term.labels, strict=True):
+            value = variables.evaluate(variable, label)
+            found[label] = np.eye(len(value.levels))[value.codes, 1:] if isinstance(value, Factor) else value
+        return found
+
+    @cached_property
+    def factors(self) -> dict[str, Integers]:
+        """The term's variables that are categories, as one with two values is however it is coded."""
+        levels = {label: alike_rows(columns) for label, columns in self._variables.items()}
+        return {label: own for label, own in levels.items() if count(own) == self._variables[label].shape[1] + 1}
+
+    def interacting(self) -> list[tuple[Floats, Floats]]:
+        """For each variable of an interaction, the `bases` that it would have as the only term."""
+        each = (in_order(split(len(own), [own], own[:, :0])[0]) for own in self._variables.values())
+        return [(basis[:, :1], basis[:, 1:]) for basis in each] if len(self._variables) > 1 else []
+
+
+def contained(design: Design, term: Term) -> list[Floats]:
+    return [block for other, block in zip(design.formula.terms, design.coded, strict=True) if other.key < term.key]
 
 
 def _without(design: Design, term: Term, terms: str) -> list[Floats]:
@@ -53,7 +89,7 @@ def term_hypotheses(design: Design, terms: str) -> list[Hypothesis]:
         if later.key < earlier.key:
             raise QuadratError(f"Sequential tests need '{later.name}' before '{earlier.name}' in the formula.")
     return [
-        Hypothesis(term, *split(len(design.sites), _without(design, term, terms), block))
+        Hypothesis(design, term, *split(len(block), _without(design, term, terms), block), np.ones(len(block), bool))
         for term, block in zip(design.formula.terms, design.coded, strict=True)
     ]
 
@@ -82,10 +118,11 @@ def pairwise_hypotheses(design: Design, name: str, terms: str) -> list[Hypothesi
     others = _without(design, term, terms)
     return [
         Hypothesis(
+            design,
             term,
             *split(len(dummies), [*others, np.delete(dummies, [a, b], axis=1)], dummies[:, [b]]),
-            (factor.levels[a], factor.levels[b]),
             np.isin(factor.codes, [a, b]),
+            (factor.levels[a], factor.levels[b]),
         )
         for a, b in combinations(range(len(factor.levels)), 2)
     ]

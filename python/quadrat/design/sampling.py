@@ -1,58 +1,110 @@
 """How the sites were collected. Every method asks this one value which of them are independent."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from quadrat.base.arrays import Flags, Integers
-from quadrat.base.errors import QuadratError
-from quadrat.config.models import block_names
+from quadrat.base.algebra import alike_rows, count, numbered
+from quadrat.base.arrays import Floats, Integers
+from quadrat.base.errors import QuadratError, listing
+from quadrat.config.models import SamplingSettings, column_names
 from quadrat.design.formula.variables import as_factor, site_column
+from quadrat.reading.names import tokens
 
-Blocks = str | Sequence[str] | None
+LONGITUDE, LATITUDE = {"lon", "long", "lng", "longitude"}, {"lat", "latitude"}
+EARTH_RADIUS = 6371.0
+"""In kilometres."""
 
 
-def numbered(*labels: Integers | Flags) -> Integers:
-    """Number the combinations of these labels from zero, in sorted order."""
-    combined = np.zeros(len(labels[0]), dtype=np.int64)
-    for label in labels:
-        combined = np.unique(combined * (int(label.max()) + 1) + label, return_inverse=True)[1]
-    return combined
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Where the sites lie in space, or in a series. Neighbours on it may be alike."""
+
+    names: list[str]
+    points: Floats
+    """Sites by dimensions: in the columns' own units, in kilometres for degrees, and in days for dates."""
+    is_series: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    blocks: dict[str, Integers]
+    blocks: dict[str, Integers] = field(default_factory=dict)
     """Each site's block at each level, outermost first."""
-    series: str | None = None
-    order: Integers | None = None
-    """Each site's rank along the series."""
+    axes: list[Axis] = field(default_factory=list)
+    """Space, and then the series."""
+    found: list[str] = field(default_factory=list)
+    """The columns among these that nobody stated, and that the guard found the residuals to follow."""
+    doubtful: list[str] = field(default_factory=list)
+    """Columns in which a term is constant and the residuals cluster, but which are not allowed for: they look like
+    covariates, or they cut across the stated blocks."""
 
     @classmethod
-    def of(cls, sites: pd.DataFrame, blocks: Blocks = None, series: str | None = None) -> Self:
-        """Inner blocks' labels may repeat between outer blocks."""
-        levels: dict[str, Integers] = {}
-        outer = np.zeros(len(sites), dtype=np.int64)
-        for name in block_names(blocks):
-            inner = numbered(outer, as_factor(site_column(sites, name)).codes)
-            if levels and inner.max() == outer.max():
-                raise QuadratError(
-                    f"'{name}' does not divide the blocks before it. List `blocks` from the outermost to the innermost."
-                )
-            outer = levels[name] = inner
-        return cls(levels, series, None if series is None else _order(sites, series))
+    def of(cls, sites: pd.DataFrame, settings: SamplingSettings) -> Self:
+        axes = [space(sites, names)] if (names := column_names(settings.coordinates)) else []
+        axes += [series(sites, name) for name in column_names(settings.series)]
+        return cls(block_levels(sites, column_names(settings.blocks)), axes)
+
+    @property
+    def independent(self) -> bool:
+        return not (self.blocks or self.axes)
+
+    @property
+    def locations(self) -> Integers:
+        """Sites at one place, or else at one time, share a number."""
+        return alike_rows(self.axes[0].points)
 
 
-def _order(sites: pd.DataFrame, series: str) -> Integers:
-    column = site_column(sites, series)
-    if column.dtype.kind not in "iufM" and not getattr(column.dtype, "ordered", False):
+def block_levels(sites: pd.DataFrame, names: list[str]) -> dict[str, Integers]:
+    """Inner blocks' labels may repeat between outer blocks."""
+    levels: dict[str, Integers] = {}
+    outer = np.zeros(len(sites), dtype=np.int64)
+    for name in names:
+        inner = numbered(outer, as_factor(site_column(sites, name)).codes)
+        if levels and count(inner) == count(outer):
+            raise QuadratError(
+                f"'{name}' does not divide the blocks before it. List `blocks` from the outermost to the innermost."
+            )
+        outer = levels[name] = inner
+    return levels
+
+
+def space(sites: pd.DataFrame, names: list[str]) -> Axis:
+    """Columns that are named as longitude and latitude become points on a sphere."""
+    columns = [site_column(sites, name) for name in names]
+    if len(names) > 3 or any(column.dtype.kind not in "iuf" or not np.isfinite(column).all() for column in columns):
+        raise QuadratError(
+            f"`coordinates` must name up to three columns of numbers, such as [east, north], not {listing(names)}. "
+            "Write longitude and latitude in decimal degrees."
+        )
+    points = np.column_stack(columns).astype(float)
+    east, north = ([k for k, name in enumerate(names) if words & {*tokens(name)}] for words in (LONGITUDE, LATITUDE))
+    if len(names) == 2 and east and north and east != north and np.abs(points[:, north[0]]).max() <= 90:
+        longitude, latitude = np.radians(points[:, [east[0], north[0]]].T)
+        around = np.cos(latitude) * [np.cos(longitude), np.sin(longitude)]
+        points = EARTH_RADIUS * np.column_stack([*around, np.sin(latitude)])
+    return _varying(Axis(names, points))
+
+
+def series(sites: pd.DataFrame, name: str) -> Axis:
+    column = site_column(sites, name)
+    if column.dtype.kind in "iuf":
+        times = column.to_numpy(dtype=float)
+    elif getattr(column.dtype, "ordered", False):
+        times = column.cat.codes.to_numpy(dtype=float)
+    else:
         try:
-            column = pd.to_datetime(column.astype(str), format="ISO8601")
+            dates = pd.to_datetime(column.astype(str), format="ISO8601", utc=True)
         except ValueError:
             raise QuadratError(
-                f"The series '{series}' has no clear order. Give it numbers, or dates such as 2024-03-31."
+                f"The series '{name}' has no clear order. Give it numbers, or dates such as 2024-03-31."
             ) from None
-    return as_factor(column).codes
+        times = (dates - dates.min()).dt.total_seconds().to_numpy() / 86_400
+    return _varying(Axis([name], times[:, None], is_series=True))
+
+
+def _varying(axis: Axis) -> Axis:
+    if not 0 < np.ptp(axis.points, axis=0).max() < np.inf:
+        raise QuadratError(f"The sites must have finite and different values of {listing(axis.names)}.")
+    return axis

@@ -52,6 +52,10 @@ class NegativeBinomial(Counts):
         return cls(moments=settings.dispersion == "moments")
 
     @property
+    def estimates_spread(self) -> bool:
+        return True
+
+    @property
     def shape_methods(self) -> str:
         if self.moments:
             return "Theta was estimated once for each species from its mean and variance, and then held."

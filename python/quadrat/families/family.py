@@ -71,14 +71,14 @@ class Family(ABC):
         return self.values != "continuous"
 
     @property
-    def scaled(self) -> bool:
-        """Whether the variance is a function of the mean times a free dispersion."""
+    def estimates_spread(self) -> bool:
+        """Whether the variance has a parameter of its own, whose estimate uses up degrees of freedom."""
         return self.values != "discrete"
 
     @property
     def spread_is_free(self) -> bool:
         """Whether the values' spread is estimated apart from their mean, so that a constant species has no interval."""
-        return self.scaled
+        return self.values != "discrete"
 
     def degenerate(self, value: Floats, trials: Floats) -> Flags | bool:
         """Whether a species with this value at every site takes the fit to a limit in which nothing varies."""
@@ -87,6 +87,10 @@ class Family(ABC):
     def units(self, shapes: Shapes) -> Floats:
         """Each species' natural step on the link's scale. Only an identity link has the data's units."""
         return np.ones_like(shapes.dispersion)
+
+    def bounded_step(self, step: Floats) -> Floats:
+        """A Newton step of an effect that is estimated apart from the solver. A long one could overshoot."""
+        return step if self.link == "identity" else step.clip(-1, 1)
 
     def is_saturated(self, trials: Floats) -> bool:
         """Whether it can give a species' values any frequencies at all."""

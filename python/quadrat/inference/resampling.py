@@ -1,6 +1,6 @@
-"""A community test, laid out before any resample is drawn."""
+"""The resamples of one hypothesis, and how often they reach what was observed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,33 +9,59 @@ from numpy.typing import ArrayLike
 
 from quadrat._core import glm
 from quadrat.base.arrays import Floats, Integers
-from quadrat.base.seeds import key, share_of
+from quadrat.base.runtime import Task
+from quadrat.base.seeds import Key
 from quadrat.config.models import TestSettings
-from quadrat.design.enumeration import enumerated
-from quadrat.design.exchange import Test, movement
 from quadrat.design.hypotheses import Hypothesis
+from quadrat.design.pieces import Pieces, split_term
 from quadrat.design.sampling import Sampling
-from quadrat.models.model import Model
-from quadrat.models.solver import Responses
+from quadrat.inference.scores import Scores, levelled, null_scores
+from quadrat.models.solver import Fits, Responses
+
+LANES = 8
+BATCH = 2_000_000
+"""The numbers in one batch of resamples, so that memory does not grow with their number."""
+TIE = 1e-4
+"""A resample this close below a species' statistic ties with it. It is ten times the solver's greatest error."""
+
+
+class Trap(NamedTuple):
+    responses: Responses
+    null: Floats
+    tested: Floats
+    statistic: str
 
 
 class Tally(NamedTuple):
-    """Running counts, whose size does not depend on the number of resamples. Those of separate jobs add."""
+    """Counts of resamples, whose size does not depend on their number. Those of separate jobs add."""
 
-    ladder: Integers
-    """The resamples, by the least factor that would raise their sum to the observed one."""
+    observed: Floats
+    """Each species' statistic; NaN if its fit failed."""
+    community: int
+    """The resamples that reach their sum."""
     reached: Integers
-    """By species, the resamples that reach its statistic."""
+    """By species, those that reach its statistic."""
     stepdown: Integers
-    """Those that do so with the greatest statistic among the species that rank no higher."""
+    """Those that do so with the greatest statistic of the species that rank no higher (Westfall and Young 1993)."""
     failed: Integers
+    """Those whose fit failed. Each counts as reaching any statistic."""
 
+    @classmethod
+    def of(cls, statistics: Floats) -> "Tally":
+        """From species by versions, of which the first is the observed one."""
+        observed = statistics[:, 0].clip(0)
+        order = np.argsort(observed, kind="stable")[: np.count_nonzero(~np.isnan(observed))]
+        values, least = statistics[order, 1:], observed[order, None] * (1 - 1e-9) - TIE
+        values[failed := np.isnan(values)] = np.inf
+        community = values.sum(axis=0) >= observed[order].sum() * (1 - 1e-9) - TIE * np.sqrt(len(order))
+        counts = np.zeros((3, len(observed)), np.int64)
+        for row, flags in zip(counts, (values >= least, np.maximum.accumulate(values) >= least, failed), strict=True):
+            row[order] = np.count_nonzero(flags, axis=1)
+        return cls(observed, int(community.sum()), *counts)
 
-class Verdict(NamedTuple):
-    statistics: Floats
-    tally: Tally
-    correction: float
-    p_value: float
+    @classmethod
+    def joined(cls, parts: "Sequence[Tally]") -> "Tally":
+        return cls(parts[0].observed, *(np.sum(own, axis=0) for own in zip(*(part[1:] for part in parts), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,52 +69,90 @@ class TermTest:
     """How one hypothesis is tested."""
 
     hypothesis: Hypothesis
-    responses: Responses
-    test: Test
+    pieces: Pieces
+    trapped: bool
+    """The PIT-trap redraws the values of independent sites, and leaves the term as it is."""
+    statistic: str
     resamples: int
-    moves: str
-    """In words; empty when all sites move freely."""
-    enumerated: bool
-    converged: bool = True
-    """Whether any site effects did."""
+
+    @classmethod
+    def of(
+        cls,
+        hypothesis: Hypothesis,
+        sampling: Sampling,
+        responses: Responses,
+        settings: TestSettings,
+        permutations: ArrayLike | None = None,
+    ) -> "TermTest":
+        pieces = split_term(hypothesis, sampling, responses.known, settings.resamples, permutations)
+        trapped = settings.scheme == "pit_trap" and sampling.independent
+        resamples = settings.resamples if trapped and permutations is None else pieces.moves.resamples
+        return cls(hypothesis, pieces, trapped, settings.statistic, resamples)
+
+    @property
+    def floor(self) -> float:
+        return 0.0 if self.trapped else self.pieces.moves.floor
+
+    @property
+    def replicates(self) -> int:
+        return len(np.unique(self.pieces.replicates.unit[self.hypothesis.involved]))
 
     @property
     def scheme(self) -> str:
-        label = f"{self.test.scheme} {self.moves}".strip()
-        return f"{label}, all {self.resamples + 1} enumerated" if self.enumerated else label
+        """A label for the table."""
+        replicates, moves = self.pieces.replicates, self.pieces.moves
+        if self.trapped:
+            return "pit_trap" if self.pieces.given is None else "pit_trap as given"
+        parts = [moves.name if self.pieces.given is None else "permutation as given"]
+        if replicates.names:
+            parts.append(f"of {' by '.join(replicates.names)}")
+        if replicates.stratum_name and replicates.stratum_name not in replicates.names:
+            parts.append(f"within {replicates.stratum_name}")
+        if replicates.axes:
+            parts.append(f"in patterns along {', '.join(name for axis in replicates.axes for name in axis.names)}")
+        return " ".join(parts) + (f", all {self.resamples + 1} enumerated" if moves.enumerated else "")
 
-    def shard(self, model: Model, seed: int, shard: int, shards: int) -> Tally:
-        """One job's share of the resamples."""
-        return self._run(model, seed, None, share_of(self.resamples, shard, shards), None).tally
+    def p_values(self, reached: ArrayLike) -> Floats:
+        return np.asarray(np.maximum((1 + np.asarray(reached)) / (1 + self.resamples), self.floor))
 
-    def finish(self, model: Model, seed: int, threads: int | None, shards: Sequence[Tally] = ()) -> Verdict:
-        """Add up the shards, or with none draw all the resamples here, and find the p-value."""
-        ladders = np.sum([shard.ladder for shard in shards], axis=0) if shards else np.empty(0, dtype=np.int64)
-        own = self._run(model, seed, threads, range(0 if shards else self.resamples), ladders)
-        return own._replace(tally=Tally(*(np.sum(counts, axis=0) for counts in zip(own.tally, *shards, strict=True))))
+    def tally(self, task: Task, responses: Responses, fits: Fits, key: Key, numbers: range) -> Tally:
+        """`fits` are those of the null model."""
+        if self.trapped:
+            return self.counted(task, len(fits.rank), numbers, lambda own: self.redrawn(task, responses, key, own))
+        scores = levelled(null_scores(task, responses, self.hypothesis.null, fits, self.pieces), self.pieces)
+        unfitted = np.where(fits.converged, 0, np.nan)[:, None]
+        return self.counted(task, len(fits.rank), numbers, lambda own: self.moved(task, scores, key, own) + unfitted)
 
-    def _run(self, model: Model, seed: int, threads: int | None, numbers: range, others: Integers | None) -> Verdict:
-        hypothesis, none = self.hypothesis, np.zeros(len(self.responses.values), np.int64)
-        if not hypothesis.tested.size:
-            return Verdict(np.full(len(none), np.nan), Tally(none[:0], none, none, none), np.nan, np.nan)
-        task = model.task(f"Testing {' against '.join(hypothesis.pair or [hypothesis.term.name])}", threads)
-        found = glm.test(task, self.responses, self.test, key(seed, "test", *hypothesis.purpose), numbers, others)
-        return Verdict(tally=Tally(**found.pop("tally")), **found)
+    def score_statistics(self, task: Task, responses: Responses, fits: Fits) -> Floats:
+        """Rao's statistic of each species, as it is reported."""
+        scores = null_scores(task, responses, self.hypothesis.null, fits, self.pieces)
+        return np.where(fits.converged, glm.score_statistics(task, scores, self.pieces.observed[None].copy())[:, 0], np.nan)
 
+    def counted(self, task: Task, species: int, numbers: range, statistics: Callable[[range], Floats]) -> Tally:
+        step = LANES * max(BATCH // max(self.pieces.observed.size, species) // LANES, 1)
+        if self.trapped:
+            step = min(step, 128 * LANES)  # Its resamples are slow, and progress shows between batches.
+        parts: list[Tally] = []
+        for start in range(0, max(len(numbers), 1), step):
+            parts = [Tally.joined([*parts, Tally.of(statistics(numbers[start : start + step]))])]
+            task.report(start + step, len(numbers))
+        return parts[0]
 
-def plan(
-    responses: Responses,
-    sampling: Sampling,
-    hypothesis: Hypothesis,
-    settings: TestSettings,
-    permutations: ArrayLike | None,
-) -> TermTest:
-    moves = movement(hypothesis, sampling, permutations)
-    exchange, every = moves.exchange, None
-    if exchange.listed is None and (settings.scheme == "permutation" or exchange.cyclic):
-        rows = np.column_stack([hypothesis.null, hypothesis.tested, responses.offset[0], responses.trials])
-        exchange = exchange._replace(listed=(every := enumerated(exchange, rows, settings.resamples)))
-    resamples = settings.resamples if exchange.listed is None else len(exchange.listed)
-    test = Test(hypothesis.null, hypothesis.tested, exchange, settings.scheme, settings.statistic)
-    resamples = resamples if hypothesis.tested.size else 0
-    return TermTest(hypothesis, responses, test, resamples, moves.description, every is not None)
+    def moved(self, task: Task, scores: Scores, key: Key, numbers: range) -> Floats:
+        columns = [self.pieces.observed[None]]
+        if numbers:
+            columns.append(self.pieces.moves.columns(task, key, numbers))
+        return glm.score_statistics(task, scores, np.ascontiguousarray(np.concatenate(columns)))
+
+    def redrawn(self, task: Task, responses: Responses, key: Key, numbers: range) -> Floats:
+        first, skipped = divmod(numbers.start, LANES)
+        whole = range(first * LANES, -(-numbers.stop // LANES) * LANES)
+        sites = np.flatnonzero(self.hypothesis.involved)
+        donors = np.tile(np.arange(len(self.hypothesis.null), dtype=np.uint32), (len(whole), 1))
+        if (given := self.pieces.given) is not None:
+            donors[:] = given.take(whole, axis=0, mode="wrap")
+        else:
+            donors[:, sites] = sites[(glm.uniforms(task, len(sites), key, whole) * len(sites)).astype(int)]
+        trap = Trap(responses, self.hypothesis.null, self.hypothesis.tested, self.statistic)
+        found = glm.trap_statistics(task, trap, donors, key, first)
+        return np.hstack([found[:, :1], found[:, 1 + skipped :][:, : len(numbers)]])

@@ -1,104 +1,110 @@
-"""The surveys that calibration simulates: the user's null model, at their own or another number of sites."""
+"""The surveys that calibration simulates: the user's null model, with all the dependence that their residuals show."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from quadrat.base.algebra import count, first_of, numbered
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError
-from quadrat.config.models import CalibrationSettings, TestSettings
-from quadrat.design.exchange import Test, random_levels
-from quadrat.design.hypotheses import Hypothesis, split, term_hypotheses
-from quadrat.design.sampling import Sampling, numbered
-from quadrat.families.family import Family
-from quadrat.inference.resampling import plan
-from quadrat.models.copula import Copula, estimate_copula
+from quadrat.config.models import CalibrationSettings, column_names
+from quadrat.design.components import components, estimate_shares
+from quadrat.design.hypotheses import Hypothesis, term_hypotheses
+from quadrat.design.sampling import Sampling
+from quadrat.inference.community import Layout
+from quadrat.inference.resampling import TermTest
+from quadrat.models.copula import Copula, latent_scores, species_loadings
 from quadrat.models.model import Model
-from quadrat.models.solver import Cells, fit_species
-
-
-class Study(NamedTuple):
-    cells: Cells
-    copula: Copula
-    effect: Floats
-    offset: Floats
-    test: Test
-    resamples: int
-    shortcuts: list[Family]
+from quadrat.models.solver import Cells, Responses
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    hypothesis: Hypothesis
+    test: TermTest
+    responses: Responses
+    """All but the values."""
+    cells: Cells
+    copula: Copula
     effect: float
-    study: Study
+    relative: bool
 
     @property
     def sites(self) -> int:
-        return len(self.hypothesis.null)
+        return len(self.test.hypothesis.null)
 
 
-def scenarios(
-    model: Model, test: TestSettings, settings: CalibrationSettings, permutations: ArrayLike | None, threads: int | None
-) -> Iterator[Scenario]:
-    if test.composition:
-        raise QuadratError("Calibration simulates tests of abundance. Run it in an analysis without `composition`.")
+def scenarios(layout: Layout, settings: CalibrationSettings, permutations: ArrayLike | None) -> Iterator[Scenario]:
+    model, task = layout.model, layout.submodels.task
     if permutations is not None and settings.sites:
         raise QuadratError("Your `permutations` fit only your own sites, so calibration cannot try other `sites`.")
-    if not model.informative.any():
+    if not (used := model.informative).any():
         raise QuadratError("No species varies between the sites, so there is nothing to simulate.")
-    test = test.model_copy(update={"resamples": settings.resamples, "pairwise": None})
-    task, family = model.task("Fitting the null model", threads), model.responses.family
-    responses = model.responses.of(model.informative)
-    sampling = Sampling.of(model.sites, test.blocks, test.series)
-    for hypothesis in (each for each in term_hypotheses(model.design, test.terms) if each.tested.size):
-        cells = fit_species(task, responses, hypothesis.null).cells(responses, hypothesis.null)
-        eta = np.where(np.isnan(responses.values), np.nan, cells.eta)
-        levels = random_levels(hypothesis, sampling)
-        copula = estimate_copula(task, responses, cells, list(levels.values()))
-        own = replace(sampling, blocks=levels)
+    responses, shown = model.responses.of(used), _as_shown(model)
+    scores = latent_scores(task, model.responses, model.cells())[used]
+    shares, loadings = estimate_shares(shown, model.design.basis, scores), species_loadings(scores)
+    for position, hypothesis in enumerate(layout.hypotheses):
+        if not hypothesis.tested.size:
+            continue
+        cells = layout.submodels.fits(hypothesis.null).cells(model.responses, hypothesis.null)
+        eta = np.where(np.isnan(responses.values), np.nan, cells.eta[used])
         # Whole blocks can round two sizes to one, and then the user's own sites stand.
-        designs = (_resized(own, hypothesis, size) for size in [*settings.sites, len(model.sites)])
-        for size, (rows, resampled) in sorted({len(design[0]): design for design in designs}.items()):
-            null, tested = split(len(rows), [hypothesis.null[rows, 1:]], hypothesis.tested[rows])
-            if not tested.size or null.shape[1] + tested.shape[1] >= len(rows):
+        sizes = (_resized(shown, hypothesis, size) for size in [*settings.sites, len(model.sites)])
+        for size, (rows, copies) in sorted({len(own[0]): own for own in sizes}.items()):
+            design, there = model.design.of(rows), responses.at(rows)
+            resized = term_hypotheses(design, layout.settings.terms)[position]
+            if not resized.tested.size or design.basis.shape[1] >= size:
                 raise QuadratError(
                     f"{size} sites are too few to test '{hypothesis.term.name}'. Raise it in `calibration.sites`."
                 )
-            resized = replace(hypothesis, null=null, tested=tested)
-            there = responses._replace(offset=responses.offset.take(rows, axis=1), trials=responses.trials[rows])
-            planned = plan(there, resampled, resized, test, permutations)
-            groups = [*resampled.blocks.values(), np.arange(len(rows))]
-            # Uncorrelated columns that together have variance one, so an effect means the same for every term.
-            unit = np.linalg.qr(tested - tested.mean(axis=0)).Q * np.sqrt(len(rows) / tested.shape[1])
-            at_sites = cells._replace(eta=eta.take(rows, axis=1), trials=there.trials)
+            test = TermTest.of(resized, _repeated(model.sampling, rows, copies), there, layout.settings, permutations)
+            copula = Copula(loadings, components(_repeated(shown, rows, copies), design.basis, shares))
+            at_sites = Cells(model.family, eta.take(rows, axis=1), there.trials, cells.shapes.of(used))
             for effect in sorted({0.0, *settings.effects}):
-                study = Study(
-                    at_sites,
-                    copula._replace(groups=groups),
-                    effect * unit,
-                    there.offset,
-                    planned.test,
-                    planned.resamples,
-                    family.shortcuts(),
-                )
-                yield Scenario(resized, effect, study)
+                yield Scenario(test, there, at_sites, copula, effect, bool(model.stated.relative))
 
 
-def _resized(sampling: Sampling, hypothesis: Hypothesis, size: int) -> tuple[Integers, Sampling]:
-    """About `size` sites, in whole outer blocks taken evenly along the term. A repeated block counts as a new one."""
-    sites, levels = len(hypothesis.null), sampling.blocks
-    if size == sites:
-        return np.arange(size), sampling
-    outer = next(iter(levels.values()), np.arange(sites))
-    members = np.split(np.argsort(outer, kind="stable"), np.cumsum(np.bincount(outer))[:-1])
-    order = np.lexsort(np.hstack([hypothesis.null, hypothesis.tested])[[block[0] for block in members]].T)
-    wanted = max(round(size * len(members) / sites), 1)
-    taken = [members[order[int((k + 0.5) * len(members) / wanted)]] for k in range(wanted)]
-    rows, copies = np.concatenate(taken), np.arange(wanted).repeat([len(block) for block in taken])
-    blocks = {name: numbered(copies, level[rows]) for name, level in levels.items()}
-    along = None if sampling.order is None else numbered(sampling.order[rows], copies)
-    return rows, replace(sampling, blocks=blocks, order=along)
+def _as_shown(model: Model) -> Sampling:
+    """The test's sampling, but with what the guard finds where the test was told not to look."""
+    silenced = {
+        name: None for name, own in model.stated if name != "relative" and own is not None and not column_names(own)
+    }
+    if not silenced:
+        return model.sampling
+    stated = model.stated.model_copy(update=silenced)
+    try:
+        return replace(model, stated=stated, known=model.fits).sampling
+    except QuadratError:
+        return model.sampling
+
+
+def _resized(sampling: Sampling, hypothesis: Hypothesis, size: int) -> tuple[Integers, Integers]:
+    """About `size` sites, in whole outer blocks taken evenly along the term; and which copy of its block each is in."""
+    sites = np.arange(len(hypothesis.null))
+    if size == len(sites):
+        return sites, np.zeros_like(sites)
+    outer = next(iter(sampling.blocks.values()), sites)
+    members = np.split(np.argsort(outer, kind="stable"), np.bincount(outer).cumsum()[:-1])
+    order = np.lexsort(np.hstack([hypothesis.null, hypothesis.tested])[first_of(outer)].T)
+    wanted = max(round(size * count(outer) / len(sites)), 1)
+    places = ((np.arange(wanted) + 0.5) * count(outer) / wanted).astype(int)
+    taken = [members[block] for block in order[places]]
+    copies = np.arange(wanted) - np.searchsorted(places, places)
+    return np.concatenate(taken), copies.repeat([len(block) for block in taken])
+
+
+def _repeated(sampling: Sampling, rows: Integers, copies: Integers) -> Sampling:
+    """A repeated block counts as a new one. Its copies lie in areas like the first, beside it."""
+
+    def beside(points: Floats) -> Floats:
+        moved = points[rows]
+        moved[:, 0] += copies * np.ptp(points, axis=0).max() * (1 + 1 / len(points))
+        return moved
+
+    blocks = {name: numbered(copies, level[rows]) for name, level in sampling.blocks.items()}
+    axes = [
+        replace(axis, points=axis.points[rows] if axis.is_series and blocks else beside(axis.points))
+        for axis in sampling.axes
+    ]
+    return replace(sampling, blocks=blocks, axes=axes)

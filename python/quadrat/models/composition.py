@@ -1,37 +1,106 @@
-"""A free total for each site, which turns a test of abundance into one of relative abundance."""
+"""A free total for each site, for tables in which only shares mean anything.
+
+Shares cannot tell a rise in some species from a fall in all the others. The totals are therefore set so that the
+typical species does not respond to any term, and a bloom of a few leaves the rest as they were.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from quadrat.base.algebra import ROUNDING, in_order
 from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
+from quadrat.design.formula.matrix import Design
+from quadrat.design.hypotheses import contained, split
 from quadrat.families.family import TINY
-from quadrat.models.solver import SETTLED, Responses, fit_species
+from quadrat.models.solver import SETTLED, Responses, derivatives, fit_species
 
 ROUNDS = 200
 """Alternation converges linearly, as a rule in a few tens of rounds."""
+BIWEIGHT = 4.685
+"""Tukey's cut-off, in standard errors, which keeps 95% of the efficiency of a mean."""
 
 
-def with_site_effects(task: Task, responses: Responses, null: Floats) -> tuple[Responses, bool]:
-    """Add to the offset the site effects that all species share under the null model, and say if they converged.
+class Depths(NamedTuple):
+    effects: Floats
+    """On the link's scale."""
+    converged: bool
 
-    The species' fits alternate with a Newton step for each site. An empty site's effect runs to minus infinity,
-    so it stops where the site no longer counts.
+
+def with_depths(task: Task, responses: Responses, design: Design) -> tuple[Responses, Depths]:
+    """Add each site's effect to the offset. Where nothing was found there are no shares, so the site is missing."""
+    values, start = responses.values, np.zeros(len(design.matrix))
+    if responses.family.link == "log":
+        totals = np.nansum(values, axis=0)
+        responses = responses._replace(values=np.where(totals > 0, values, np.nan))
+        if not totals.any():
+            raise QuadratError("Nothing was found at any site, so there are no shares for `relative` to compare.")
+        start = np.log(np.where(totals > 0, totals, totals.max())) - responses.offset[0]
+    effects, converged = site_effects_of(task, responses.shifted(start), design.matrix)
+    effects += start + _typical_response(task, responses.shifted(start + effects), design)
+    seen = ~np.isnan(responses.values).all(axis=0)
+    effects = np.where(seen, effects - effects[seen].mean(), 0)
+    return responses.shifted(effects), Depths(effects, converged)
+
+
+def site_effects_of(task: Task, responses: Responses, design: Floats) -> Depths:
+    """The effects that all species share, by maximum likelihood: their fits alternate with a step for each site.
+
+    An empty site's effect runs to minus infinity, so it stops where the site no longer counts.
     """
     if len(responses.values) < 2:
-        raise QuadratError("`composition` compares species with each other, so it needs at least two.")
-    # Theta is held at its estimate without site effects. Left free, one species' could run to infinity as the
-    # site effects came to fit that species alone; so could a Gaussian's or gamma's precision.
-    shapes, effects, family = fit_species(task, responses, null).shapes, np.zeros(len(null)), responses.family
+        raise QuadratError("`relative` compares species with each other, so it needs at least two.")
+    # The shapes are held at their estimates without site effects. Left free, one species' theta or precision could
+    # run to infinity as the site effects came to fit that species alone.
+    shapes, effects = fit_species(task, responses, design).shapes, np.zeros(len(design))
     varies = np.fmax.reduce(responses.values, axis=1) > np.fmin.reduce(responses.values, axis=1)
-    # A step is exact under an identity link. Under the others, a long one could overshoot.
-    longest = np.inf if family.link == "identity" else 1.0
     for _ in range(ROUNDS):
-        fits = fit_species(task, responses._replace(offset=responses.offset + effects), null, shapes, derivatives=True)
-        held = fits.dispersion[varies] / shapes.dispersion[varies] if family.values == "continuous" else varies[varies]
-        score, weight = held @ fits.score[varies], held @ fits.weight[varies]
-        step = (score / (weight + TINY)).clip(-longest, longest)
-        effects += step
+        cells = fit_species(task, responses.shifted(effects), design, shapes).cells(responses.shifted(effects), design)
+        cells = cells._replace(shapes=cells.shapes._replace(dispersion=shapes.dispersion))
+        score, weight = (own[varies].sum(axis=0) for own in derivatives(task, responses, cells, expected=False))
+        effects += (step := responses.family.bounded_step(score / (weight + TINY)))
         if converged := bool((step * score).max() < SETTLED):
             break
-    return responses._replace(offset=responses.offset + effects), converged
+    return Depths(effects, converged)
+
+
+def _typical_response(task: Task, responses: Responses, design: Design) -> Floats:
+    """At each site, the sum over terms of the centre of the species' effects."""
+    # A term's columns are taken apart from those that it contains, so that no origin or reference level matters.
+    blocks = [design.basis[:, :1]]
+    for position, term in enumerate(design.formula.terms):
+        margins, own = split(
+            len(design.matrix), contained(design, term), design.matrix[:, design.assignment == position]
+        )
+        blocks.append(in_order(np.hstack([margins, own]))[:, margins.shape[1] :])
+    columns = np.hstack(blocks)
+    fits = fit_species(task, responses, design.matrix)
+    weights = derivatives(task, responses, fits.cells(responses, design.matrix)).weight
+    used = fits.converged & (weights.sum(axis=1) > ROUNDING)
+    coefficients = fits.coefficients[used] @ np.linalg.lstsq(columns, design.matrix)[0].T
+    information = np.array([(columns.T * weight) @ columns for weight in weights[used]])
+    ridge = ROUNDING**2 * np.trace(information, axis1=1, axis2=2)[:, None, None] * np.eye(columns.shape[1])
+    covariance, ends = np.linalg.inv(information + ridge), np.cumsum([block.shape[1] for block in blocks])
+    spans = zip(blocks[1:], map(slice, ends, ends[1:]), strict=True)
+    shifts = [block @ _centre(coefficients[:, own], covariance[:, own, own]) for block, own in spans if block.size]
+    return np.asarray(sum(shifts, np.zeros(len(columns))))
+
+
+def _centre(estimates: Floats, covariances: Floats) -> Floats:
+    """Tukey's biweight of the species' estimates, each weighed by its precision, from their spatial median."""
+    from scipy.special import chdtri
+
+    precisions, width = np.linalg.pinv(covariances, hermitian=True), estimates.shape[1]
+    pulls, weights = np.einsum("jab,jb->ja", precisions, estimates), np.ones(len(estimates))
+    sizes = np.trace(precisions, axis1=1, axis2=2)
+    telling = sizes > ROUNDING * np.median(sizes)
+    # Reweighting converges linearly. Thirty rounds of each kind bring it well within the centre's own error.
+    for redescending in [False] * 30 + [True] * 30:
+        centre = np.linalg.lstsq(np.tensordot(weights, precisions, 1), weights @ pulls)[0]
+        distance = np.sqrt(np.einsum("ja,jab,jb->j", estimates - centre, precisions, estimates - centre).clip(0))
+        spread = max(np.median(distance[telling]) / np.sqrt(chdtri(width, 0.5)), 1)
+        reach = spread * (BIWEIGHT + np.sqrt(width) - 1)
+        weights = (1 - (distance / reach) ** 2).clip(0) ** 2 if redescending else 1 / np.maximum(distance, 1)
+    return np.asarray(centre)

@@ -1,12 +1,13 @@
-"""What species and blocks share beyond a model's covariates, as a Gaussian copula to simulate from."""
+"""What species and sites share beyond a model's covariates, as a Gaussian copula to simulate from."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from quadrat._core import glm
-from quadrat.base.arrays import Floats, Integers
+from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
+from quadrat.design.components import Component
 from quadrat.models.solver import Cells, Responses
 
 MOST_SHARED = 0.95
@@ -15,10 +16,23 @@ MOST_SHARED = 0.95
 
 class Copula(NamedTuple):
     loadings: Floats
-    groups: list[Integers]
-    """Each site's group at each level of blocking; the last level is the sites themselves."""
-    shares: list[Floats]
-    """Each species' share of its latent variance at each level."""
+    """Species by common factors. What a row's squares leave of one is the species' own variance."""
+    components: list[Component]
+    """What the sites share, each with its share of the latent variance."""
+
+    def draw(self, random: np.random.Generator, sites: int) -> Floats:
+        """Species by sites of standard normal values."""
+        own = np.sqrt(1 - (self.loadings**2).sum(axis=1, keepdims=True))
+
+        def correlated(columns: int) -> Floats:
+            common = self.loadings @ random.standard_normal((self.loadings.shape[1], columns))
+            return np.asarray(common + own * random.standard_normal((len(own), columns)))
+
+        rest = max(1 - sum(part.variances().mean() for part in self.components), 1 - MOST_SHARED)
+        latent = np.sqrt(rest) * correlated(sites) + sum(
+            part.spread(correlated(part.width)) for part in self.components
+        )
+        return np.asarray(latent / np.sqrt(rest + sum(part.variances() for part in self.components)))
 
 
 def latent_scores(task: Task, responses: Responses, cells: Cells) -> Floats:
@@ -32,24 +46,16 @@ def latent_scores(task: Task, responses: Responses, cells: Cells) -> Floats:
     return np.nan_to_num(np.where(mass > 1e-6, mean, middle)).clip(-6, 6)
 
 
-def estimate_copula(task: Task, responses: Responses, cells: Cells, blocks: list[Integers]) -> Copula:
-    """Common factors of the latent scores, and each species' share of variance at each level of blocks.
+def species_loadings(scores: Floats) -> Floats:
+    """Common factors of the latent scores.
 
     A coarse value hides part of its latent normal: scores with variance v keep only sqrt(v) of each correlation,
-    so estimates are scaled back up by that.
+    so estimates are scaled back up by that, as far as a tenth of the variance can bear.
     """
-    scores = latent_scores(task, responses, cells)
-    species, sites = scores.shape
-    scores -= scores.mean(axis=1, keepdims=True)
-    variance = (scores**2).mean(axis=1, keepdims=True)
-    loadings = _factors(scores / np.sqrt(variance.clip(1e-12))) / np.sqrt(variance.clip(0.1, 1))
-    loadings /= np.sqrt(np.maximum((loadings**2).sum(axis=1, keepdims=True) / MOST_SHARED, 1))
-    shared = [np.zeros(species)]
-    for groups in blocks:
-        within = np.array(glm.shared_variances(scores, groups))
-        # One species' correlation within blocks is noisy, so it is averaged with the community's.
-        shared.append(((within + within.mean()) / 2).clip(shared[-1], MOST_SHARED))
-    return Copula(loadings, [*blocks, np.arange(sites)], list(np.diff([*shared, np.ones(species)], axis=0)))
+    variance = scores.var(axis=1, keepdims=True)
+    standard = (scores - scores.mean(axis=1, keepdims=True)) / np.sqrt(variance.clip(1e-12))
+    loadings = _factors(standard) / np.sqrt(variance.clip(0.1, 1))
+    return np.asarray(loadings / np.sqrt(np.maximum((loadings**2).sum(axis=1, keepdims=True) / MOST_SHARED, 1)))
 
 
 def _factors(scores: Floats) -> Floats:

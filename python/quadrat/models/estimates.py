@@ -5,15 +5,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from quadrat.base.runtime import Task
 from quadrat._core import glm
-from quadrat.base.arrays import Floats
+from quadrat.base.algebra import count
+from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned
 from quadrat.base.multiplicity import NORMAL_975
 from quadrat.config.models import ModelSettings
 from quadrat.design.formula.variables import offset_values
+from quadrat.design.hypotheses import term_hypotheses
+from quadrat.design.replicates import outermost, replicates_of
 from quadrat.families.family import Shapes
-from quadrat.models.solver import Cells
+from quadrat.models.design_effects import Sandwich
+from quadrat.models.solver import Cells, derivatives
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -35,44 +40,74 @@ def species_table(model: "Model") -> pd.DataFrame:
     return pd.DataFrame(table | family.shape_columns(shapes, np.where(fits.separated, np.nan, fits.coefficients[:, 0])))
 
 
-def combination_intervals(model: "Model", combinations: Floats, threads: int | None = None) -> dict[str, Floats]:
-    """The estimate, its standard error and the bounds of a 95% interval, each as species by combinations."""
-    task, family = model.task("Intervals", threads), model.family
-    found = glm.estimates(task, model.responses, model.design.matrix, model.fits.shapes, combinations)
-    reach: float | Floats = NORMAL_975
-    if family.scaled:
-        # The dispersion is estimated, so allow for the degrees of freedom as least squares does.
-        from scipy.special import stdtrit
+def combination_intervals(
+    model: "Model", combinations: Floats, terms: Integers, threads: int | None = None
+) -> dict[str, Floats]:
+    """The estimate, its standard error and the bounds of a 95% interval, each as species by combinations.
 
-        seen = np.count_nonzero(~np.isnan(model.responses.values), axis=1)
-        left = np.where(seen > model.fits.rank, seen - model.fits.rank, np.nan)[:, None]
-        found["std_error"] *= np.sqrt(seen[:, None] / left)
-        reach = np.asarray(stdtrit(left, 0.975), dtype=float)
+    `terms` gives the term whose replicates each combination has, or -1 for the outermost blocks.
+    """
+    from scipy.special import stdtrit
+
+    task, family = model.task("Intervals", threads), model.family
+    ratio, freedom = _widening(model.observed, combinations[:, : len(model.design.columns)], terms, task)
+    reach = stdtrit(freedom, 0.975)
+    # A species that is absent from a group has no scores there, so its profile is widened as is typical of all.
+    typical = pd.DataFrame(ratio * reach**2)[model.informative].median().fillna(np.inf).clip(lower=NORMAL_975**2)
+    found = glm.estimates(
+        task, model.responses, model.design.matrix, model.fits.shapes, combinations, (typical / 2).tolist()
+    )
+    found["std_error"] *= np.sqrt(ratio)
     for end, sign in (("lower", -1), ("upper", 1)):
         found[end] = np.where(np.isnan(found[end]), found["estimate"] + sign * reach * found["std_error"], found[end])
     unfitted = model.status.isin(["no_data", "failed"]).to_numpy()
     found["estimate"][unfitted] = np.nan
     for name in ("std_error", "lower", "upper"):
         found[name][~model.informative if family.spread_is_free else unfitted] = np.nan
+        found[name][:, np.isinf(typical) & model.informative.any()] = np.nan
     return found
+
+
+def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task) -> tuple[Floats, Floats]:
+    """Species by combinations: the factor on the variance that the information gives, and the degrees of freedom."""
+    ratio, freedom = (np.full((len(model.fits.rank), len(combinations)), value) for value in (1.0, np.inf))
+    if model.family.estimates_spread:
+        # Maximum likelihood leaves a dispersion too small, so allow for the coefficients as least squares does.
+        seen = np.count_nonzero(~np.isnan(model.responses.values), axis=1)[:, None]
+        freedom[:] = np.where(seen > model.fits.rank[:, None], seen - model.fits.rank[:, None], np.nan)
+        ratio[:] = seen / freedom
+    if model.sampling.independent:
+        return ratio, freedom
+    design, cells = model.design, derivatives(task, model.responses, model.cells())
+    hypotheses = term_hypotheses(design, "marginal") if terms.max() >= 0 else []
+    in_basis = combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0)
+    for term in np.unique(terms):
+        own = term >= 0 and hypotheses[term].tested.size
+        replicates = replicates_of(hypotheses[term], model.sampling) if own else outermost(design, model.sampling)
+        if replicates.axes or count(replicates.unit) < len(replicates.unit):
+            effects = Sandwich.of(replicates).effects(design.basis, cells, in_basis[terms == term])
+            ratio[:, terms == term], freedom[:, terms == term] = effects
+    return ratio, freedom
 
 
 def coefficient_table(model: "Model") -> pd.DataFrame:
     names = model.design.columns
-    found = combination_intervals(model, np.eye(len(names)))
+    found = combination_intervals(model, np.eye(len(names)), model.design.assignment)
     labels = {"species": model.counts.columns.repeat(len(names)), "term": names * model.counts.shape[1]}
     return pd.DataFrame(labels | {name: values.ravel() for name, values in found.items()})
 
 
-def prediction_table(model: "Model", sites: pd.DataFrame, threads: int | None) -> pd.DataFrame:
-    sites = aligned(sites, getattr(sites, "index", model.counts.index))
+def prediction_table(model: "Model", sites: pd.DataFrame | None, threads: int | None) -> pd.DataFrame:
+    depths = model.depths.effects if model.depths and sites is None else 0
+    sites = model.sites if sites is None else aligned(sites, getattr(sites, "index", model.counts.index))
     if not len(sites):
         raise QuadratError("There are no sites to predict at.")
     family, task = model.family, model.task("Predicting", threads)
     offset, trials = site_constants(model.settings, family.link, sites, model.sites)
+    offset += depths
     rows = np.column_stack([model.design.at(sites), offset[0] * family.interval_needs_offset])
     distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
-    found, species = combination_intervals(model, distinct, threads), model.counts.columns
+    found, species = combination_intervals(model, distinct, np.full(len(distinct), -1), threads), model.counts.columns
     table = {"site": sites.index.repeat(len(species)), "species": np.tile(species, len(sites))}
     for name in ("estimate", "lower", "upper"):
         eta = np.ascontiguousarray(found[name][:, inverse] + offset)

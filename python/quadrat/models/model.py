@@ -1,6 +1,7 @@
 """A generalised linear model for each species."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +13,21 @@ from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, checked, count_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
-from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings
+from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings, SamplingSettings
 from quadrat.design.formula.matrix import Design, build_design
+from quadrat.design.guard import Guard
+from quadrat.design.sampling import Sampling
 from quadrat.families.choice import Choice, family_for
 from quadrat.families.family import Family
 from quadrat.models import estimates
+from quadrat.models.composition import Depths, with_depths
+from quadrat.models.copula import latent_scores
 from quadrat.models.estimates import site_constants
 from quadrat.models.solver import Cells, Fits, Responses, fit_species
+
+UNSTATED = SamplingSettings()
+GUARDED_SPECIES = 200
+"""Dependence that matters shows in this many."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,11 +36,14 @@ class Model(Result):
 
     counts: pd.DataFrame
     settings: ModelSettings
+    stated: SamplingSettings
     design: Design
     responses: Responses
     choice: Choice | None
     """Why this family, if `auto` chose it."""
     threads: int | None
+    depths: Depths | None
+    """With `relative`, the sites' own totals, which are in the offset."""
     known: Fits | None = None
 
     shown = ("species",)
@@ -90,7 +102,7 @@ class Model(Result):
 
     def predict(self, sites: pd.DataFrame | None = None, threads: int | None = None) -> pd.DataFrame:
         """Each species' mean at these sites, with a 95% confidence interval. The default is the fitted sites."""
-        return estimates.prediction_table(self, self.sites if sites is None else sites, threads)
+        return estimates.prediction_table(self, sites, threads)
 
     def cells(self) -> Cells:
         return self.fits.cells(self.responses, self.design.matrix)
@@ -105,17 +117,50 @@ class Model(Result):
         lower[~self.informative] = upper[~self.informative] = np.nan
         return lower.T, upper.T
 
-    def residuals_without(self, column: str, species: int) -> Floats:
-        """Sites by the first few species: the middle of each latent interval, without the terms that name a column."""
-        task, design = self.task("Checking for clusters"), self.design
-        naming = [position for position, term in enumerate(design.formula.terms) if column in term.columns]
-        matrix = design.matrix[:, ~np.isin(design.assignment, naming)]
-        responses = self.responses.of(np.flatnonzero(self.informative)[:species])
-        lower, upper = glm.intervals(
-            task, fit_species(task, responses, matrix).cells(responses, matrix), responses.values
+    @cached_property
+    def sampling(self) -> Sampling:
+        """What was stated, and what the guard finds besides."""
+        if not self.seen.all():
+            return self.observed.sampling
+        return Guard(self.design, self._residuals_to_guard).completed(self.stated)
+
+    def _residuals_to_guard(self) -> Floats:
+        """Sites by the most widespread species, which show dependence best."""
+        values, cells = self.responses.values, self.cells()
+        spread = (values > np.fmin.reduce(values, axis=1)[:, None]).sum(axis=1) * self.informative
+        chosen = np.flatnonzero(spread >= max(np.sort(spread)[-GUARDED_SPECIES:][0], 1))
+        cells = cells._replace(eta=cells.eta[chosen], shapes=cells.shapes.of(chosen))
+        return latent_scores(self.task("Looking for dependence"), self.responses.of(chosen), cells).T
+
+    @cached_property
+    def seen(self) -> Flags:
+        """The sites that have any value."""
+        return np.asarray(~np.isnan(self.responses.values).all(axis=0))
+
+    @cached_property
+    def observed(self) -> "Model":
+        """The model without the sites that have no value, which are no replicates of anything."""
+        if self.seen.all():
+            return self
+        return replace(
+            self,
+            counts=self.counts[self.seen],
+            design=self.design.of(self.seen),
+            responses=self.responses.at(self.seen),
+            known=self.fits,
         )
-        # An outlier counts for no more than the furthest of 30,000 normal values.
-        return np.nan_to_num(glm.residuals(task, lower, upper, np.full(lower.shape, 0.5))).clip(-4, 4).T
+
+    def restated(self, **sampling: object) -> "Model":
+        """Under a test's own word on the sampling."""
+        stated = self.stated.overridden(**sampling)
+        if bool(stated.relative) != bool(self.stated.relative):
+            return specify(self.counts, self.sites, self.settings, self.threads, stated)
+        return self if stated == self.stated else replace(self, stated=stated, known=self.fits)
+
+    def as_tested(self, moves_are_given: bool, **sampling: object) -> "Model":
+        """Given permutations are of all the sites, and leave the guard nothing to say."""
+        model = self.restated(**sampling)
+        return model.restated(blocks=model.stated.blocks or "none") if moves_are_given else model.observed
 
     def summary(self) -> Summary:
         from quadrat.presentation.words.models import model_summary
@@ -139,15 +184,22 @@ def fit(
     offset: str | None = None,
     trials: int | str | None = None,
     dispersion: Dispersion = "ml",
+    blocks: str | Sequence[str] | None = None,
+    series: str | None = None,
+    coordinates: Sequence[str] | None = None,
+    relative: bool | None = None,
     threads: int | None = None,
 ) -> Model:
     """Fit the same formula to each species by maximum likelihood.
 
     `counts` has sites as its index and species as its columns, and `sites` holds the covariates under the same
     index. A missing cell leaves out that cell only. `offset` is arithmetic on columns, such as `log(effort)`.
+    `blocks`, `series`, `coordinates` and `relative` say how the sites were sampled, as in the config. The intervals
+    allow for that, and so does every function that takes the result.
     """
+    sampling = checked(SamplingSettings, blocks=blocks, series=series, coordinates=coordinates, relative=relative)
     given = {"link": link, "offset": offset, "trials": trials, "dispersion": dispersion}
-    model = specify(counts, sites, checked(ModelSettings, formula=formula, family=family, **given), threads)
+    model = specify(counts, sites, checked(ModelSettings, formula=formula, family=family, **given), threads, sampling)
     _ = model.fits
     return model
 
@@ -158,7 +210,13 @@ def require_model(model: Model) -> Model:
     return model
 
 
-def specify(counts: pd.DataFrame, sites: pd.DataFrame | None, settings: ModelSettings, threads: int | None) -> Model:
+def specify(
+    counts: pd.DataFrame,
+    sites: pd.DataFrame | None,
+    settings: ModelSettings,
+    threads: int | None,
+    sampling: SamplingSettings = UNSTATED,
+) -> Model:
     """Check the inputs, and return a model that is fitted when first asked for a result."""
     values = count_values(counts)
     sites = aligned(sites, counts.index)
@@ -169,4 +227,8 @@ def specify(counts: pd.DataFrame, sites: pd.DataFrame | None, settings: ModelSet
     if np.isnan(values).all():
         raise QuadratError("Every cell of the table is missing.")
     responses = Responses(family, family.coded(np.array(values.T, order="C")), offset, trials)
-    return Model(counts.copy(deep=False), settings, design, responses, choice, threads)
+    Sampling.of(sites.iloc[np.flatnonzero(~np.isnan(values).all(axis=1))], sampling)
+    depths = None
+    if sampling.relative:
+        responses, depths = with_depths(Task("Site totals", threads), responses, design)
+    return Model(counts.copy(deep=False), settings, sampling, design, responses, choice, threads, depths)

@@ -13,7 +13,7 @@ from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import key
 from quadrat.config.models import FamilyName, Link, ModelSettings, OrdinationSettings
-from quadrat.models.composition import with_site_effects
+from quadrat.models.composition import site_effects_of
 from quadrat.models.copula import latent_scores
 from quadrat.models.model import Model, specify
 from quadrat.models.solver import Responses, fit_species
@@ -93,7 +93,11 @@ def ordinate(
     unit = float(np.sqrt(np.mean(units**2)))
     responses = responses._replace(values=responses.values / unit, offset=responses.offset / unit)
     starts = _starts(
-        task, with_site_effects(task, responses, design)[0] if site_effects else responses, design, axes, seed
+        task,
+        responses.shifted(site_effects_of(task, responses, design).effects) if site_effects else responses,
+        design,
+        axes,
+        seed,
     )
     found = glm.ordinate(task, responses, design, starts, rule, site_effects)
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from quadrat._core import glm
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.runtime import Task
@@ -20,8 +22,20 @@ class Responses(NamedTuple):
     """One row for all species, or one for each."""
     trials: Floats
 
-    def of(self, species: Flags | Integers) -> "Responses":
+    @property
+    def known(self) -> Floats:
+        """Sites by all that a model knows of them besides its design."""
+        return np.column_stack([self.offset[0], self.trials])
+
+    def of(self, species: Flags | Integers | slice) -> "Responses":
         return self._replace(values=self.values[species])
+
+    def at(self, sites: Flags | Integers) -> "Responses":
+        values, offset = (np.ascontiguousarray(table[:, sites]) for table in (self.values, self.offset))
+        return Responses(self.family, values, offset, self.trials[sites])
+
+    def shifted(self, by: Floats) -> "Responses":
+        return self._replace(offset=self.offset + by)
 
 
 class Cells(NamedTuple):
@@ -42,10 +56,6 @@ class Fits(NamedTuple):
     converged: Flags
     separated: Flags
     rank: Floats
-    score: Floats
-    """If asked for: the derivative by each cell's linear predictor, which is zero where the cell is missing."""
-    weight: Floats
-    """Likewise, minus the second derivative."""
 
     @property
     def shapes(self) -> Shapes:
@@ -55,8 +65,18 @@ class Fits(NamedTuple):
         return Cells(responses.family, self.coefficients @ design.T + responses.offset, responses.trials, self.shapes)
 
 
-def fit_species(
-    task: Task, responses: Responses, design: Floats, held: Shapes | None = None, derivatives: bool = False
-) -> Fits:
+class Derivatives(NamedTuple):
+    """By each cell's linear predictor, and zero where the cell is missing."""
+
+    score: Floats
+    weight: Floats
+    """Minus the second derivative, or its mean."""
+
+
+def fit_species(task: Task, responses: Responses, design: Floats, held: Shapes | None = None) -> Fits:
     """Fit every species on `design`, whose first column is the intercept."""
-    return Fits(**glm.fit(task, responses, design, held, derivatives))
+    return Fits(**glm.fit(task, responses, design, held))
+
+
+def derivatives(task: Task, responses: Responses, cells: Cells, expected: bool = True) -> Derivatives:
+    return Derivatives(**glm.derivatives(task, cells, responses.values, expected))

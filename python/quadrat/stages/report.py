@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from quadrat.config.models import block_names
+from quadrat.config.models import column_names
 from quadrat.presentation.report.chapters import Chapter
 from quadrat.presentation.report.networks import Drawing, drawing
 from quadrat.presentation.report.page import Figure, Part, report_page, unblocked_caution
@@ -42,7 +42,7 @@ def _part(job: Job, stage: Stage, chapter: Chapter) -> Part:
     figures = [Figure(caption, file, (job.folder / file).read_bytes()) for file, caption in captions.items()]
     drawings = _drawings(job, stage) if chapter.draws_networks else []
     summary, test = job.read_summary(stage.name), job.settings["config"].get("test", {})
-    if chapter.unblocked and (test.get("series") or block_names(test.get("blocks"))):
+    if chapter.unblocked and (test.get("series") or column_names(test.get("blocks"))):
         summary = replace(summary, cautions=[*summary.cautions, unblocked_caution(chapter)])
     return Part(stage.name, chapter, summary, figures, list(tables.values()), folded, drawings)
 

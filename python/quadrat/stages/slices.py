@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing
-from quadrat.config.models import block_names
+from quadrat.config.models import column_names
 from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
 from quadrat.design.formula.syntax import columns_of, parse_expression, parse_formula
 from quadrat.design.guard import candidate_blocks
@@ -47,7 +47,7 @@ def _names(setting: str, value: Any) -> list[str]:
         case "offset" | "trials" as what:
             return list(columns_of(parse_expression(str(value), what)))
         case "blocks":
-            return block_names(value)
+            return column_names(value)
     return [value] if isinstance(value, str) else value
 
 

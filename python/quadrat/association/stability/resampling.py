@@ -16,7 +16,7 @@ from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import checked
 from quadrat.base.runtime import Task
 from quadrat.config.association import PartialSettings
-from quadrat.config.models import TestSettings
+from quadrat.config.models import SamplingSettings
 from quadrat.design.sampling import Sampling
 
 DROPPED = np.array([0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75])
@@ -25,7 +25,7 @@ DROPPED = np.array([0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75])
 
 def block_numbers(sites: pd.DataFrame, blocks: str | list[str] | None) -> tuple[str | None, Integers]:
     """The outermost of `blocks`, and each site's block in it. Without blocks each site is its own."""
-    levels = Sampling.of(sites, checked(TestSettings, blocks=blocks).blocks).blocks
+    levels = Sampling.of(sites, checked(SamplingSettings, blocks=blocks)).blocks
     return next(iter(levels.items()), (None, np.arange(len(sites))))
 
 

@@ -1,12 +1,14 @@
 """Design matrices: treatment coding, with an intercept and without redundant columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from quadrat.base.algebra import in_order
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.design.formula.syntax import Formula, Term, parse_formula
@@ -35,6 +37,17 @@ class Design:
     @property
     def terms(self) -> list[str]:
         return [term.name for term in self.formula.terms]
+
+    def of(self, rows: Flags | Integers) -> "Design":
+        """The same columns at some of the sites, where they may repeat each other."""
+        return replace(
+            self, sites=self.sites.iloc[rows], coded=[block[rows] for block in self.coded], matrix=self.matrix[rows]
+        )
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Orthonormal columns with the same span, from the intercept on."""
+        return in_order(self.matrix[:, independent(self.matrix)])
 
     def at(self, sites: pd.DataFrame) -> Floats:
         """The same columns at other sites."""
@@ -118,7 +131,7 @@ def _code(formula: Formula, variables: Variables) -> tuple[list[Floats], list[st
         if 1 + len(names) + width > limit:
             raise QuadratError(
                 f"The term '{term.name}' has {width:,} columns, which takes the model past the limit of {limit:,}. "
-                "Check that it is not an identifier or a number read as text; a grouping belongs in `test.blocks`."
+                "Check that it is not an identifier or a number read as text; a grouping belongs in `sampling.blocks`."
             )
         block, block_names = _product(term, parts, len(variables.sites))
         coded.append(block)

@@ -115,7 +115,7 @@ class _Parser:
         if kind == "end":
             self.fail("it ends too early; look for a missing name or bracket")
         if value == "|":
-            self.fail("random effects are not part of a formula; name the grouping column in `test.blocks`")
+            self.fail("random effects are not part of a formula; name the grouping column in `sampling.blocks`")
         self.fail(f"'{value}' is out of place. Join terms with +, and put a name with spaces or symbols in `backticks`")
 
     def take(self, *symbols: str) -> str | None:

@@ -12,7 +12,7 @@ import numpy as np
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.runtime import Task
 from quadrat.families.family import TINY, Shapes
-from quadrat.models.solver import SETTLED, Fits, Responses, fit_species
+from quadrat.models.solver import SETTLED, Fits, Responses, derivatives, fit_species
 
 MAX_STEPS = 60
 """A coefficient on its way to infinity gains 1/e of what is left in each step, and so is settled in about 30."""
@@ -24,6 +24,9 @@ class Point:
 
     slopes: Floats
     fits: Fits
+    score: Floats
+    weight: Floats
+    """Like `score`, species by sites."""
     centre: Floats
     """Each species' weighted mean of the environment."""
     gradient: Floats
@@ -43,14 +46,16 @@ class Interactions:
     def at(self, slopes: Floats, shapes: Shapes | None) -> Point:
         x = self.environment
         responses = self.responses._replace(offset=self.responses.offset + self.traits @ slopes @ x.T)
-        fits = fit_species(self.task, responses, np.ones((len(x), 1)), shapes, derivatives=True)
-        score, weight = fits.score, fits.weight
+        fits = fit_species(self.task, responses, np.ones((len(x), 1)), shapes)
+        score, weight = derivatives(self.task, responses, fits.cells(responses, np.ones((len(x), 1))), expected=False)
         total = weight.sum(axis=1, keepdims=True) + TINY
         centre = weight @ x / total
         squares = (weight @ (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)).reshape(len(weight), x.shape[1], -1)
         return Point(
             slopes,
             fits,
+            score,
+            weight,
             centre,
             score @ x,
             squares - total[..., None] * centre[:, :, None] * centre[:, None, :],

@@ -9,15 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from quadrat.base.arrays import Flags, Floats
-from quadrat.base.errors import QuadratError
+from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned, checked
 from quadrat.base.multiplicity import q_values
 from quadrat.base.results import Plot, Result, Summary
-from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, Link, ModelSettings
-from quadrat.design.exchange import movement
+from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, Link, ModelSettings, SamplingSettings
 from quadrat.design.formula.matrix import Design
 from quadrat.design.hypotheses import term_hypotheses
-from quadrat.design.sampling import Blocks, Sampling
+from quadrat.design.pieces import split_term
 from quadrat.families.family import Family
 from quadrat.models.corner.interactions import Interactions
 from quadrat.models.corner.tests import Tester
@@ -42,6 +41,8 @@ class FourthCorner(Result):
     left_out: list[str]
     """Species that do not vary, or whose fit failed."""
     converged: bool
+    untestable: list[str]
+    """The terms with too few replicates to reach 0.05."""
 
     shown = ("pairs",)
 
@@ -70,6 +71,8 @@ def fourth_corner(
     resamples: int = 999,
     blocks: str | Sequence[str] | None = None,
     series: str | None = None,
+    coordinates: Sequence[str] | None = None,
+    relative: bool | None = None,
     permutations: ArrayLike | None = None,
     family: FamilyName = "auto",
     link: Link | None = None,
@@ -85,21 +88,15 @@ def fourth_corner(
     are permuted in turn, and the larger p-value counts.
     """
     given = {"family": family, "link": link, "offset": offset, "trials": trials, "dispersion": dispersion}
-    model = specify(counts, sites, checked(ModelSettings, formula=formula, **given), threads)
-    return fourth_corner_of(
-        model, traits, checked(FourthCornerSettings, resamples=resamples), blocks, series, seed, permutations
-    )
+    sampling = checked(SamplingSettings, blocks=blocks, series=series, coordinates=coordinates, relative=relative)
+    model = specify(counts, sites, checked(ModelSettings, formula=formula, **given), threads, sampling)
+    return fourth_corner_of(model, traits, checked(FourthCornerSettings, resamples=resamples), seed, permutations)
 
 
 def fourth_corner_of(
-    model: Model,
-    traits: pd.DataFrame,
-    settings: FourthCornerSettings,
-    blocks: Blocks,
-    series: str | None,
-    seed: int,
-    permutations: ArrayLike | None = None,
+    model: Model, traits: pd.DataFrame, settings: FourthCornerSettings, seed: int, permutations: ArrayLike | None
 ) -> FourthCorner:
+    model = model.as_tested(permutations is not None)
     hypotheses, used, task = term_hypotheses(model.design, "marginal"), model.informative, model.task("Fourth corner")
     design, names, unused = trait_design(aligned(traits, model.counts.columns[used], "traits"), settings.traits)
     x, t = _standardised(model.design)[:, 1:], _standardised(design)
@@ -112,9 +109,12 @@ def fourth_corner_of(
     everything = np.ones((t.shape[1], x.shape[1]), dtype=bool)
     plain = joint.maximise(np.zeros(everything.shape), everything & (design.assignment < 0)[:, None], None)
     full = joint.maximise(plain.slopes, everything, None)
-    sampling = Sampling.of(model.sites, blocks, series)
-    exchanges = [movement(hypothesis, sampling, permutations).exchange for hypothesis in hypotheses]
-    tester, converged = Tester(joint, model.design, exchanges, plain, full, settings.resamples, seed), [full.converged]
+    if determined := [each.term.name for each in hypotheses if not each.tested.size]:
+        raise QuadratError(f"The other terms determine {listing(determined)}. Take it out of the formula.")
+    pieces = [
+        split_term(each, model.sampling, model.responses.known, settings.resamples, permutations) for each in hypotheses
+    ]
+    tester, converged = Tester(joint, model.design, pieces, plain, full, settings.resamples, seed), [full.converged]
 
     def test(traits: Flags, terms: list[int], alone: bool = False) -> dict[str, float]:
         found, settled = tester(traits, terms, alone)
@@ -145,6 +145,7 @@ def fourth_corner_of(
         unused,
         list(model.counts.columns[~used]),
         all(converged),
+        [name for name, own in zip(model.design.terms, pieces, strict=True) if not own.testable],
     )
 
 

@@ -56,7 +56,7 @@ def scorers(model: Interactions, null: Point, nuisance: Flags, traits: Flags, te
 
     `nuisance` marks the entries of B, row by row, that the null model fits.
     """
-    x, t, weight = model.environment, model.traits, null.fits.weight
+    x, t, weight = model.environment, model.traits, null.weight
     values, vectors = np.linalg.eigh(model.information(null)[np.ix_(nuisance, nuisance)])
     kept = values > 1e-12 * values.max()
     whiten = vectors[:, kept] / np.sqrt(values[kept])
@@ -75,4 +75,4 @@ def scorers(model: Interactions, null: Point, nuisance: Flags, traits: Flags, te
         len(x), traits.sum(), -1
     )
     own = np.tensordot(weight, left[:, :, None] * left[:, None, :], (0, 0))
-    return Scorer(null.fits.score.T @ left, own, shared[..., nuisance] @ whiten, ((weight / root).T, left)), by_species
+    return Scorer(null.score.T @ left, own, shared[..., nuisance] @ whiten, ((weight / root).T, left)), by_species

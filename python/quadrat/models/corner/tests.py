@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quadrat._core import glm
+from quadrat.base.algebra import in_order
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key, key
-from quadrat.design.exchange import Exchange, Test
 from quadrat.design.formula.matrix import Design
+from quadrat.design.permutations import Permutations
+from quadrat.design.pieces import Pieces
+from quadrat.design.replicates import Replicates
 from quadrat.models.corner.interactions import Interactions, Point
 from quadrat.models.corner.scores import Scorer, scorers
 
@@ -18,7 +20,7 @@ from quadrat.models.corner.scores import Scorer, scorers
 class Tester:
     model: Interactions
     design: Design
-    exchanges: list[Exchange]
+    pieces: list[Pieces]
     """How each term's sites may move."""
     plain: Point
     """The fit without interactions."""
@@ -31,7 +33,7 @@ class Tester:
 
         Also says whether the null model converged.
         """
-        x, t, task = self.model.environment, self.model.traits, self.model.task
+        t, task = self.model.traits, self.model.task
         keys, of_term = [term.key for term in self.design.formula.terms], self.design.assignment[1:]
         columns = np.isin(of_term, terms)
         left_out = np.array([any(keys[term] <= keys[other] for term in terms) for other in of_term])
@@ -44,13 +46,14 @@ class Tester:
             else self.plain
         )
         by_site, by_species = scorers(self.model, null, nuisance.ravel(), traits, columns)
-        others = np.column_stack([np.ones(len(x)), x[:, ~left_out]])
-        sites = [_permuting(others, x[:, of_term == term], self.exchanges[term]) for term in terms]
-        species = _permuting(t[:, given], t[:, traits], Exchange(np.arange(len(t)), np.zeros(len(t), dtype=np.int64)))
-        p_sites = _p_value(task, by_site, sites, key(self.seed, "corner sites"), self.resamples)
-        p_species = _p_value(task, by_species, [species], key(self.seed, "corner species"), self.resamples)
+        sites = [self.pieces[term] for term in terms]
+        p_sites = _p_value(task, by_site, sites, key(self.seed, "corner sites"))
+        tested, species = in_order(np.hstack([t[:, given], t[:, traits]]))[:, given.sum() :], np.arange(len(t))
+        moves = Permutations(species, np.zeros_like(species), tested, self.resamples)
+        free = Pieces(Replicates(species), np.ones(len(t)), t[:, given], tested, moves)
+        p_species = _p_value(task, by_species, [free], key(self.seed, "corner species"))
         return {
-            "p_value": max(p_sites, p_species),
+            "p_value": float(np.maximum(p_sites, p_species)),
             "p_sites": p_sites,
             "p_species": p_species,
             "statistic": float(by_species(t[None][..., traits])[0]),
@@ -58,34 +61,24 @@ class Tester:
         }, null.converged
 
 
-def _permuting(null: Floats, tested: Floats, exchange: Exchange) -> Test:
-    return Test(null, tested, exchange, "permutation", "score")
+def _p_value(task: Task, scorer: Scorer, terms: list[Pieces], stream: Key) -> float:
+    """Terms with the same pieces get the same random numbers, and so move together."""
+    terms = [term for term in terms if term.moves.resamples]
+    if not terms:
+        return np.nan
 
+    def statistics(columns: list[Floats]) -> Floats:
+        return scorer(
+            np.concatenate([own * term.weights[:, None] for own, term in zip(columns, terms, strict=True)], 2)
+        )
 
-def _p_value(task: Task, scorer: Scorer, tests: list[Test], stream: Key, resamples: int) -> float:
-    """Tests with the same exchange get the same permutations, and so move together."""
-
-    def statistics(moving: list[Test], start: int, stop: int) -> Floats:
-        parts = [
-            glm.permuted(task, test, stream, range(start, stop)).reshape(stop - start, len(test.null), -1)
-            for test in moving
-        ]
-        return scorer(np.concatenate(parts, axis=2))
-
-    if (listed := tests[0].exchange.listed) is not None:
-        resamples = len(listed)
-    still = [
-        test._replace(exchange=test.exchange._replace(listed=np.arange(len(test.exchange.stratum))[None]))
-        for test in tests
-    ]
     # A resample within rounding of the observed statistic ties with it.
-    target = statistics(still, 0, 1)[0] * (1 - 1e-7) - 1e-9
-    width = sum(test.tested.shape[1] for test in tests)
+    target = statistics([term.observed[None] for term in terms])[0] * (1 - 1e-7) - 1e-9
+    width, resamples = sum(term.observed.shape[1] for term in terms), max(term.moves.resamples for term in terms)
     items = max(len(scorer.score), len(scorer.intercepts[1]) if scorer.intercepts else 0, scorer.shared[0].size)
     # Batches whose products stay in the processor's cache, at 16 MB.
-    step = min(max(2_000_000 // (items * width**2), 8), 1024)
-    reached = sum(
-        int((statistics(tests, start, min(start + step, resamples)) >= target).sum())
-        for start in range(0, resamples, step)
-    )
-    return (1 + reached) / (1 + resamples)
+    step, reached = min(max(2_000_000 // (items * width**2), 8), 1024), 0
+    for start in range(0, resamples, step):
+        numbers = range(start, min(start + step, resamples))
+        reached += int((statistics([term.moves.columns(task, stream, numbers) for term in terms]) >= target).sum())
+    return max((1 + reached) / (1 + resamples), min(term.moves.floor for term in terms))

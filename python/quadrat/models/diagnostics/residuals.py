@@ -7,7 +7,7 @@ from quadrat._core import glm
 from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import key
-from quadrat.models.copula import estimate_copula
+from quadrat.models.copula import Copula, latent_scores, species_loadings
 from quadrat.models.model import Model
 from quadrat.models.solver import fit_species
 
@@ -36,9 +36,8 @@ def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataF
     cells = cells._replace(
         eta=np.where(np.isnan(responses.values), np.nan, cells.eta[chosen]), shapes=cells.shapes.of(chosen)
     )
-    copula = estimate_copula(task, responses, cells, [])
-    stream = key(seed, "envelope")
-    random = np.random.default_rng(stream)
+    copula = Copula(species_loadings(latent_scores(task, responses, cells)), [])
+    random = np.random.default_rng(key(seed, "envelope"))
     count = int(np.isfinite(residuals[chosen]).sum())
     edge = -ndtri(0.5 / count)
     ranks = np.unique(
@@ -52,13 +51,13 @@ def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataF
         ordered = np.sort(values[np.isfinite(values)])
         return np.asarray(ordered[(levels * len(ordered)).astype(int)])
 
-    def simulated(number: int) -> Floats:
-        drawn = responses._replace(values=glm.simulate(task, cells, copula, stream, number))
+    def simulated() -> Floats:
+        drawn = responses._replace(values=glm.quantiles(task, cells, copula.draw(random, len(model.sites))))
         fits = fit_species(task, drawn, model.design.matrix, cells.shapes if model.family.holds_shapes else None)
         ends = glm.intervals(task, fits.cells(drawn, model.design.matrix), drawn.values)
         return quantiles(glm.residuals(task, *ends, random.random(drawn.values.shape)))
 
-    draws = np.array([simulated(number) for number in range(SIMULATIONS)])
+    draws = np.array([simulated() for _ in range(SIMULATIONS)])
     return pd.DataFrame(
         {
             "normal": ndtri(levels),

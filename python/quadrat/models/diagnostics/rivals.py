@@ -37,7 +37,7 @@ class Judgement:
 def rival_models(model: Model, threads: int | None) -> Iterator[tuple[str, Model]]:
     for name, changes in model.family.rivals(model.settings, model.responses.values).items():
         settings = model.settings.model_copy(update={"link": None, "dispersion": "ml"} | changes)
-        yield name, specify(model.counts, model.sites, settings, threads)
+        yield name, specify(model.counts, model.sites, settings, threads, model.stated)
 
 
 def judge(model: Model, residuals: Floats) -> Judgement:

@@ -57,6 +57,8 @@ def corner_summary(result: FourthCorner) -> Summary:
         f"Clear pairs of trait and term: {clear}."
     )
     cautions = [] if result.converged else ["A fourth-corner fit did not converge, so its results are approximate."]
+    if result.untestable:
+        cautions.append(f"Untestable, with too few replicates to reach 0.05: {listing(result.untestable)}.")
     if result.unused:
         cautions.append(f"Not used as traits, being names or constants: {listing(result.unused)}.")
     if result.left_out:
@@ -68,7 +70,7 @@ def corner_summary(result: FourthCorner) -> Summary:
     methods = (
         f"Trait-by-environment interactions were fitted in one {result.family.title} model, with an intercept for each "
         "species. Each was tested after all others that do not contain it, by its score statistic, with "
-        f"{resamples:,} permutations of the sites and as many of the species, taking the larger p-value (ter Braak et "
+        f"{resamples:,} resamples of the term's replicates and as many permutations of the species, taking the larger p-value (ter Braak et "
         "al. 2017), and then adjusted for the false discovery rate (Benjamini and Hochberg 1995)."
     )
     return Summary([finding], cautions, methods, [BRAAK, BENJAMINI])

@@ -2,23 +2,23 @@
 
 use std::ops::Range;
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::ndarray::Dimension;
+use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrat_glm::community::exchange::{Exchange, Key, Moves};
-use quadrat_glm::community::{Scheme, Statistic, Test};
+use quadrat_glm::community::draws::Key;
+use quadrat_glm::community::pit_trap::Statistic;
 use quadrat_glm::family::cells::Cells;
-use quadrat_glm::family::simulation::{Level, Simulator};
 use quadrat_glm::family::{Family, Link, Responses, Shape};
 
-use crate::arrays::{Given, matrix};
+use crate::arrays::Given;
 
 fn unknown<T>(what: &str, name: &str) -> PyResult<T> {
     Err(PyValueError::new_err(format!("unknown {what} '{name}'")))
 }
 
 /// The values, one row after another.
-pub fn rows<'a>(array: &'a Given) -> PyResult<&'a [f64]> {
+pub fn rows<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
     if array.is_c_contiguous() {
         Ok(array.as_slice()?)
     } else {
@@ -104,61 +104,10 @@ impl CellsIn<'_> {
     }
 }
 
-#[derive(FromPyObject)]
-pub struct CopulaIn<'py> {
-    loadings: Given<'py>,
-    groups: Vec<PyReadonlyArray1<'py, i64>>,
-    shares: Vec<PyReadonlyArray1<'py, f64>>,
-}
-
-impl CopulaIn<'_> {
-    pub fn get<'a>(&self, cells: Cells<'a>) -> Simulator<'a> {
-        let levels = self.groups.iter().zip(&self.shares);
-        let levels = levels.map(|(group, share)| Level { group: indices(group), share: share.as_array().to_vec() });
-        Simulator { cells, loadings: matrix(&self.loadings), levels: levels.collect() }
-    }
-}
-
-#[derive(FromPyObject)]
-pub struct ExchangeIn<'py> {
-    unit: PyReadonlyArray1<'py, i64>,
-    stratum: PyReadonlyArray1<'py, i64>,
-    cyclic: bool,
-    listed: Option<PyReadonlyArray2<'py, i64>>,
-}
-
-impl ExchangeIn<'_> {
-    pub fn get(&self) -> Exchange {
-        let moves = match &self.listed {
-            Some(table) => Moves::Listed(table.as_array().iter().map(|&unit| unit as u32).collect()),
-            None if self.cyclic => Moves::Shift,
-            None => Moves::Shuffle,
-        };
-        Exchange::new(indices(&self.unit), &indices(&self.stratum), moves)
-    }
-}
-
-#[derive(FromPyObject)]
-pub struct TestIn<'py> {
-    null: Given<'py>,
-    tested: Given<'py>,
-    exchange: ExchangeIn<'py>,
-    scheme: String,
-    statistic: String,
-}
-
-impl TestIn<'_> {
-    pub fn get(&self) -> PyResult<Test> {
-        let scheme = match self.scheme.as_str() {
-            "permutation" => Scheme::Permutation,
-            "pit_trap" => Scheme::PitTrap,
-            other => unknown("scheme", other)?,
-        };
-        let statistic = match self.statistic.as_str() {
-            "likelihood_ratio" => Statistic::LikelihoodRatio,
-            "score" => Statistic::Score,
-            other => unknown("statistic", other)?,
-        };
-        Ok(Test::new(&matrix(&self.null), &matrix(&self.tested), self.exchange.get(), scheme, statistic))
+pub fn statistic(given: &Bound<PyAny>) -> PyResult<Statistic> {
+    match given.extract::<String>()?.as_str() {
+        "likelihood_ratio" => Ok(Statistic::LikelihoodRatio),
+        "score" => Ok(Statistic::Score),
+        other => unknown("statistic", other),
     }
 }

@@ -5,24 +5,23 @@ mod inputs;
 use std::ops::Range;
 
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use quadrat_base::lanes::WIDTH;
 use quadrat_base::matrix::Matrix;
-use quadrat_glm::community::Test;
-use quadrat_glm::community::calibration::Study;
-use quadrat_glm::community::exchange::{Key, grouped};
+use quadrat_base::normal;
+use quadrat_glm::community::draws::{Key, grouped};
+use quadrat_glm::community::pit_trap::{Statistic, Trap};
+use quadrat_glm::community::scores::Scores;
 use quadrat_glm::family::law::{self, normal_score};
-use quadrat_glm::family::simulation::shared_variance;
 use quadrat_glm::fit::estimates::Estimate;
-use quadrat_glm::fit::species::{Extras, fit_all};
+use quadrat_glm::fit::species::{self, Wanted, fit_all};
 use quadrat_glm::ordination::Ordinate;
 use rayon::prelude::*;
 
-use crate::arrays::{Given, Table, matrix};
+use crate::arrays::{self, Given, Table, matrix};
 use crate::runtime::Task;
-use inputs::{CellsIn, CopulaIn, ExchangeIn, ResponsesIn, ShapesIn, TestIn, family, indices, key, range, rows};
+use inputs::{CellsIn, ResponsesIn, ShapesIn, indices, key, range, rows, statistic};
 
 type Record<'py> = PyResult<Bound<'py, PyDict>>;
 
@@ -46,17 +45,9 @@ fn table<T: Element>(py: Python<'_>, rows: usize, values: impl IntoIterator<Item
 }
 
 #[pyfunction]
-fn fit<'py>(
-    py: Python<'py>,
-    task: Task,
-    responses: ResponsesIn,
-    design: Given,
-    held: Option<ShapesIn>,
-    derivatives: bool,
-) -> Record<'py> {
+fn fit<'py>(py: Python<'py>, task: Task, responses: ResponsesIn, design: Given, held: Option<ShapesIn>) -> Record<'py> {
     let ((family, responses), design, held) = (responses.get()?, matrix(&design), held.map(|shapes| shapes.get()));
-    let extras = Extras { combinations: None, derivatives };
-    let all = task.run(py, |control| fit_all(family, &design, responses, held.as_deref(), extras, control))?;
+    let all = task.run(py, |control| fit_all(family, &design, responses, held.as_deref(), None, control))?;
     record!(py, {
         coefficients: table(py, all.len(), all.iter().flat_map(|one| one.coefficients.clone())),
         dispersion: column(py, all.iter().map(|one| one.fit.shape.dispersion)),
@@ -66,8 +57,6 @@ fn fit<'py>(
         converged: column(py, all.iter().map(|one| one.fit.converged)),
         separated: column(py, all.iter().map(|one| one.separated)),
         rank: column(py, all.iter().map(|one| one.rank as f64)),
-        score: table(py, all.len(), all.iter().flat_map(|one| &one.derivatives).map(|&[score, _]| score)),
-        weight: table(py, all.len(), all.iter().flat_map(|one| &one.derivatives).map(|&[_, weight]| weight)),
     })
 }
 
@@ -79,10 +68,11 @@ fn estimates<'py>(
     design: Given,
     held: ShapesIn,
     combinations: Given,
+    drops: Vec<f64>,
 ) -> Record<'py> {
     let ((family, responses), design, held) = (responses.get()?, matrix(&design), held.get());
-    let extras = Extras { combinations: Some(&matrix(&combinations)), derivatives: false };
-    let all = task.run(py, |control| fit_all(family, &design, responses, Some(&held), extras, control))?;
+    let wanted = Wanted { combinations: &matrix(&combinations), drops: &drops };
+    let all = task.run(py, |control| fit_all(family, &design, responses, Some(&held), Some(wanted), control))?;
     let of = |field: fn(&Estimate) -> f64| table(py, all.len(), all.iter().flat_map(|one| &one.estimates).map(field));
     record!(py, {
         estimate: of(|one| one.value),
@@ -133,61 +123,104 @@ fn residuals<'py>(py: Python<'py>, task: Task, lower: Given, upper: Given, jitte
 }
 
 #[pyfunction]
-fn test<'py>(
+fn quantiles<'py>(py: Python<'py>, task: Task, cells: CellsIn, latent: Given) -> PyResult<Table<'py>> {
+    let latent = rows(&latent)?;
+    map_cells(py, task, cells, |law, cell| [law.quantile(normal::cdf(latent[cell]))]).map(|[values]| values)
+}
+
+#[pyfunction]
+fn derivatives<'py>(py: Python<'py>, task: Task, cells: CellsIn, values: Given, expected: bool) -> Record<'py> {
+    let (shapes, values) = (cells.shapes.get(), rows(&values)?);
+    let cells = cells.get(&shapes)?;
+    let found = task.run(py, |_| Ok(species::derivatives(cells, values, expected)))?;
+    let [score, weight] = [0, 1].map(|k| table(py, shapes.len(), found.iter().map(|cell| cell[k])));
+    record!(py, { score: score, weight: weight })
+}
+
+#[derive(FromPyObject)]
+struct ScoresIn<'py> {
+    score: Given<'py>,
+    weight: Given<'py>,
+    null: Given<'py>,
+    groups: Option<PyReadonlyArray1<'py, i64>>,
+}
+
+#[pyfunction]
+fn score_statistics<'py>(
     py: Python<'py>,
     task: Task,
-    responses: ResponsesIn,
-    test: TestIn,
+    scores: ScoresIn,
+    columns: PyReadonlyArray3<f64>,
+) -> PyResult<Table<'py>> {
+    let (null, groups, width) = (&matrix(&scores.null), scores.groups.as_ref().map(indices), columns.shape()[2]);
+    let scores = Scores { score: rows(&scores.score)?, weight: rows(&scores.weight)?, null, groups: groups.as_deref() };
+    let columns = rows(&columns)?;
+    arrays::table(py, task.run(py, |control| scores.statistics(columns, width, control))?)
+}
+
+#[derive(FromPyObject)]
+struct TrapIn<'py> {
+    responses: ResponsesIn<'py>,
+    null: Given<'py>,
+    tested: Given<'py>,
+    #[pyo3(from_py_with = statistic)]
+    statistic: Statistic,
+}
+
+#[pyfunction]
+fn trap_statistics<'py>(
+    py: Python<'py>,
+    task: Task,
+    trap: TrapIn,
+    donors: Given<u32>,
+    #[pyo3(from_py_with = key)] key: Key,
+    first: usize,
+) -> PyResult<Table<'py>> {
+    let ((family, responses), null, tested) = (trap.responses.get()?, &matrix(&trap.null), &matrix(&trap.tested));
+    let (statistic, donors) = (trap.statistic, rows(&donors)?);
+    let found = task.run(py, |control| {
+        Trap { family, responses, null, tested, statistic, donors, first, key, control }.statistics()
+    })?;
+    Ok(table(py, found.len(), found.into_iter().flatten()))
+}
+
+/// A row for each resample.
+fn drawn<T: Element + Default + Clone + Send>(
+    py: Python<'_>,
+    task: Task,
+    resamples: Range<usize>,
+    width: usize,
+    draw: impl Fn(usize, &mut [T]) + Sync + Send,
+) -> PyResult<Table<'_, T>> {
+    let (rows, mut values) = (resamples.len(), vec![T::default(); resamples.len() * width]);
+    task.run(py, |_| {
+        values.par_chunks_mut(width).zip(resamples).for_each(|(row, number)| draw(number, row));
+        Ok(())
+    })?;
+    arrays::table(py, Matrix { rows, columns: width, values })
+}
+
+#[pyfunction]
+fn uniforms(
+    py: Python<'_>,
+    task: Task,
+    width: usize,
     #[pyo3(from_py_with = key)] key: Key,
     #[pyo3(from_py_with = range)] resamples: Range<usize>,
-    others: Option<PyReadonlyArray1<i64>>,
-) -> Record<'py> {
-    let ((family, responses), test) = (responses.get()?, test.get()?);
-    let others = others.map(|ladder| ladder.as_array().to_vec());
-    let (tally, conclusion) = task.run(py, |control| {
-        let observed = test.observe(family, responses, control)?;
-        control.expect(Test::work(&observed, &resamples));
-        let mut tally = test.tally(&observed, key, resamples, &|units| control.advance(units))?;
-        others.iter().for_each(|counts| tally.community.merge(counts));
-        let conclusion = others.map(|_| test.conclude(&observed, key, &tally.community, &|_| control.check()));
-        Ok((tally, conclusion.transpose()?))
-    })?;
-    let (correction, p_value) = conclusion.unwrap_or((f64::NAN, f64::NAN));
-    let counts = record!(py, {
-        ladder: column(py, tally.community.counts),
-        reached: column(py, tally.species),
-        stepdown: column(py, tally.stepdown),
-        failed: column(py, tally.failed),
-    });
-    record!(py, { statistics: column(py, tally.observed), tally: counts?, correction: correction, p_value: p_value })
+) -> PyResult<Table<'_>> {
+    drawn(py, task, resamples, width, |number, row| key.uniforms(number, row))
 }
 
 #[pyfunction]
 fn permutations<'py>(
     py: Python<'py>,
     task: Task,
-    exchange: ExchangeIn,
+    stratum: PyReadonlyArray1<i64>,
     #[pyo3(from_py_with = key)] key: Key,
     #[pyo3(from_py_with = range)] resamples: Range<usize>,
 ) -> PyResult<Table<'py, u32>> {
-    let (exchange, rows) = (exchange.get(), resamples.len());
-    let drawn: Vec<_> =
-        task.run(py, |_| Ok(resamples.flat_map(|number| exchange.permutation(key, number)).collect()))?;
-    Ok(table(py, rows, drawn))
-}
-
-#[pyfunction]
-fn permuted<'py>(
-    py: Python<'py>,
-    task: Task,
-    test: TestIn,
-    #[pyo3(from_py_with = key)] key: Key,
-    #[pyo3(from_py_with = range)] resamples: Range<usize>,
-) -> PyResult<Table<'py>> {
-    let (test, first) = (test.get()?, resamples.start / WIDTH);
-    let batches = task.run(py, |_| Ok(test.permuted(key, first..resamples.end.div_ceil(WIDTH))))?;
-    let of = |number: usize| batches[number / WIDTH - first].iter().map(move |lanes| lanes[number % WIDTH]);
-    Ok(table(py, resamples.len(), resamples.flat_map(of)))
+    let strata = grouped(&indices(&stratum));
+    drawn(py, task, resamples, stratum.len(), |number, row| key.permutation(number, &strata, row))
 }
 
 #[pyfunction]
@@ -214,76 +247,18 @@ fn ordinate<'py>(
     })
 }
 
-#[pyfunction]
-fn shared_variances(scores: Given, groups: PyReadonlyArray1<i64>) -> Vec<f64> {
-    let (scores, groups) = (matrix(&scores), grouped(&indices(&groups)));
-    (0..scores.rows).map(|species| shared_variance(scores.row(species), &groups)).collect()
-}
-
-#[pyfunction]
-fn simulate<'py>(
-    py: Python<'py>,
-    task: Task,
-    cells: CellsIn,
-    copula: CopulaIn,
-    #[pyo3(from_py_with = key)] key: Key,
-    number: usize,
-) -> PyResult<Table<'py>> {
-    let shapes = cells.shapes.get();
-    let (simulator, none) = (copula.get(cells.get(&shapes)?), Matrix::zeros(cells.eta.shape()[1], 0));
-    Ok(table(py, shapes.len(), task.run(py, |_| Ok(simulator.draw(&mut key.stream(number), &none)))?))
-}
-
-#[derive(FromPyObject)]
-struct StudyIn<'py> {
-    cells: CellsIn<'py>,
-    copula: CopulaIn<'py>,
-    effect: Given<'py>,
-    offset: Given<'py>,
-    test: TestIn<'py>,
-    resamples: usize,
-    shortcuts: Vec<Bound<'py, PyAny>>,
-}
-
-#[pyfunction]
-fn calibrate<'py>(
-    py: Python<'py>,
-    task: Task,
-    study: StudyIn,
-    #[pyo3(from_py_with = key)] key: Key,
-    #[pyo3(from_py_with = range)] surveys: Range<usize>,
-) -> Record<'py> {
-    let shapes = study.cells.shapes.get();
-    let study = Study {
-        simulator: study.copula.get(study.cells.get(&shapes)?),
-        effect: matrix(&study.effect),
-        offset: rows(&study.offset)?,
-        test: study.test.get()?,
-        resamples: study.resamples,
-        shortcuts: study.shortcuts.iter().map(family).collect::<PyResult<_>>()?,
-    };
-    let found = task.run(py, |control| study.run(key, surveys, control))?;
-    let sums = Array2::from_shape_fn((found.len(), study.shortcuts.len()), |(row, k)| found[row].shortcut_sums[k]);
-    record!(py, {
-        p_value: column(py, found.iter().map(|one| one.p_value)),
-        failed_fits: column(py, found.iter().map(|one| one.failed_fits as f64)),
-        varying_species: column(py, found.iter().map(|one| one.varying_species as f64)),
-        shortcut_sums: sums.into_pyarray(py),
-    })
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(calibrate, module)?)?;
+    module.add_function(wrap_pyfunction!(derivatives, module)?)?;
     module.add_function(wrap_pyfunction!(estimates, module)?)?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(intervals, module)?)?;
     module.add_function(wrap_pyfunction!(moments, module)?)?;
     module.add_function(wrap_pyfunction!(ordinate, module)?)?;
     module.add_function(wrap_pyfunction!(permutations, module)?)?;
-    module.add_function(wrap_pyfunction!(permuted, module)?)?;
+    module.add_function(wrap_pyfunction!(quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(residuals, module)?)?;
-    module.add_function(wrap_pyfunction!(shared_variances, module)?)?;
-    module.add_function(wrap_pyfunction!(simulate, module)?)?;
-    module.add_function(wrap_pyfunction!(test, module)?)?;
+    module.add_function(wrap_pyfunction!(score_statistics, module)?)?;
+    module.add_function(wrap_pyfunction!(trap_statistics, module)?)?;
+    module.add_function(wrap_pyfunction!(uniforms, module)?)?;
     module.add_function(wrap_pyfunction!(zeros, module)?)
 }

@@ -1,54 +1,121 @@
-//! The PIT-trap (Warton, Thibaut and Wang 2017): each site takes another's probability integral transform,
-//! freshly jittered, to be turned into a value at its own null mean.
+//! The PIT-trap (Warton, Thibaut and Wang 2017): each site takes another's probability integral transform, freshly
+//! jittered, and turns it into a value at its own null mean. Both models are then fitted again.
 
-use quadrat_base::lanes::WIDTH;
-use quadrat_base::normal;
-use quadrat_base::random::Stream;
+use quadrat_base::lanes::{Kernel, Lanes, Simd, SimdBase, WIDTH, dispatch};
+use quadrat_base::matrix::Matrix;
+use quadrat_base::{Control, Result};
 use rand::RngExt;
+use rayon::prelude::*;
 
-use crate::community::exchange::Exchange;
+use super::draws::Key;
+use super::refit::Refit;
+use crate::family::law::Law;
+use crate::family::{Family, Responses};
 use crate::fit::fitted::Fitted;
 use crate::solver::basis::Basis;
+use crate::solver::design::Design;
 
-/// One species' transforms.
-pub struct Trap<'a> {
-    y: &'a [f64],
-    transforms: Vec<(f64, f64)>,
-    exchange: &'a Exchange,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Statistic {
+    LikelihoodRatio,
+    Score,
 }
 
-impl<'a> Trap<'a> {
-    pub fn new(null: &Fitted<'a>, basis: &Basis, exchange: &'a Exchange) -> Self {
-        Self { y: null.data.y, transforms: null.transforms(basis), exchange }
-    }
+pub struct Trap<'a> {
+    pub family: Family,
+    pub responses: Responses<'a>,
+    pub null: &'a Matrix,
+    pub tested: &'a Matrix,
+    pub statistic: Statistic,
+    /// Resamples by sites, in whole batches of eight: the site whose transform each takes.
+    pub donors: &'a [u32],
+    /// The number of the first batch.
+    pub first: usize,
+    pub key: Key,
+    pub control: &'a Control,
+}
 
-    /// Each site's transform in eight resamples, given the donor of each unit in them.
-    pub fn draw(&self, donors: &[Vec<u32>; WIDTH], random: &mut Stream) -> Vec<[f64; WIDTH]> {
-        let Exchange { unit, members, .. } = self.exchange;
-        let mut jittered = |site: usize| self.transforms[site].0 + self.transforms[site].1 * random.random::<f64>();
-        if members.len() == unit.len() {
-            // If the donor's cell is missing, the next resample's donor steps in. It is the same for all species,
-            // which keeps them correlated.
-            let donor = |lane: usize, own: usize| {
-                let of = |next: usize| members[donors[(lane + next) % WIDTH][own] as usize][0];
-                (0..WIDTH).map(of).find(|&site| !self.y[site].is_nan()).unwrap_or_else(|| of(0))
-            };
-            return unit.iter().map(|&own| std::array::from_fn(|lane| jittered(donor(lane, own)))).collect();
+impl Trap<'_> {
+    /// For each species, its observed statistic and then that of each resample; NaN where a fit failed.
+    pub fn statistics(&self) -> Result<Vec<Vec<f64>>> {
+        let (basis, added) = (Basis::new(self.null), Basis::added(&self.null.beside(self.tested), self.null.columns));
+        let one = |species| dispatch(One { trap: self, basis: &basis, added: &added, species });
+        (0..self.responses.species()).into_par_iter().map(one).collect()
+    }
+}
+
+struct One<'a> {
+    trap: &'a Trap<'a>,
+    basis: &'a Basis,
+    added: &'a Matrix,
+    species: usize,
+}
+
+impl Kernel for One<'_> {
+    type Output = Result<Vec<f64>>;
+
+    fn run<S: Simd>(self, simd: S) -> Self::Output {
+        let Self { trap, basis, added, species } = self;
+        let (data, sites) = (trap.responses.observations(species), added.rows);
+        let null = Fitted::new(simd, trap.family, basis, data, None);
+        let (support, observed) = (&null.support, basis.observed(data.y));
+        // A continuous species needs a residual left to measure its spread by.
+        let varies = |values: &[f64]| observed.iter().any(|&site| values[site] != values[observed[0]]);
+        let spent = observed.len() <= support.columns.len() + added.columns || !(varies(data.y) || varies(data.offset));
+        if !null.fit.converged || support.sites.is_empty() || (spent && trap.family.is_continuous()) {
+            return Ok(vec![if null.fit.converged { 0.0 } else { f64::NAN }; 1 + trap.donors.len() / sites]);
         }
-        // Blocks of unequal size cannot trade sites. They trade the means of their normal scores instead.
-        let mut chances = vec![[0.0; WIDTH]; unit.len()];
-        for (lane, donors) in donors.iter().enumerate() {
-            let scores: Vec<_> =
-                (0..unit.len()).map(|site| normal::quantile(jittered(site).clamp(1e-13, 1.0 - 1e-13))).collect();
-            let mean = |sites: &Vec<usize>| {
-                let seen = sites.iter().filter(|&&site| !self.y[site].is_nan());
-                seen.clone().map(|&site| scores[site]).sum::<f64>() / seen.count().max(1) as f64
+        let refit = |moving: usize, for_score: bool| {
+            let design = Design::new(simd, &basis.matrix, &support.sites, &support.columns, moving);
+            Refit::new(design, null.likelihood(simd, for_score).0)
+        };
+        let (mut smaller, mut larger) = (refit(0, false), refit(added.columns, trap.statistic == Statistic::Score));
+        for (row, &site) in support.sites.iter().enumerate() {
+            larger
+                .design
+                .moving(row)
+                .iter_mut()
+                .zip(added.row(site))
+                .for_each(|(x, &own)| *x = Lanes::splat(simd, own));
+        }
+        let mut compare = |smaller: &mut Refit<S>| {
+            let start = smaller.likelihood.start(&support.coefficients, &null.fit.shape);
+            smaller.start_from(&start, None);
+            let before = smaller.maximise();
+            larger.likelihood.clone_from(&smaller.likelihood);
+            let found = match trap.statistic {
+                Statistic::Score => {
+                    let point = larger.likelihood.hold_for_score(&smaller.point);
+                    larger.start_from(&point, None);
+                    larger.score()
+                }
+                Statistic::LikelihoodRatio => {
+                    larger.start_from(&smaller.point, smaller.poisson_point());
+                    let after = larger.maximise();
+                    std::array::from_fn(|lane| 2.0 * (after[lane] - before[lane]))
+                }
             };
-            let means: Vec<_> = members.iter().map(mean).collect();
-            for ((chance, &own), score) in chances.iter_mut().zip(unit).zip(&scores) {
-                chance[lane] = normal::cdf(score - means[own] + means[donors[own] as usize]);
+            (0..WIDTH).map(move |lane| if before[lane].is_nan() { f64::NAN } else { found[lane] })
+        };
+        let mut found: Vec<_> = compare(&mut smaller).take(1).collect();
+        let laws: Vec<Law> = support.sites.iter().map(|&site| null.fit.law(basis, data, site)).collect();
+        let transforms = null.transforms(basis);
+        for (number, donors) in trap.donors.chunks(WIDTH * sites).enumerate() {
+            trap.control.check()?;
+            let mut random = trap.key.part(species).stream(trap.first + number);
+            for ((y, law), &site) in smaller.likelihood.y.iter_mut().zip(&laws).zip(&support.sites) {
+                for lane in 0..WIDTH {
+                    // If the donor's cell is missing, the next resample's donor steps in. It is the same for all
+                    // species, which keeps them correlated.
+                    let of = |next: usize| donors[(lane + next) % WIDTH * sites + site] as usize;
+                    let donor = (0..WIDTH).map(of).find(|&donor| !data.y[donor].is_nan()).unwrap_or_else(|| of(0));
+                    let (below, mass) = transforms[donor];
+                    y[lane] = law.quantile(below + mass * random.random::<f64>());
+                }
             }
+            smaller.likelihood.summarise(false);
+            found.extend(compare(&mut smaller));
         }
-        chances
+        Ok(found)
     }
 }

@@ -2,7 +2,7 @@
 
 use quadrat_base::lanes::{Lanes, Select, Simd, SimdBase, SimdMask, WIDTH};
 
-use crate::likelihood::{Likelihood, Terms};
+use crate::likelihood::Likelihood;
 use crate::solver::design::Design;
 use crate::solver::{Goal, Maximum, RESAMPLE, Solver};
 
@@ -12,30 +12,31 @@ pub struct Refit<S: Simd> {
     pub likelihood: Likelihood<S>,
     pub point: Vec<Lanes<S>>,
     solver: Solver<S>,
-    start: Start<S>,
+    start: Vec<Lanes<S>>,
     limit: Option<Limit<S>>,
-}
-
-struct Start<S: Simd> {
-    point: Vec<Lanes<S>>,
-    terms: Option<Vec<Terms<S>>>,
 }
 
 struct Limit<S: Simd> {
     likelihood: Likelihood<S>,
     solver: Solver<S>,
-    start: Start<S>,
+    start: Vec<Lanes<S>>,
     point: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> Refit<S> {
     pub fn new(design: Design<S>, likelihood: Likelihood<S>) -> Self {
-        let blank = || Start { point: Vec::new(), terms: None };
         let limit = likelihood.frees_dispersion().then(|| {
             let likelihood = likelihood.poisson();
-            Limit { solver: Solver::new(&design, &likelihood), likelihood, start: blank(), point: Vec::new() }
+            Limit { solver: Solver::new(&design, &likelihood), likelihood, start: Vec::new(), point: Vec::new() }
         });
-        Self { solver: Solver::new(&design, &likelihood), design, likelihood, point: Vec::new(), start: blank(), limit }
+        Self {
+            solver: Solver::new(&design, &likelihood),
+            design,
+            likelihood,
+            point: Vec::new(),
+            start: Vec::new(),
+            limit,
+        }
     }
 
     /// Starts later fits from a point of a smaller model, with zero for the coefficients that it lacks.
@@ -43,15 +44,15 @@ impl<S: Simd> Refit<S> {
     /// Call it again when the values change. `poisson` holds that model's coefficients at the Poisson limit, if known.
     pub fn start_from(&mut self, point: &[Lanes<S>], poisson: Option<&[Lanes<S>]>) {
         let (coefficients, shape) = point.split_at(point.len() - self.likelihood.shapes);
-        self.start = Start { point: coefficients.to_vec(), terms: None };
-        self.start.point.resize(self.design.width, Lanes::splat(self.likelihood.simd, 0.0));
+        self.start = coefficients.to_vec();
+        self.start.resize(self.design.width, Lanes::splat(self.likelihood.simd, 0.0));
         if let Some(limit) = &mut self.limit {
-            limit.start = Start { point: self.start.point.clone(), terms: None };
-            limit.start.point.iter_mut().zip(poisson.unwrap_or_default()).for_each(|(own, &known)| *own = known);
+            limit.start = self.start.clone();
+            limit.start.iter_mut().zip(poisson.unwrap_or_default()).for_each(|(own, &known)| *own = known);
             limit.point.clear();
             limit.likelihood.y.clone_from(&self.likelihood.y);
         }
-        self.start.point.extend(shape);
+        self.start.extend(shape);
     }
 
     /// Where the last search for a Poisson peak ended, if there was one.
@@ -59,23 +60,10 @@ impl<S: Simd> Refit<S> {
         self.limit.as_ref().and_then(|limit| limit.point.get(..self.design.width))
     }
 
-    /// Works out the first step's derivatives once, for resamples that change only the moving columns.
-    ///
-    /// Returns the value at the start. Call it before the moving columns are filled.
-    pub fn remember_start(&mut self) -> Lanes<S> {
-        let design = &self.design;
-        if let Some(Limit { likelihood, solver, start, .. }) = &mut self.limit {
-            solver.maximise(design, likelihood, &mut start.point, Goal::within(RESAMPLE));
-            start.terms = Some(solver.remember(design, likelihood, &start.point));
-        }
-        self.start.terms = Some(self.solver.remember(design, &self.likelihood, &self.start.point));
-        self.solver.evaluate(design, &self.likelihood, &self.start.point, self.start.terms.as_deref())
-    }
-
     /// Each lane's log-likelihood at its maximum, up to a constant; NaN where the fit failed.
     pub fn maximise(&mut self) -> [f64; WIDTH] {
-        self.point.clone_from(&self.start.point);
-        let goal = Goal { start: self.start.terms.as_deref(), ..Goal::within(RESAMPLE) };
+        self.point.clone_from(&self.start);
+        let goal = Goal::within(RESAMPLE);
         let mut maximum = self.solver.maximise(&self.design, &self.likelihood, &mut self.point, goal);
         self.try_poisson_peak(&mut maximum);
         let values = self.likelihood.profiled(maximum.value).0;
@@ -91,8 +79,8 @@ impl<S: Simd> Refit<S> {
             return;
         }
         let to_beat = far.select(maximum.value - 1.0, Lanes::splat(simd, f64::INFINITY));
-        limit.point.clone_from(&limit.start.point);
-        let goal = Goal { tolerance: 1e-2, to_beat: Some(to_beat), start: limit.start.terms.as_deref() };
+        limit.point.clone_from(&limit.start);
+        let goal = Goal { tolerance: 1e-2, to_beat: Some(to_beat) };
         let poisson = limit.solver.maximise(&self.design, &limit.likelihood, &mut limit.point, goal);
         let rival = poisson.value.simd_gt(to_beat);
         if rival.any_true() {
@@ -108,8 +96,7 @@ impl<S: Simd> Refit<S> {
 
     /// Rao's score statistic at the start. The likelihood must have been through `hold_for_score`.
     pub fn score(&mut self) -> [f64; WIDTH] {
-        let value =
-            self.solver.evaluate(&self.design, &self.likelihood, &self.start.point, self.start.terms.as_deref());
+        let value = self.solver.evaluate(&self.design, &self.likelihood, &self.start);
         let (gain, ratios) = (self.solver.system.solve(None), self.likelihood.profiled(value).1);
         std::array::from_fn(|lane| 2.0 * gain[lane] / ratios[lane])
     }

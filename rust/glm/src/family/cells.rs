@@ -16,14 +16,8 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// The law of a cell, with `shift` added to its linear predictor.
-    pub fn law(&self, species: usize, site: usize, shift: f64) -> Law<'a> {
-        Law::new(
-            self.family,
-            &self.shapes[species],
-            self.eta[species * self.trials.len() + site] + shift,
-            self.trials[site],
-        )
+    fn law(&self, species: usize, site: usize) -> Law<'a> {
+        Law::new(self.family, &self.shapes[species], self.eta[species * self.trials.len() + site], self.trials[site])
     }
 
     /// A few numbers for each cell, from its law and its position in the table; NaN where eta is.
@@ -36,7 +30,7 @@ impl<'a> Cells<'a> {
         control.expect(self.shapes.len());
         found.par_chunks_mut(sites).enumerate().try_for_each(|(species, found)| {
             for site in (0..sites).filter(|site| !self.eta[species * sites + site].is_nan()) {
-                found[site] = each(self.law(species, site, 0.0), species * sites + site);
+                found[site] = each(self.law(species, site), species * sites + site);
             }
             control.advance(1)
         })?;

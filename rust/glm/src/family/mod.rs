@@ -2,7 +2,6 @@
 
 pub mod cells;
 pub mod law;
-pub mod simulation;
 pub(crate) mod special;
 pub(crate) mod tweedie;
 

@@ -8,14 +8,12 @@ use quadrat_base::{Control, Result};
 
 use crate::family::Family;
 use crate::fit::fitted::Fitted;
+use crate::fit::species::Wanted;
 use crate::likelihood::Likelihood;
 use crate::solver::basis::Basis;
 use crate::solver::design::Design;
 use crate::solver::{Goal, Solver};
 use quadrat_base::matrix::{Cholesky, Matrix, dot};
-
-/// Half the 95% point of chi-square on one degree of freedom.
-const DROP: f64 = 1.920_729_410_347_062;
 
 /// It has a standard error, or else the bounds of its profile. What does not apply is NaN.
 #[derive(Clone, Copy)]
@@ -36,7 +34,7 @@ pub fn estimates<S: Simd>(
     simd: S,
     basis: &Basis,
     fitted: &Fitted,
-    combinations: &Matrix,
+    Wanted { combinations, drops }: Wanted,
     control: &Control,
 ) -> Result<Vec<Estimate>> {
     let Fitted { fit, support, .. } = fitted;
@@ -65,7 +63,7 @@ pub fn estimates<S: Simd>(
         if determined && (fit.family == Family::Gaussian || variance < 1e4 * dot(&weights, &weights)) {
             return Ok(Estimate { value, std_error: variance.sqrt(), ..Estimate::UNKNOWN });
         }
-        let [lower, upper] = profile(simd, basis, fitted, &weights);
+        let [lower, upper] = profile(simd, basis, fitted, &weights, drops[row]);
         let limit = match (lower.is_finite(), upper.is_finite()) {
             (true, true) if determined => value,
             (true, true) => f64::NAN,
@@ -90,7 +88,7 @@ impl Covariance {
         let design = Design::new(simd, &basis.matrix, &fitted.support.sites, &fitted.support.columns, 0);
         let (likelihood, point) = fitted.likelihood(simd, true);
         let mut solver = Solver::new(&design, &likelihood);
-        solver.evaluate(&design, &likelihood, &point, None);
+        solver.evaluate(&design, &likelihood, &point);
         let entry = |a: usize, b: usize| {
             solver.system.row(a).get(b).map_or(0.0, |sum| sum[0] * if a == b { 1.0 + 1e-13 } else { 1.0 })
         };
@@ -104,8 +102,8 @@ impl Covariance {
     }
 }
 
-/// The values of the combination at which the likelihood has fallen by `DROP`, with the dispersion held.
-fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, weights: &[f64]) -> [f64; 2] {
+/// The values of the combination at which the likelihood has fallen by `drop`, with the dispersion held.
+fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, weights: &[f64], drop: f64) -> [f64; 2] {
     // Solving the combination for one coefficient turns that column into an offset.
     let merit = |column: usize| weights[column].abs() * if column < basis.intercept { 4.0 } else { 1.0 };
     let pivot = (0..weights.len()).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(0);
@@ -137,7 +135,7 @@ fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, w
     let centre = dot(weights, &fit.coefficients) / weights[pivot];
     let fitted = Trial { at: centre, value: 0.0, point: start.iter().map(|value| value[0]).collect() };
     let top = maxima(centre, centre, [&fitted, &fitted]).swap_remove(0);
-    let [a, b] = [-1.0, 1.0].map(|side| bound(&top, side, &mut maxima) * weights[pivot]);
+    let [a, b] = [-1.0, 1.0].map(|side| bound(&top, side, drop, &mut maxima) * weights[pivot]);
     [a.min(b), a.max(b)]
 }
 
@@ -152,8 +150,8 @@ struct Trial {
 /// Walks outwards in doubling strides until the likelihood has fallen, and then closes in.
 ///
 /// A failed fit is never taken for a fall, so it can only widen the interval.
-fn bound(top: &Trial, side: f64, maxima: &mut impl FnMut(f64, f64, [&Trial; 2]) -> Vec<Trial>) -> f64 {
-    let (target, mut stride, mut rounds) = (top.value - DROP, 1.0, 0);
+fn bound(top: &Trial, side: f64, drop: f64, maxima: &mut impl FnMut(f64, f64, [&Trial; 2]) -> Vec<Trial>) -> f64 {
+    let (target, mut stride, mut rounds) = (top.value - drop, 1.0, 0);
     let (mut behind, mut inner, mut outer) = (top.clone(), top.clone(), None::<Trial>);
     while rounds < 3 {
         if outer.is_none() && stride > 60.0 + 3.0 * top.at.abs() {

@@ -4,23 +4,23 @@ use quadrat_base::lanes::{Kernel, Simd, dispatch};
 use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
+use crate::family::cells::Cells;
 use crate::family::{Family, Observations, Responses, Shape};
 use crate::fit::Fit;
 use crate::fit::estimates::{Estimate, estimates};
 use crate::fit::fitted::Fitted;
-use crate::likelihood::Likelihood;
+use crate::likelihood::{CHUNK, Likelihood};
 use crate::solver::Solver;
 use crate::solver::basis::Basis;
 use crate::solver::design::Design;
 use quadrat_base::matrix::Matrix;
 
-/// What to report beyond the fit.
-#[derive(Clone, Copy, Default)]
-pub struct Extras<'a> {
-    /// Combinations of the design's columns to estimate.
-    pub combinations: Option<&'a Matrix>,
-    /// Each cell's score and weight.
-    pub derivatives: bool,
+/// Combinations of the design's columns to estimate.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub combinations: &'a Matrix,
+    /// For each, how far the log-likelihood falls at the ends of a profile interval.
+    pub drops: &'a [f64],
 }
 
 pub struct Report {
@@ -32,8 +32,6 @@ pub struct Report {
     /// The number of coefficients that the observed sites determine.
     pub rank: usize,
     pub estimates: Vec<Estimate>,
-    /// The derivative by each site's linear predictor, and minus the second; zero where a cell is missing.
-    pub derivatives: Vec<[f64; 2]>,
 }
 
 /// Fits every species. With `held` shapes, a Tweedie's log-likelihood is given up to a constant.
@@ -42,7 +40,7 @@ pub fn fit_all(
     design: &Matrix,
     responses: Responses,
     held: Option<&[Shape]>,
-    extras: Extras,
+    wanted: Option<Wanted>,
     control: &Control,
 ) -> Result<Vec<Report>> {
     let basis = Basis::new(design);
@@ -50,7 +48,7 @@ pub fn fit_all(
     let one = |species: usize| {
         let (data, held) = (responses.observations(species), held.map(|shapes| &shapes[species]));
         control.check()?;
-        let fitted = dispatch(One { family, basis: &basis, data, held, extras, control })?;
+        let fitted = dispatch(One { family, basis: &basis, data, held, wanted, control })?;
         control.advance(1).map(|()| fitted)
     };
     (0..responses.species()).into_par_iter().map(one).collect()
@@ -61,7 +59,7 @@ struct One<'a> {
     basis: &'a Basis,
     data: Observations<'a>,
     held: Option<&'a Shape>,
-    extras: Extras<'a>,
+    wanted: Option<Wanted<'a>>,
     control: &'a Control,
 }
 
@@ -69,14 +67,14 @@ impl Kernel for One<'_> {
     type Output = Result<Report>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { family, basis, data, held, extras, control } = self;
+        let Self { family, basis, data, held, wanted, control } = self;
         let fitted = Fitted::new(simd, family, basis, data, held);
         let (sites, width) = (basis.observed(data.y), basis.matrix.columns);
-        let estimates = match extras.combinations {
-            Some(combinations) if fitted.fit.converged && !sites.is_empty() => {
-                estimates(simd, basis, &fitted, combinations, control)?
+        let estimates = match wanted {
+            Some(wanted) if fitted.fit.converged && !sites.is_empty() => {
+                estimates(simd, basis, &fitted, wanted, control)?
             }
-            other => vec![Estimate::UNKNOWN; other.map_or(0, |combinations| combinations.rows)],
+            other => vec![Estimate::UNKNOWN; other.map_or(0, |wanted| wanted.combinations.rows)],
         };
         let coefficient =
             |column: usize| (0..width).map(|k| basis.recipe.row(k)[column] * fitted.fit.coefficients[k]).sum();
@@ -85,7 +83,6 @@ impl Kernel for One<'_> {
             separated: fitted.support.separated || has_open_threshold(simd, basis, &fitted),
             rank: if sites.len() == data.y.len() { width } else { basis.rank(&sites) },
             estimates,
-            derivatives: if extras.derivatives { derivatives(simd, basis, data, &fitted.fit) } else { Vec::new() },
             fit: fitted.fit,
         })
     }
@@ -97,23 +94,47 @@ fn has_open_threshold<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> bool 
     let design = Design::new(simd, &basis.matrix, &support.sites, &support.columns, 0);
     let (likelihood, point) = fitted.likelihood(simd, true);
     let mut solver = Solver::new(&design, &likelihood);
-    solver.evaluate(&design, &likelihood, &point, None);
+    solver.evaluate(&design, &likelihood, &point);
     let used: Vec<_> = (0..point.len()).filter(|&a| solver.system.row(a)[a][0] > 0.0).collect();
     solver.system.solve(None);
     used.into_iter().any(|a| solver.system.factor(a).0[0] > 1e7)
 }
 
-fn derivatives<S: Simd>(simd: S, basis: &Basis, data: Observations, fit: &Fit) -> Vec<[f64; 2]> {
-    let sites = basis.observed(data.y);
-    let design = Design::whole(simd, &basis.matrix, &sites, 0);
-    let mut likelihood = Likelihood::new(simd, fit.family, data, &sites);
-    let point = likelihood.start(&fit.coefficients, &fit.shape);
-    let chunks = Solver::new(&design, &likelihood).remember(&design, &likelihood, &point);
-    let mut found = vec![[0.0; 2]; data.y.len()];
-    for (&site, (score, weight)) in
-        sites.iter().zip(chunks.iter().flat_map(|terms| terms.score.iter().zip(&terms.weight)))
-    {
-        found[site] = [score[0], weight[0]];
-    }
+/// Each cell's derivative by its linear predictor, and its weight: minus the second derivative or, if `expected`, the
+/// mean of that. Both are zero where a cell is missing.
+pub fn derivatives(cells: Cells, values: &[f64], expected: bool) -> Vec<[f64; 2]> {
+    let (sites, mut found) = (cells.trials.len(), vec![[0.0; 2]; values.len()]);
+    found.par_chunks_mut(sites).enumerate().for_each(|(species, target)| {
+        let own = species * sites..(species + 1) * sites;
+        let data = Observations { y: &values[own.clone()], offset: &cells.eta[own], trials: cells.trials };
+        dispatch(Derive { family: cells.family, shape: &cells.shapes[species], data, expected, target });
+    });
     found
+}
+
+struct Derive<'a> {
+    family: Family,
+    shape: &'a Shape,
+    data: Observations<'a>,
+    expected: bool,
+    target: &'a mut [[f64; 2]],
+}
+
+impl Kernel for Derive<'_> {
+    type Output = ();
+
+    fn run<S: Simd>(self, simd: S) {
+        let Self { family, shape, data, expected, target } = self;
+        let sites: Vec<_> = (0..data.y.len()).filter(|&site| !(data.y[site] + data.offset[site]).is_nan()).collect();
+        let design = Design::whole(simd, &Matrix::zeros(data.y.len(), 0), &sites, 0);
+        let mut likelihood = Likelihood::new(simd, family.holding(), data, &sites);
+        let point = likelihood.start(&[], shape);
+        let point = if expected { likelihood.hold_for_score(&point) } else { point };
+        let mut chunks = sites.chunks(CHUNK);
+        Solver::new(&design, &likelihood).visit(&design, &likelihood, &point, &mut |terms| {
+            for (row, &site) in chunks.next().unwrap_or_default().iter().enumerate() {
+                target[site] = [terms.score[row][0], terms.weight[row][0]];
+            }
+        });
+    }
 }

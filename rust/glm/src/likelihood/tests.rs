@@ -43,7 +43,7 @@ impl Kernel for Check {
         let mut at = |a: usize, step: f64| {
             let mut moved = point.clone();
             moved[a] += step;
-            let value = solver.evaluate(&design, &likelihood, &moved, None)[0];
+            let value = solver.evaluate(&design, &likelihood, &moved)[0];
             let first = |lanes: &[Lanes<S>]| lanes.iter().map(|entry| entry[0]).collect::<Vec<_>>();
             (value, first(&solver.system.gradient), first(solver.system.row(a)))
         };

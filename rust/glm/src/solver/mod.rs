@@ -30,19 +30,17 @@ pub struct Maximum<S: Simd> {
     pub converged: Mask<S>,
 }
 
-/// How far to go, and what is already known.
+/// How far to go.
 #[derive(Clone, Copy)]
-pub struct Goal<'a, S: Simd> {
+pub struct Goal<S: Simd> {
     pub tolerance: f64,
     /// Give up on a lane once it plainly cannot reach this value.
     pub to_beat: Option<Lanes<S>>,
-    /// The terms at the starting point, from `Solver::remember`.
-    pub start: Option<&'a [Terms<S>]>,
 }
 
-impl<S: Simd> Goal<'_, S> {
+impl<S: Simd> Goal<S> {
     pub fn within(tolerance: f64) -> Self {
-        Self { tolerance, to_beat: None, start: None }
+        Self { tolerance, to_beat: None }
     }
 }
 
@@ -87,22 +85,9 @@ impl<S: Simd> Solver<S> {
     }
 
     /// The log-likelihood at `point`, leaving its gradient and information in `system`.
-    pub fn evaluate(
-        &mut self,
-        design: &Design<S>,
-        likelihood: &Likelihood<S>,
-        point: &[Lanes<S>],
-        known: Option<&[Terms<S>]>,
-    ) -> Lanes<S> {
+    pub fn evaluate(&mut self, design: &Design<S>, likelihood: &Likelihood<S>, point: &[Lanes<S>]) -> Lanes<S> {
         self.trial.copy_from_slice(point);
-        evaluate(self.simd, self, design, likelihood, known)
-    }
-
-    /// Every site's derivatives at `point`. They hold for any moving columns whose coefficients are zero.
-    pub fn remember(&mut self, design: &Design<S>, likelihood: &Likelihood<S>, point: &[Lanes<S>]) -> Vec<Terms<S>> {
-        let mut record = Vec::new();
-        self.visit(design, likelihood, point, &mut |terms| record.push(terms.clone()));
-        record
+        evaluate(self.simd, self, design, likelihood)
     }
 
     /// Shows each chunk's derivatives at `point` to `visitor`.
@@ -137,22 +122,13 @@ fn derive<S: Simd>(
 }
 
 #[simd]
-fn evaluate<S: Simd>(
-    simd: S,
-    solver: &mut Solver<S>,
-    design: &Design<S>,
-    likelihood: &Likelihood<S>,
-    known: Option<&[Terms<S>]>,
-) -> Lanes<S> {
+fn evaluate<S: Simd>(simd: S, solver: &mut Solver<S>, design: &Design<S>, likelihood: &Likelihood<S>) -> Lanes<S> {
     let Solver { system, penalty, terms, eta, trial, .. } = solver;
     let mut value = Lanes::splat(simd, 0.0);
     system.clear();
     system.negligible = 1e-15 / likelihood.scale().powi(2);
     for chunk in 0..likelihood.y.len().div_ceil(CHUNK) {
-        if known.is_none() {
-            derive(simd, design, likelihood, chunk, trial, eta, terms);
-        }
-        let terms = known.map_or(&*terms, |known| &known[chunk]);
+        derive(simd, design, likelihood, chunk, trial, eta, terms);
         design.accumulate(simd, chunk, terms, system);
         value += terms.value;
     }
@@ -180,8 +156,8 @@ fn maximise<S: Simd>(
     let (mut active, mut hopeless) = (Mask::splat(simd, true), Mask::splat(simd, false));
     solver.trial.copy_from_slice(point);
     solver.step.fill(one * 0.0);
-    for count in 0..MAX_STEPS {
-        let value = evaluate(simd, solver, design, likelihood, goal.start.filter(|_| count == 0));
+    for _ in 0..MAX_STEPS {
+        let value = evaluate(simd, solver, design, likelihood);
         let new_gain = solver.system.solve(likelihood.frees_dispersion().then(|| solver.trial[last]));
         let accepted =
             active & value.simd_ge(best - best.abs().mul_add(1e-14, 1e-13)) & new_gain.simd_lt(f64::INFINITY);

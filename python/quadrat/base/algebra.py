@@ -1,0 +1,70 @@
+"""Groups of rows, and the spaces that columns span."""
+
+import numpy as np
+
+from quadrat.base.arrays import Flags, Floats, Integers
+
+ROUNDING = 1e-7
+"""What is left of a column of length one counts as nothing below this: the root of a sum of squares' precision."""
+
+
+def numbered(*labels: Integers | Flags) -> Integers:
+    """Number the combinations of these labels from zero, in sorted order."""
+    combined = np.zeros(len(labels[0]), dtype=np.int64)
+    for label in labels:
+        combined = np.unique(combined * (int(label.max()) + 1) + label, return_inverse=True)[1]
+    return combined
+
+
+def alike_rows(matrix: Floats) -> Integers:
+    """Number the rows that differ by more than rounding."""
+    spread = np.ptp(matrix, axis=0)
+    scaled = ((matrix - matrix.min(axis=0))[:, spread > 0] / spread[spread > 0]).round(9)
+    order = np.lexsort(scaled.T) if scaled.size else np.arange(len(matrix))
+    numbers = np.zeros(len(matrix), dtype=np.int64)
+    numbers[order[1:]] = np.diff(scaled[order], axis=0).any(axis=1).cumsum()
+    return numbers
+
+
+def count(groups: Integers) -> int:
+    return int(groups.max()) + 1
+
+
+def inside(groups: Integers, outer: Integers) -> bool:
+    """Whether each of the `groups` lies within one of the `outer` ones."""
+    return bool((outer[first_of(groups)][groups] == outer).all())
+
+
+def first_of(groups: Integers) -> Integers:
+    """A row of each group."""
+    rows = np.zeros(count(groups), dtype=np.int64)
+    rows[groups[::-1]] = np.arange(len(groups))[::-1]
+    return rows
+
+
+def sums(values: Floats, groups: Integers) -> Floats:
+    """Of each group's rows. Groups are numbered from zero, without gaps."""
+    sizes = np.bincount(groups)
+    return np.add.reduceat(values[np.argsort(groups, kind="stable")], sizes.cumsum() - sizes)
+
+
+def means(values: Floats, groups: Integers, weights: Floats | None = None) -> Floats:
+    weights = np.ones(len(groups)) if weights is None else weights
+    return np.asarray(sums(values * weights[:, None], groups) / np.bincount(groups, weights)[:, None])
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """A basis of what is left of columns that had length one."""
+    vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return np.asarray(vectors[:, lengths > ROUNDING])
+
+
+def in_order(design: Floats) -> Floats:
+    """Orthonormal columns that span, one by one, what those of a design of full rank do."""
+    # Centring first keeps a covariate such as a date, whose spread is small beside its size.
+    return np.asarray(np.linalg.qr(np.hstack([design[:, :1], design[:, 1:] - design[:, 1:].mean(axis=0)])).Q)
+
+
+def without(basis: Floats, columns: Floats) -> Floats:
+    """The residuals from an orthonormal basis."""
+    return columns - basis @ (basis.T @ columns)

@@ -1,0 +1,115 @@
+"""The columns of a site table that may say how it was sampled, judged by their names and patterns alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quadrat.base.algebra import count, inside, means, numbered
+from quadrat.base.arrays import Integers
+from quadrat.design.formula.syntax import Formula
+from quadrat.design.replicates import FEWEST
+from quadrat.design.sampling import LATITUDE, LONGITUDE
+from quadrat.reading import names
+
+UNITS = (
+    "site locality hospital clinic school farm",
+    "block transect station household",
+    "plot subject participant patient person individual animal mouse cage tank id",
+    "subplot quadrat quad trap core replicate rep",
+)
+"""Words for units of sampling, from the largest to the smallest."""
+PLACES = {"location": 0, "field": 0, "lake": 0, "pond": 0, "stream": 0, "wetland": 0, "area": 1, "tree": 2}
+"""Likewise, with their ranks, but only for labels: numbers of such a name may be measurements."""
+TIMES = {"date", "day", "week", "month", "year", "time", "visit", "season", "period", "phase"}
+_FILLERS = {"id", "no", "nr", "num", "number", "name", "code"}
+_OF_COORDINATES = {"coord", "coordinate", "utm", "decimal", "dd", "deg", "m", "km", "gps", "site", "plot"}
+_COORDINATES = ((LONGITUDE, LATITUDE), ({"east", "easting"}, {"north", "northing"}), ({"x"}, {"y"}))
+MANY = 10
+"""Labels with this many values name individuals, more likely than they name kinds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    name: str
+    codes: Integers
+    rank: int | None
+    """The place of its name in `UNITS`, if it has one."""
+
+
+def codes(column: "pd.Series[Any]") -> Integers:
+    """A site without a value is a group of its own."""
+    numbers = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))[0].astype(np.int64)
+    return numbered(np.where(numbers < 0, len(numbers) + np.arange(len(numbers)), numbers))
+
+
+def constant_in(groups: Integers, sites: pd.DataFrame, formula: Formula, but: str) -> list[str]:
+    """The formula's columns that have one value, or all but one, in each group; and that are no names for them."""
+    found = []
+    for name in (name for name in formula.columns if name != but and name in sites.columns):
+        column, own = sites[name], codes(sites[name])
+        if column.dtype.kind in "iuf" and count(own) > 2 and not column.hasnans:
+            values = column.to_numpy(dtype=float)[:, None]
+            # A tenth of the variance inside the groups still leaves their number as the number of replicates.
+            within = ((values - means(values, groups)[groups]) ** 2).sum() / max(len(groups) - count(groups), 1)
+            nested = within < 0.1 * values.var() and count(groups) >= 4
+        else:
+            nested = 1 < count(own) < count(groups) and inside(groups, own)
+        if nested:
+            found.append(name)
+    return found
+
+
+def groupings(sites: pd.DataFrame, formula: Formula) -> list[Grouping]:
+    """Columns that are named as units, that hold a term constant, or that have many labels."""
+    found = []
+    for name, column in sites.items():
+        numeric = column.dtype.kind in "iuf"
+        if not isinstance(name, str) or (numeric and (column % 1 > 0).any()):
+            continue
+        groups, rank = codes(column), _rank(name, numeric)
+        # With fewer than a fifth of the sites repeating another's group, dependence can do little harm.
+        if not 1 < count(groups) <= 0.8 * len(groups) or (rank is None and numeric and names.is_covariate(name)):
+            continue
+        labels = not numeric and count(groups) >= MANY and name not in formula.columns
+        if rank is not None or labels or constant_in(groups, sites, formula, name):
+            found.append(Grouping(name, groups, rank))
+    return found
+
+
+def is_a_unit(grouping: Grouping) -> bool:
+    """A few values without a telling name are more likely a covariate that a term recodes."""
+    return grouping.rank is not None or count(grouping.codes) >= FEWEST
+
+
+def coordinates(sites: pd.DataFrame) -> list[str]:
+    words = {name: {*names.tokens(name)} - _OF_COORDINATES for name in _complete_numbers(sites)}
+    for pair in _COORDINATES:
+        found = [[name for name, own in words.items() if len(own) == 1 and own <= known] for known in pair]
+        if all(found):
+            return [own[0] for own in found]
+    return []
+
+
+def times(sites: pd.DataFrame) -> list[str]:
+    """A column that is named as a time, and that gives most sites a time of their own."""
+    named = [name for name in sites.columns if isinstance(name, str) and TIMES & {*names.tokens(name)}]
+    return [name for name in named if not sites[name].hasnans and 2 * sites[name].nunique() > len(sites)][:1]
+
+
+def suspect_columns(sites: pd.DataFrame, formula: Formula) -> list[str]:
+    """All that the guard may look at."""
+    return [*(grouping.name for grouping in groupings(sites, formula)), *coordinates(sites), *times(sites)]
+
+
+def _rank(name: str, numeric: bool) -> int | None:
+    words = names.tokens(name)
+    words = [word for word in words if word not in _FILLERS] or words[:1]
+    ranks = {word: rank for rank, line in enumerate(UNITS) for word in line.split()} | ({} if numeric else PLACES)
+    return ranks.get(words[0]) if len(words) == 1 else None
+
+
+def _complete_numbers(sites: pd.DataFrame) -> list[str]:
+    numbers = sites.select_dtypes("number")
+    return [name for name, own in numbers.items() if isinstance(name, str) and own.std(skipna=False) > 0]

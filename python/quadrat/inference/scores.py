@@ -1,0 +1,84 @@
+"""Each cell's score and weight under a null model: all that the resamples of a term need of the survey."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quadrat.base.algebra import ROUNDING, count, means, orthonormal, sums, without
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.runtime import Task
+from quadrat.design.pieces import Pieces
+from quadrat.families.family import TINY
+from quadrat.models.solver import Cells, Fits, Responses, derivatives, fit_species
+
+ROUNDS, STEPS = 2, 3
+"""Refits, and steps for the blocks before each. A step is at most 1, so a block in which a species is absent falls to
+e^-6 of its mean. The core takes the last Newton step for both together."""
+
+
+class Scores(NamedTuple):
+    score: Floats
+    weight: Floats
+    null: Floats
+    groups: Integers | None
+
+    def of(self, species: slice) -> "Scores":
+        return self._replace(score=self.score[species], weight=self.weight[species])
+
+
+def null_scores(task: Task, responses: Responses, null: Floats, fits: Fits, pieces: Pieces) -> Scores:
+    """`fits` are those of the `null` design. A species whose fit failed, or that does not vary, has no scores."""
+    groups, cells = pieces.replicates.absorbed, fits.cells(responses, null)
+    if groups is not None:
+        cells = _inside(task, responses, cells, pieces.null, groups)
+    used = (fits.converged & varies(responses))[:, None]
+    score, weight = (np.where(used, own * pieces.weights, 0) for own in derivatives(task, responses, cells))
+    return Scores(score, weight, pieces.null, groups)
+
+
+def levelled(scores: Scores, pieces: Pieces) -> Scores:
+    """With each species' variance estimated as if some sites were patchier than others for all species.
+
+    A patchy group sets most of a species' dispersion. When it happens to hold no large count, its mean is low and the
+    dispersion small, and so the statistic is large. But if squared residuals have mean s_j d_i, with d a function of
+    the design, then the estimate of s_j is the mean of r^2 / d, in which patchy sites count no more than others.
+    """
+    unit, design = pieces.replicates.unit, np.hstack([pieces.null, pieces.observed])
+    residuals, weight = (scores.score / np.sqrt(scores.weight + TINY)).T, scores.weight.T
+    if not pieces.replicates.compared_inside and count(unit) < len(unit):
+        # The null model was fitted to the sites, so the replicates' residuals are centred again.
+        weight, design = sums(weight, unit), means(design, unit)
+        residuals = without(orthonormal(means(pieces.null, unit)), sums(scores.score.T, unit) / np.sqrt(weight + TINY))
+    known = weight > ROUNDING * weight.mean(axis=0)
+    shares = np.where(known, residuals**2, 0)
+    shares /= shares.sum(axis=0) + TINY
+    seen, expected = shares.sum(axis=1), known @ (shares.any(axis=0) / known.sum(axis=0).clip(1))
+    # A hundredth of the usual keeps a site that happens to be fitted exactly from deciding the regression.
+    rows, design = expected > 0, np.column_stack([np.ones(len(design)), design])
+    if not rows.any():
+        return scores
+    logs = np.log((seen[rows] / expected[rows]).clip(0.01))
+    patchiness = np.exp(design[rows] @ np.linalg.lstsq(design[rows], logs, rcond=ROUNDING)[0])
+    scale = (patchiness.mean() / patchiness) @ shares[rows]
+    return scores._replace(weight=scores.weight * np.where(scale > 0, scale, 1)[:, None])
+
+
+def varies(responses: Responses) -> Flags:
+    """The species that a term could tell anything about. Uneven effort makes a constant value vary."""
+    most, least = (extreme.reduce(responses.values, axis=1) for extreme in (np.fmax, np.fmin))
+    uneven = np.ptp(responses.offset) > 0 or np.ptp(responses.trials) > 0
+    return np.asarray((most > least) | (uneven & (most > 0)))
+
+
+def _inside(task: Task, responses: Responses, cells: Cells, null: Floats, groups: Integers) -> Cells:
+    """With an intercept for each species in each group, so that a rich block does not swamp the others."""
+    design, shapes = np.column_stack([np.ones(len(groups)), null]), cells.shapes
+    for _ in range(ROUNDS):
+        for _ in range(STEPS):
+            score, weight = (sums(own.T, groups).T for own in derivatives(task, responses, cells, expected=False))
+            cells = cells._replace(
+                eta=cells.eta + responses.family.bounded_step(score / (weight + TINY)).take(groups, 1)
+            )
+        there = responses._replace(offset=cells.eta)
+        cells = fit_species(task, there, design, shapes).cells(there, design)
+    return cells
