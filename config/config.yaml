@@ -5,6 +5,8 @@ analyses:
   mites:
     survey: mites.csv
     sites: cores.csv
+    sampling:
+      coordinates: [x, y]  # neighbouring cores are alike
     model:
       formula: "~ water + topography"
     test:

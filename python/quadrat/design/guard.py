@@ -18,7 +18,7 @@ from quadrat.design.formula.matrix import Design
 from quadrat.design.replicates import FEWEST, PLENTY
 from quadrat.design.sampling import Axis, Sampling, series, space
 from quadrat.reading.names import tokens
-from quadrat.reading.notes import as_yaml
+from quadrat.reading.notes import Question
 
 STOP = 0.001
 """A second reading stops the run, so it needs firmer evidence than one that is merely allowed for."""
@@ -81,7 +81,7 @@ class Guard:
             elif self._beyond(level, crossing[-1]) <= STOP:
                 # To stop on stated blocks would leave no way to choose between the two readings.
                 if not stated.blocks:
-                    raise QuadratError(_two_readings(chain, nesting))
+                    raise _two_readings(chain, nesting)
                 crossed.append(level.name)
         doubtful = [one for one in groupings if not suspects.is_a_unit(one)]
         return replace(
@@ -116,7 +116,7 @@ class Guard:
         return sorted([*nestings[::-1], *others], key=lambda nesting: not nesting[-1].constant)
 
     def _afresh(self, outer: Nesting, level: Level) -> Nesting:
-        """Plots may be numbered from 1 in each treatment. The numbers then mean nothing until the treatment is added."""
+        """Plots may be numbered from 1 in each treatment. The numbers then mean nothing without it."""
         factors = [name for name in self.design.formula.columns if self.sites[name].dtype.kind not in "iuf"]
         factors = [name for name in factors if name != level.name and suspects.TIMES.isdisjoint(tokens(name))]
         for names in [] if level.constant or not factors else [factors, *([name] for name in factors)]:
@@ -171,13 +171,13 @@ class Guard:
         return residuals.clustering(patches(points)) <= LEVEL
 
 
-def _two_readings(chain: Nesting, rival: Nesting) -> str:
+def _two_readings(chain: Nesting, rival: Nesting) -> Question:
     last = rival[-1]
     around = {count(own.codes): own.name for own in [*chain, *rival] if inside(last.codes, own.codes)}
     first, second = [level.name for level in chain], [around[size] for size in sorted(around)]
     constant = f", inside which {listing(last.constant)} is constant" if last.constant else ""
-    return (
+    cause = (
         f"Sites that share a '{first[-1]}' are alike, and so are those that share a '{last.name}'{constant}. The two "
-        "cut across each other, and only you know which are the replicates. Under `sampling`, write "
-        f"`blocks: {as_yaml(second)}` or `blocks: {as_yaml(first)}`."
+        "cut across each other, and only you know which are the replicates."
     )
+    return Question(cause, "sampling", {f"if each {own[-1]} is one": {"blocks": own} for own in (second, first)})

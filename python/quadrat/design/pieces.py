@@ -6,12 +6,24 @@ Finos 2020). Where nothing but the term tells replicates apart they trade places
 """
 
 from dataclasses import dataclass, replace
+from math import exp
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quadrat._core import glm
-from quadrat.base.algebra import ROUNDING, alike_rows, count, first_of, means, numbered, orthonormal, sums, without
+from quadrat.base.algebra import (
+    ROUNDING,
+    alike_rows,
+    count,
+    first_of,
+    inside,
+    means,
+    numbered,
+    orthonormal,
+    sums,
+    without,
+)
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.multiplicity import LEVEL
@@ -19,8 +31,6 @@ from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key
 from quadrat.design.hypotheses import Hypothesis
 from quadrat.design.permutations import Permutations, ln_arrangements
-from math import exp
-from quadrat.base.algebra import inside
 from quadrat.design.replicates import Replicates, replicates_of
 from quadrat.design.sampling import Sampling
 from quadrat.design.space import kernel, patterns
@@ -97,7 +107,9 @@ def split_term(
     root = np.sqrt(weights / weights.mean())[:, None]
 
     def scaled(columns: Floats) -> Floats:
-        return np.asarray(root * (columns if absorbed is None else columns - means(columns, absorbed, weights)[absorbed]))
+        return np.asarray(
+            root * (columns if absorbed is None else columns - means(columns, absorbed, weights)[absorbed])
+        )
 
     null = orthonormal(scaled(hypothesis.bases[0]))
     term = np.linalg.qr(without(null, scaled(hypothesis.bases[1]))).Q * np.sqrt(len(unit))

@@ -50,6 +50,9 @@ class Family(ABC):
     def of(cls, settings: ModelSettings, values: Floats) -> Self:
         return cls()
 
+    def __str__(self) -> str:
+        return self.name
+
     def check(self, counts: pd.DataFrame, values: Floats, trials: Floats) -> None:
         """Refuse, by cell, what the family cannot take. Nothing is ever rounded."""
         if self.link != "identity":

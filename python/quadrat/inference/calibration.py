@@ -59,7 +59,7 @@ class Calibration(Result):
     shown = ("rates",)
 
     def summary(self) -> Summary:
-        from quadrat.presentation.words.community import calibration_summary
+        from quadrat.presentation.words.calibration import calibration_summary
 
         return calibration_summary(self)
 
@@ -133,7 +133,10 @@ def _batch(scenario: Scenario, seed: int, numbers: range) -> Simulated:
         runs = [partial(test.redrawn, task, responses.of(own), stream) for own, stream in zip(each, keys, strict=True)]
     else:
         scores = null_scores(task, responses, hypothesis.null, fits, test.pieces)
-        runs = [partial(test.moved, task, levelled(scores.of(own), test.pieces), stream) for own, stream in zip(each, keys, strict=True)]
+        runs = [
+            partial(test.moved, task, levelled(scores.of(own), test.pieces), stream)
+            for own, stream in zip(each, keys, strict=True)
+        ]
     tallies = [test.counted(task, species, resamples, run) for run in runs]
     ratios = [
         (submodels if family == responses.family else Submodels(task, responses._replace(family=family))).ratios(

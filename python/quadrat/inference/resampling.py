@@ -94,6 +94,10 @@ class TermTest:
         return 0.0 if self.trapped else self.pieces.moves.floor
 
     @property
+    def enumerated(self) -> bool:
+        return self.pieces.moves.enumerated and not self.trapped
+
+    @property
     def replicates(self) -> int:
         return len(np.unique(self.pieces.replicates.unit[self.hypothesis.involved]))
 
@@ -126,7 +130,9 @@ class TermTest:
     def score_statistics(self, task: Task, responses: Responses, fits: Fits) -> Floats:
         """Rao's statistic of each species, as it is reported."""
         scores = null_scores(task, responses, self.hypothesis.null, fits, self.pieces)
-        return np.where(fits.converged, glm.score_statistics(task, scores, self.pieces.observed[None].copy())[:, 0], np.nan)
+        return np.where(
+            fits.converged, glm.score_statistics(task, scores, self.pieces.observed[None].copy())[:, 0], np.nan
+        )
 
     def counted(self, task: Task, species: int, numbers: range, statistics: Callable[[range], Floats]) -> Tally:
         step = LANES * max(BATCH // max(self.pieces.observed.size, species) // LANES, 1)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from quadrat.base.runtime import Task
 from quadrat._core import glm
 from quadrat.base.algebra import count
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned
 from quadrat.base.multiplicity import NORMAL_975
+from quadrat.base.runtime import Task
 from quadrat.config.models import ModelSettings
 from quadrat.design.formula.variables import offset_values
 from quadrat.design.hypotheses import term_hypotheses

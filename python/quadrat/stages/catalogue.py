@@ -19,10 +19,22 @@ def _lacks_a_term(analysis: "Analysis") -> str | None:
     return None if terms else "a covariate to test, as in `model: {formula: ~ treatment}`"
 
 
+def _resample(problem: Problem) -> float:
+    """The PIT-trap refits every species. A moved term needs only a few sums over the cells."""
+    return problem.refit if problem.analysis.test.scheme == "pit_trap" else problem.refit / 10
+
+
+def _test_cost(problem: Problem) -> Cost:
+    each = 200 * problem.refit + _resample(problem) * problem.analysis.test.resamples
+    return Cost(problem.terms * each, 200 * problem.cells)
+
+
 def _calibration_cost(problem: Problem) -> Cost:
     own = problem.analysis.calibration
     scenarios = problem.terms * (1 + len(own.effects)) * (1 + len(own.sites))
-    return Cost(problem.refit * scenarios * own.surveys * own.resamples, 200 * problem.cells)
+    return Cost(
+        scenarios * own.surveys * (100 * problem.refit + _resample(problem) * own.resamples), 200 * problem.cells
+    )
 
 
 def _joint_cost(problem: Problem) -> Cost:
@@ -54,7 +66,8 @@ _ANALYSING = [
     ),
     Stage(
         "fit",
-        settings=("model",),
+        settings=("sampling", "model"),
+        guard="model.formula",
         skipped_with="models",
         cost=lambda problem: Cost(20 * problem.refit, 100 * problem.cells),
         tables={
@@ -75,7 +88,6 @@ _ANALYSING = [
             "about doubles the mean under a log link, and the odds under a logit.",
             topic="models",
             folded=("species", "coefficients"),
-            unblocked="the coefficients' intervals",
         ),
     ),
     Stage(
@@ -108,14 +120,15 @@ _ANALYSING = [
     ),
     Stage(
         "test",
-        settings=("model", "test"),
+        settings=("sampling", "model", "test"),
         facts=("seed",),
         guard="model.formula",
         skipped_with="models",
         lacks=_lacks_a_term,
-        cost=lambda problem: Cost(problem.refit * problem.terms * problem.analysis.test.resamples, 150 * problem.cells),
+        cost=_test_cost,
         tables={
             "terms": "The community test of each term.",
+            "changes": "Whether each term changes the total, the composition, or how patchy the species are.",
             "species": "Each species and term, the smallest p-values first.",
             "pairwise": "The community test of each pair of levels.",
             "pairwise_species": "Each species and pair of levels.",
@@ -126,9 +139,9 @@ _ANALYSING = [
         chapter=Chapter(
             "Tests",
             "Does the community respond?",
-            "Each term's statistic is summed over the species, and compared with its values when the sites are "
-            "resampled. To name species, use the step-down p-value, which holds the chance of any false finding, or "
-            "the q-value, which holds their share.",
+            "Each term's evidence is summed over the species, and compared with its values when the term's replicates "
+            "are resampled. To name species, use the step-down p-value, which holds the chance of any false finding, "
+            "or the q-value, which holds their share.",
             "A community test does not name species: a term can matter although no single species shows it, and one "
             "species can carry a whole result. A large p-value is not evidence that a term has no effect.",
             topic="models",
@@ -139,7 +152,7 @@ _ANALYSING = [
     Stage(
         "calibration",
         settings=(
-            *("model", "calibration", "test.terms", "test.scheme", "test.statistic"),
+            *("sampling", "model", "calibration", "test.terms", "test.scheme", "test.statistic"),
             *("test.blocks", "test.series", "test.permutations", "test.composition"),
         ),
         facts=("seed",),
@@ -153,7 +166,8 @@ _ANALYSING = [
             "How the test behaves on this design",
             "Surveys like this one were simulated with known effects. With no effect, a sound test rejects about 5% of "
             "the time; with one, its rate of rejection is its power.",
-            "Calibration simulates from the fitted model, so it cannot reveal a dependence that the model leaves out.",
+            "Calibration simulates the dependence that the residuals show in blocks, space and time. It cannot "
+            "reveal one that no column of the site table describes.",
             topic="models",
         ),
     ),
@@ -198,7 +212,7 @@ _ANALYSING = [
     ),
     Stage(
         "stability",
-        settings=("correlation", "partial", "stability", "test.blocks"),
+        settings=("correlation", "partial", "stability", "sampling.blocks"),
         facts=("seed",),
         needs=lambda _: ["partial"],
         cost=lambda problem: Cost(
@@ -294,7 +308,7 @@ _ANALYSING = [
     ),
     Stage(
         "fourth_corner",
-        settings=("model", "fourth_corner", "test.blocks", "test.series", "test.permutations"),
+        settings=("sampling", "model", "fourth_corner", "test.blocks", "test.series", "test.permutations"),
         facts=("seed",),
         guard="model.formula",
         lacks=lambda analysis: None if analysis.traits else "a table of traits, as in `traits: traits.csv`",
@@ -308,8 +322,8 @@ _ANALYSING = [
         chapter=Chapter(
             "Traits",
             "Do traits explain the species' responses?",
-            "Each test is made twice, by permuting the sites and by permuting the species, and the larger p-value "
-            "counts.",
+            "Each test is made twice, by resampling the replicates and by permuting the species, and the larger "
+            "p-value counts.",
             "The fourth corner treats the species as independent, although relatives may share both traits and "
             "habitats.",
             folded=("coefficients",),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 NAMING_COLUMNS = (
     *("model.formula", "model.offset", "model.trials", "test.blocks", "test.series", "test.pairwise"),
+    *("sampling.blocks", "sampling.series", "sampling.coordinates"),
     *("correlation.formula", "joint.formula", "ordination.formula", "ordination.colour"),
 )
 """The settings that name site columns. A stage that is given one is handed its columns too."""
@@ -26,7 +27,7 @@ class Stage:
     """What else it is given and runs again for: the seed; the input tables' checksums; the settings that say what each
     stage is handed; the stages that it gathers; the analysis's name, config and software."""
     guard: str = ""
-    """The setting of a formula. The stage is also handed the columns that may be undeclared blocks for its terms."""
+    """The setting of a formula. The stage is also handed the columns that may show a sampling that was not stated."""
 
     skipped_with: str = ""
     """The entry of `skip` that leaves it out."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from quadrat.config.models import ModelSettings
+from quadrat.config.models import ModelSettings, SamplingSettings
 from quadrat.models.model import Model, specify
 from quadrat.models.solver import Fits
 from quadrat.stages.job import Job
@@ -10,19 +10,23 @@ from quadrat.stages.job import Job
 
 def specified_model(job: Job) -> Model:
     """The model of the job's settings, not yet fitted."""
-    return specify(job.load("counts"), job.sites(), ModelSettings(**job.settings["model"]), job.threads)
+    settings, sampling = ModelSettings(**job.settings["model"]), SamplingSettings(**job.settings["sampling"])
+    return specify(job.load("counts"), job.sites(), settings, job.threads, sampling)
 
 
 def fitted_model(job: Job) -> Model:
     """The model that this stage has fitted. It brings its settings with it."""
     arrays = job.load_arrays("model")
-    settings = ModelSettings.model_validate_json(arrays.pop("settings"))
-    return replace(specify(job.load("counts"), job.load("sites_fit"), settings, job.threads), known=Fits(**arrays))
+    settings = ModelSettings.model_validate_json(arrays["settings"])
+    sampling = SamplingSettings.model_validate_json(arrays["sampling"])
+    model = specify(job.load("counts"), job.load("sites_fit"), settings, job.threads, sampling)
+    return replace(model, known=Fits(*(arrays[name] for name in Fits._fields)))
 
 
 def run(job: Job) -> None:
     model = specified_model(job)
-    job.store_arrays("model", settings=model.settings.model_dump_json(), **model.fits._asdict())
+    stated = {"settings": model.settings.model_dump_json(), "sampling": model.stated.model_dump_json()}
+    job.store_arrays("model", **stated, dependent=not model.sampling.independent, **model.fits._asdict())
     job.write(model)
 
 

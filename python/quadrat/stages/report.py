@@ -31,6 +31,14 @@ def _drawings(job: Job, stage: Stage) -> list[Drawing]:
     return [drawing(CHAPTERS[str(name)].title, nodes, job.load(f"{name}_pairs")) for name, nodes in networks]
 
 
+def _dependent(job: Job) -> bool:
+    """Whether the sites are stated to be dependent, or were found to be."""
+    sampling = job.settings["config"].get("sampling", {})
+    if any(column_names(sampling.get(key)) for key in ("blocks", "series", "coordinates")):
+        return True
+    return "fit" in job.settings["stages"] and bool(job.load_arrays("model")["dependent"])
+
+
 def _part(job: Job, stage: Stage, chapter: Chapter) -> Part:
     tables = {
         stem: shown(table, caption, f"{stage.name}/{stem}.csv")
@@ -41,8 +49,8 @@ def _part(job: Job, stage: Stage, chapter: Chapter) -> Part:
     captions = {f"{stage.name}/{stem}.svg": caption for stem, caption in stage.figures.items() if caption}
     figures = [Figure(caption, file, (job.folder / file).read_bytes()) for file, caption in captions.items()]
     drawings = _drawings(job, stage) if chapter.draws_networks else []
-    summary, test = job.read_summary(stage.name), job.settings["config"].get("test", {})
-    if chapter.unblocked and (test.get("series") or column_names(test.get("blocks"))):
+    summary = job.read_summary(stage.name)
+    if chapter.unblocked and _dependent(job):
         summary = replace(summary, cautions=[*summary.cautions, unblocked_caution(chapter)])
     return Part(stage.name, chapter, summary, figures, list(tables.values()), folded, drawings)
 

@@ -10,7 +10,7 @@ from quadrat.base.errors import QuadratError, listing
 from quadrat.config.models import column_names
 from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
 from quadrat.design.formula.syntax import columns_of, parse_expression, parse_formula
-from quadrat.design.guard import candidate_blocks
+from quadrat.design.suspects import suspect_columns
 from quadrat.reading import names
 from quadrat.reading.formats.words import NUMBER
 from quadrat.reading.joining.covariates import column_named
@@ -46,7 +46,7 @@ def _names(setting: str, value: Any) -> list[str]:
             return parse_formula(str(value)).columns
         case "offset" | "trials" as what:
             return list(columns_of(parse_expression(str(value), what)))
-        case "blocks":
+        case "blocks" | "series" | "coordinates":
             return column_names(value)
     return [value] if isinstance(value, str) else value
 
@@ -59,12 +59,14 @@ def site_slice(survey: Survey, sections: Sections, stage: Stage) -> pd.DataFrame
         for name in _names(setting, _value(sections, setting))
     }
     named = pd.DataFrame(columns, index=survey.sites.index)
-    if not stage.guard or not (formula := _value(sections, stage.guard)) or _value(sections, "test.blocks") is not None:
+    if not stage.guard:
         return named
     used = {names.find(name, list(survey.sites.columns)) for name in named.columns}
     others = survey.sites.iloc[:, [at for at in range(survey.sites.shape[1]) if at not in used]]
     every = pd.concat([named, others], axis=1)
-    return every[list(dict.fromkeys([*named, *candidate_blocks(every, formula)]))]
+    return every[
+        list(dict.fromkeys([*named, *suspect_columns(every, parse_formula(_value(sections, stage.guard) or "~ 1"))]))
+    ]
 
 
 def _covariate(survey: Survey, name: str, setting: str, sections: Sections) -> pd.Series:

@@ -11,7 +11,7 @@ from quadrat.stages.job import Job
 
 def _prepared(job: Job) -> tuple[pd.Index, str | None, Bootstrap]:
     counts, resamples = job.load("counts"), job.settings["stability"]["resamples"]
-    partial, blocks = PartialSettings(**job.settings["partial"]), job.settings["test"]["blocks"]
+    partial, blocks = PartialSettings(**job.settings["partial"]), job.settings["sampling"]["blocks"]
     column, bootstrap = prepare(counts, job.sites(), *measure(job), partial, blocks, resamples, job.seed, job.threads)
     return counts.columns, column, bootstrap
 

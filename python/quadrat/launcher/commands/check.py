@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing
+from quadrat.base.multiplicity import LEVEL
 from quadrat.config.analysis import Analysis
-from quadrat.design.exchange import describe
 from quadrat.design.formula.matrix import build_design
-from quadrat.design.guard import candidate_blocks
-from quadrat.design.hypotheses import pairwise_hypotheses
 from quadrat.families.choice import choose_family
+from quadrat.inference.community import Layout
 from quadrat.launcher.commands.proposal import as_term
 from quadrat.models.model import specify
 from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
+from quadrat.presentation.words.sampling import replicates_text, sampling_cautions, sampling_text, untestable_text
 from quadrat.reading.survey import Survey
 from quadrat.stages.catalogue import HANDED_SITES
 from quadrat.stages.slices import own_permutations, site_slice, survey_of, trait_slice
@@ -45,12 +45,12 @@ def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
     survey = survey_of(sections)
     slices = {stage.name: site_slice(survey, sections, stage) for stage in HANDED_SITES}
     traits = trait_slice(survey, sections)
-    own_permutations(sections, len(survey.counts))
+    given = own_permutations(sections, len(survey.counts))
     for name, sites in slices.items():
         if "formula" in sections.get(name, {}):
             build_design(sections[name]["formula"], sites)
     if "fit" in stages:
-        specify(survey.counts, slices["fit"], analysis.model, threads=1)
+        specify(survey.counts, slices["fit"], analysis.model, None, analysis.sampling)
 
     summary = survey.summary()
     yield summary.findings[0]
@@ -61,7 +61,11 @@ def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
     yield from _family(analysis, survey)
     yield from _columns("Covariates", survey.sites)
     yield from _columns("Traits", traits)
-    yield from _terms(analysis, slices["test"])
+    if {"test", "calibration", "fourth_corner"} & {*stages}:
+        model = specify(survey.counts, slices["test"], analysis.model, None, analysis.sampling)
+        yield from _terms(Layout.of(model, analysis.test, None if given.empty else given, None))
+    else:
+        yield "Terms: none, so nothing is tested."
     yield from (f"Note: {sentence}" for sentence in summary.findings[1:])
     yield from (f"Caution: {sentence}" for sentence in summary.cautions)
 
@@ -101,20 +105,18 @@ def _columns(title: str, table: pd.DataFrame) -> Iterator[str]:
         yield f"  and {table.shape[1] - _MOST_COLUMNS:,} more"
 
 
-def _terms(analysis: Analysis, sites: pd.DataFrame) -> Iterator[str]:
-    formula, test = analysis.model.formula, analysis.test
-    moves = describe(sites, formula, terms=test.terms, blocks=test.blocks, series=test.series)
-    if test.pairwise is not None:
-        pairwise_hypotheses(build_design(formula, sites), test.pairwise, test.terms)
-    if not len(moves):
-        yield "Terms: none, so nothing is tested."
-        return
-    yield f"Terms of {formula}, and how their resamples move:"
-    width = max(map(len, moves["term"]))
-    for term, scheme in zip(moves["term"], moves["scheme"], strict=True):
-        yield f"  {term:{width}}  {f'as {test.permutations} says' if test.permutations else scheme}"
-    if test.blocks is None and (groups := candidate_blocks(sites, formula)):
-        yield (
-            f"Caution: a term is constant within {listing(groups)}. If sites that share it are not independent, "
-            f"set `blocks: {groups[0]}` under `test`; otherwise `blocks: none`."
-        )
+def _terms(layout: Layout) -> Iterator[str]:
+    model, terms = layout.model, [each for each in layout.hypotheses if not each.pair]
+    if not model.sampling.independent:
+        yield f"Sampling: {sampling_text(model.sampling)}."
+    yield f"Terms of {model.formula}, and what counts as a replicate:"
+    width = max(len(each.term.name) for each in terms)
+    for each in terms:
+        if (test := layout.tests.get(each)) is None:
+            text = "untestable: the other terms determine it"
+        elif test.pieces.given is not None:
+            text = f"as {layout.settings.permutations} says"
+        else:
+            text = replicates_text(test) if test.floor <= LEVEL else f"untestable: {untestable_text(test)}"
+        yield f"  {each.term.name:{width}}  {text}"
+    yield from (f"Caution: {sentence}" for sentence in sampling_cautions(model.sampling))

@@ -17,7 +17,7 @@ _MANY_SPECIES, _SPECIES_PER_SITE = 2000, 10
 """Beyond both, the networks write millions of pairs, of which so few sites can select hardly any."""
 _MOST_LISTED = 30
 """Covariates that fit in a comment of a few lines."""
-_ORDER = ("survey", "sites", "traits", "model", "test", "correlation", "fourth_corner")
+_ORDER = ("survey", "sites", "traits", "sampling", "model", "correlation", "fourth_corner")
 
 
 def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = None) -> str:
@@ -85,10 +85,8 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
             columns = sorted(survey.sites.columns, key=lambda name: survey.sites[name].nunique() <= 2)
             more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
             lines += _comment(f"Covariates: {', '.join(map(as_term, columns[:_MOST_LISTED]))}{more}", " " * 6)
-            if "correlation" not in proposal.sections:  # which marks classes, whose totals mean nothing
-                lines.append(
-                    "      # offset: log(total)  # to compare shares of each site's total, as for sequence reads"
-                )
+    if "correlation" not in proposal.sections:  # which marks classes, whose totals mean nothing
+        lines.append("    # If only shares mean anything, as for sequence reads, set `relative: true` under sampling:")
     sites, species = survey.counts.shape
     if species > max(_MANY_SPECIES, _SPECIES_PER_SITE * sites):
         reason = f"{species:,} species are too many for networks on {sites:,} sites. Set `min_sites`, then remove this."

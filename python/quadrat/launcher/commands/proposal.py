@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.errors import QuadratError
-from quadrat.design.exchange import describe
 from quadrat.design.formula.matrix import build_design
-from quadrat.design.guard import candidate_blocks
 from quadrat.families.choice import choose_family
+from quadrat.models.model import fit
+from quadrat.presentation.words.sampling import as_settings
 from quadrat.reading import names
 from quadrat.reading.notes import Question, as_yaml
 from quadrat.reading.survey import Survey
@@ -124,12 +124,7 @@ def propose_analysis(proposal: Proposal, survey: Survey) -> None:
     formula = _formula(sites)
     if formula:
         proposal.guess("model", "formula", formula, "Only a start. Name the covariates that your question is about.")
-        for column in sorted(candidate_blocks(sites, formula), key=lambda name: not names.site_columns([name])):
-            with contextlib.suppress(QuadratError):
-                describe(sites, formula, blocks=column)
-                reason = f"Sites that share a '{column}' seem to form groups. If they are independent, write none."
-                proposal.guess("test", "blocks", column, reason)
-                break
+        _propose_sampling(proposal, survey, formula)
     if choice.looks_like_classes:
         proposal.guess("model", "family", "ordinal", "The values look like classes. If they are counts, write auto.")
     if choice.looks_like_classes or choice.family == "ordinal":
@@ -139,6 +134,19 @@ def propose_analysis(proposal: Proposal, survey: Survey) -> None:
         if usable != list(survey.traits) or survey.species_traits.doubts:
             reason = "The other traits have gaps, stray text, or too few or too many levels."
             proposal.guess("fourth_corner", "traits", usable, reason)
+
+
+def _propose_sampling(proposal: Proposal, survey: Survey, formula: str) -> None:
+    """What the guard finds. Of two readings, the first."""
+    reason = "The residuals of sites that share this are alike. If the sites are independent, write `blocks: none`."
+    try:
+        found = as_settings(fit(survey.counts, survey.sites, formula).sampling)
+    except Question as question:
+        found, reason = next(iter(question.answers.values())), question.cause
+    except QuadratError:
+        return
+    for key, value in found.items():
+        proposal.guess("sampling", key, value, reason if key == "blocks" else "Neighbouring sites are alike.")
 
 
 def _usable(table: pd.DataFrame) -> list[str]:

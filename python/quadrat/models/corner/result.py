@@ -17,6 +17,7 @@ from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, 
 from quadrat.design.formula.matrix import Design
 from quadrat.design.hypotheses import term_hypotheses
 from quadrat.design.pieces import split_term
+from quadrat.design.sampling import Sampling
 from quadrat.families.family import Family
 from quadrat.models.corner.interactions import Interactions
 from quadrat.models.corner.tests import Tester
@@ -41,6 +42,7 @@ class FourthCorner(Result):
     left_out: list[str]
     """Species that do not vary, or whose fit failed."""
     converged: bool
+    sampling: Sampling
     untestable: list[str]
     """The terms with too few replicates to reach 0.05."""
 
@@ -145,6 +147,7 @@ def fourth_corner_of(
         unused,
         list(model.counts.columns[~used]),
         all(converged),
+        model.sampling,
         [name for name, own in zip(model.design.terms, pieces, strict=True) if not own.testable],
     )
 

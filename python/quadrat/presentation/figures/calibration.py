@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 from quadrat.base.multiplicity import LEVEL
 from quadrat.inference.calibration import SHORTCUT
 from quadrat.presentation.figures.style import BLUE, GREY, INK, Picture, notice, panels, shortened, styled
-from quadrat.presentation.words.community import procedure_title
+from quadrat.presentation.words.calibration import procedure_title
 
 MOST_TERMS = 8
 
@@ -14,6 +14,8 @@ MOST_TERMS = 8
 @styled
 def calibration_plot(rates: pd.DataFrame, sites: int) -> Picture:
     """For each term, the procedures' false-positive rates, and beside them the test's power."""
+    own = rates[~rates["procedure"].str.endswith(SHORTCUT)].dropna(subset="rejection_rate")
+    rates = rates[rates["term"].isin(own["term"])]
     if rates.empty:
         return notice("No term can be tested.")
     terms, width = rates["term"].unique()[:MOST_TERMS], 2 if (rates["effect"] > 0).any() else 1

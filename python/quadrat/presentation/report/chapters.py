@@ -17,4 +17,4 @@ class Chapter:
     """The tables that stay closed, and off the printed page, until the reader opens them."""
     draws_networks: bool = False
     unblocked: str = ""
-    """The results that take the sites to be independent, although the analysis has blocks or a series."""
+    """The results that take the sites to be independent, although the analysis has blocks, a series or coordinates."""

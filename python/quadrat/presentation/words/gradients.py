@@ -10,6 +10,7 @@ from quadrat.models.corner.result import FourthCorner
 from quadrat.models.ordination import STARTS, Ordination
 from quadrat.presentation.words.models import p_text
 from quadrat.presentation.words.references import BENJAMINI, BRAAK, HUI
+from quadrat.presentation.words.sampling import sampling_cautions, sampling_text
 
 VAGUE = 0.8
 """With this standard error, where the prior's is 1, the data remove only a third of a score's variance."""
@@ -56,8 +57,12 @@ def corner_summary(result: FourthCorner) -> Summary:
         f"{verdict} explain how species respond to the environment ({p_text(result.p_value)}). "
         f"Clear pairs of trait and term: {clear}."
     )
-    cautions = [] if result.converged else ["A fourth-corner fit did not converge, so its results are approximate."]
-    if result.untestable:
+    cautions = sampling_cautions(result.sampling)
+    if not result.converged:
+        cautions.append("A fourth-corner fit did not converge, so its results are approximate.")
+    if len(result.untestable) == pairs["term"].nunique():
+        finding = "The traits are untestable on this design: no term has enough replicates to reach 0.05."
+    elif result.untestable:
         cautions.append(f"Untestable, with too few replicates to reach 0.05: {listing(result.untestable)}.")
     if result.unused:
         cautions.append(f"Not used as traits, being names or constants: {listing(result.unused)}.")
@@ -67,10 +72,12 @@ def corner_summary(result: FourthCorner) -> Summary:
         cautions.append(
             "A pair has about the smallest p-value that these resamples allow. More `resamples` might make it clear."
         )
+    allowing = "" if result.sampling.independent else f", allowing for {sampling_text(result.sampling)},"
     methods = (
         f"Trait-by-environment interactions were fitted in one {result.family.title} model, with an intercept for each "
         "species. Each was tested after all others that do not contain it, by its score statistic, with "
-        f"{resamples:,} resamples of the term's replicates and as many permutations of the species, taking the larger p-value (ter Braak et "
-        "al. 2017), and then adjusted for the false discovery rate (Benjamini and Hochberg 1995)."
+        f"up to {resamples:,} resamples of the term's replicates{allowing} and as many permutations of the species, "
+        "taking the larger p-value (ter Braak et al. 2017), and then adjusted for the false discovery rate (Benjamini "
+        "and Hochberg 1995)."
     )
     return Summary([finding], cautions, methods, [BRAAK, BENJAMINI])

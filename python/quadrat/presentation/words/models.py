@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from quadrat.base.errors import listing
 from quadrat.base.multiplicity import LEVEL
 from quadrat.base.results import Summary
-from quadrat.presentation.words.references import DUNN, WANG
+from quadrat.presentation.words.references import BELL, DUNN, MULLER, WANG
+from quadrat.presentation.words.sampling import sampling_cautions, sampling_text
 
 if TYPE_CHECKING:
     from quadrat.models.diagnostics.result import Diagnostics
@@ -27,6 +28,11 @@ def p_text(p: float) -> str:
     return f"p = {p:.3g}" if 0.04 < p < 0.06 else f"p = {p:.2g}" if p >= 1e-4 else f"p = {p:.1e}"
 
 
+def depth_cautions(model: "Model") -> list[str]:
+    settled = model.depths is None or model.depths.converged
+    return [] if settled else ["The sites' totals did not converge, so the results are approximate."]
+
+
 def model_summary(model: "Model") -> Summary:
     settings, family, status = model.settings, model.family.title, model.status
     why = f", chosen because {model.choice.reason}" if model.choice else ""
@@ -41,13 +47,24 @@ def model_summary(model: "Model") -> Summary:
         cautions.insert(
             0, "The values stop at a small number, as classes do. If they are classes, set `family: ordinal`."
         )
+    cautions += [*sampling_cautions(sampling := model.sampling), *depth_cautions(model)]
     extras = "".join(f"; {name} {value}" for name in ("offset", "trials") if (value := getattr(settings, name)))
     methods = (
         f"A generalised linear model was fitted to each species (Wang et al. 2012), with the {family} family, the "
         f"{model.family.link} link and the formula {settings.formula}{extras}."
     )
-    intervals = "Intervals are 95% Wald intervals, or profile-likelihood intervals where an estimate is infinite."
-    return Summary(findings, cautions, " ".join(filter(None, [methods, model.family.shape_methods, intervals])), [WANG])
+    sentences, references = [methods, model.family.shape_methods], [WANG]
+    if model.stated.relative:
+        sentences.append("Each site had a free total, so coefficients compare a species with the typical one.")
+    sentences.append("Intervals are 95% Wald intervals, or profile-likelihood intervals where an estimate is infinite.")
+    if not sampling.independent:
+        patterns = " and smooth patterns (Müller and Watson 2022)" if sampling.axes else ""
+        sentences.append(
+            f"They allow for {sampling_text(sampling)}, by a sandwich estimate with small-sample degrees of freedom "
+            f"(Bell and McCaffrey 2002){patterns}."
+        )
+        references += [BELL, MULLER] if sampling.axes else [BELL]
+    return Summary(findings, cautions, " ".join(filter(None, sentences)), references)
 
 
 def diagnostics_summary(result: "Diagnostics") -> Summary:

@@ -1,5 +1,9 @@
 """The works that the summaries cite."""
 
+BELL = (
+    "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression with multi-stage samples. "
+    "Survey Methodology 28, 169-181."
+)
 BENJAMINI = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to "
     "multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
@@ -29,6 +33,10 @@ FRIEDMAN = (
     "Friedman J, Hastie T, Tibshirani R (2008). Sparse inverse covariance estimation with the graphical lasso. "
     "Biostatistics 9, 432-441."
 )
+HEMERIK = (
+    "Hemerik J, Goeman JJ, Finos L (2020). Robust testing in generalized linear models by sign flipping score "
+    "contributions. Journal of the Royal Statistical Society B 82, 841-864."
+)
 HUI = (
     "Hui FKC, Taskinen S, Pledger S, Foster SD, Warton DI (2015). Model-based approaches to unconstrained "
     "ordination. Methods in Ecology and Evolution 6, 399-411."
@@ -37,6 +45,7 @@ JANKOVA = (
     "Janková J, van de Geer S (2015). Confidence intervals for high-dimensional inverse covariance estimation. "
     "Electronic Journal of Statistics 9, 1205-1229."
 )
+MULLER = "Müller UK, Watson MW (2022). Spatial correlation robust inference. Econometrica 90, 2901-2935."
 OLSSON = (
     "Olsson U (1979). Maximum likelihood estimation of the polychoric correlation coefficient. "
     "Psychometrika 44, 443-460."
@@ -50,13 +59,13 @@ POLLOCK = (
     "co-occurrence by modelling species simultaneously with a Joint Species Distribution Model (JSDM). Methods in "
     "Ecology and Evolution 5, 397-406."
 )
-POTTER = (
-    "Potter DM (2005). A permutation test for inference in logistic regression with small- and moderate-sized data "
-    "sets. Statistics in Medicine 24, 693-708."
-)
 VEHTARI = (
     "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C (2021). Rank-normalization, folding, and localization: "
     "an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16, 667-718."
+)
+WAGNER = (
+    "Wagner HH, Dray S (2015). Generating spatially constrained null models for irregularly spaced data using Moran "
+    "spectral randomization methods. Methods in Ecology and Evolution 6, 1169-1178."
 )
 WANG = (
     "Wang Y, Naumann U, Wright ST, Warton DI (2012). mvabund: an R package for model-based analysis of multivariate "
