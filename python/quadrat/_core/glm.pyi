@@ -40,6 +40,9 @@ def derivatives(task: Task, cells: Cells, values: Floats, expected: bool) -> dic
 def score_statistics(task: Task, scores: Scores, columns: Floats) -> Floats:
     """Species by versions, from versions by sites by columns. The first version is the observed one."""
 
+def score_excess(task: Task, scores: Scores, bends: list[Floats], columns: Floats) -> list[float]:
+    """What the link's curvature adds to each species' statistic, for each column, over these versions."""
+
 def trap_statistics(task: Task, trap: Trap, donors: NDArray[np.uint32], key: Key, first: int) -> Floats:
     """Species by the observed statistic and each resample's, for whole batches of eight from batch `first` on."""
 

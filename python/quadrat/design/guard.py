@@ -104,18 +104,18 @@ class Guard:
             outer = nestings[-1] if nestings else []
             cells = numbered(*(level.codes for level in outer[-1:]), one.codes)
             if (
-                count(one.codes) < count(cells) < len(cells)
+                count(one.codes) < count(cells)
                 and count(one.codes) >= FEWEST
                 and self._same_throughout(one.codes, cells) <= STOP
             ):
                 outer, cells = [], one.codes
             if count(cells) < len(cells) and not (outer and count(cells) == count(outer[-1].codes)):
-                nestings.append(self._afresh(outer, self._level(one.name, cells)))
+                nestings.append(self._afresh(outer, self._level(one.name, cells), named))
         others = [[self._level(one.name, one.codes)] for one in groupings if one.rank is None]
         others.sort(key=lambda nesting: count(nesting[-1].codes))
         return sorted([*nestings[::-1], *others], key=lambda nesting: not nesting[-1].constant)
 
-    def _afresh(self, outer: Nesting, level: Level) -> Nesting:
+    def _afresh(self, outer: Nesting, level: Level, named: list[suspects.Grouping]) -> Nesting:
         """Plots may be numbered from 1 in each treatment. The numbers then mean nothing without it."""
         factors = [name for name in self.design.formula.columns if self.sites[name].dtype.kind not in "iuf"]
         factors = [name for name in factors if name != level.name and suspects.TIMES.isdisjoint(tokens(name))]
@@ -126,6 +126,8 @@ class Guard:
                 if not nesting or count(own) > count(nesting[-1].codes):
                     nesting.append(Level(name, own, []))
             cells = numbered(nesting[-1].codes, level.codes)
+            if any(inside(one.codes, cells) and inside(cells, one.codes) for one in named):
+                continue
             if self.residuals.clustering(cells) <= LEVEL < self._same_throughout(level.codes, cells):
                 return [*nesting, self._level(level.name, cells)]
         return [*outer, level]

@@ -35,6 +35,9 @@ from quadrat.design.replicates import Replicates, replicates_of
 from quadrat.design.sampling import Sampling
 from quadrat.design.space import kernel, patterns
 
+PROBES = 12
+"""They estimate a small part of a second-order term. Twice as many pieces are more than are ever enumerated."""
+
 
 @dataclass(frozen=True, eq=False)
 class Flips:
@@ -73,11 +76,20 @@ class Flips:
             signs = np.sqrt(-2 * np.log1p(-radius)) * np.cos(2 * np.pi * angle)
         else:
             signs = np.copysign(1.0, glm.uniforms(task, self.pieces + 1, key, numbers) - 0.5)
+        return self._signed(signs)
+
+    def probes(self) -> Floats:
+        """A few versions over which a quadratic form averages as over all flips: exactly, if each is one piece."""
+        if self.pieces <= 2 * PROBES:
+            return self._signed(np.eye(self.pieces + 1)[1:] * np.sqrt(self.pieces))
+        return self._signed(np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, self.pieces + 1)))
+
+    def _signed(self, signs: Floats) -> Floats:
         moved = signs.take(self.site_piece, axis=1)[..., None] * self.rest
         if self.patterns.size:
             amounts = signs[:, self.pattern_piece, None] * self.amounts - np.tensordot(signs, self.leaks, 1)
             moved += np.tensordot(amounts, self.patterns, (1, 1)).transpose(0, 2, 1)
-        return np.asarray(moved)
+        return np.ascontiguousarray(moved)
 
 
 @dataclass(frozen=True, eq=False)

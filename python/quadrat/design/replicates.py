@@ -35,6 +35,11 @@ class Replicates:
     """They are blocks with a slope each, which are too few for their signs alone to tell anything."""
 
     @property
+    def along(self) -> list[str]:
+        """The axes' columns."""
+        return list(dict.fromkeys(name for axis in self.axes for name in axis.names))
+
+    @property
     def compared_inside(self) -> bool:
         return self.absorbed is self.unit
 

@@ -95,6 +95,13 @@ class Family(ABC):
         """A Newton step of an effect that is estimated apart from the solver. A long one could overshoot."""
         return step if self.link == "identity" else step.clip(-1, 1)
 
+    def bend(self, slope: Floats) -> Floats:
+        """The mean's second derivative by eta over its first, given the slope of the log weight.
+
+        For a canonical link the two are equal, and the other links of presences and classes are close to it.
+        """
+        return np.ones_like(slope) if self.link == "log" else slope
+
     def is_saturated(self, trials: Floats) -> bool:
         """Whether it can give a species' values any frequencies at all."""
         return False

@@ -8,7 +8,7 @@ from quadrat._core import glm
 from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
 from quadrat.design.hypotheses import Hypothesis
-from quadrat.inference.scores import varies
+from quadrat.inference.scores import spent, varies
 from quadrat.models.model import Model
 from quadrat.models.solver import Fits, Responses, fit_species
 
@@ -45,11 +45,11 @@ class Submodels:
             smaller, larger = (fit_species(self.task, self.responses, own, smaller.shapes) for own in (null, full))
         else:
             larger = self.fits(full)
-        # A continuous species needs a residual left to measure its spread by.
-        spent = (np.count_nonzero(~np.isnan(self.responses.values), axis=1) <= larger.rank) & (
-            family.values == "continuous"
+        gain = np.where(
+            varies(self.responses) & ~spent(self.responses, larger.rank),
+            larger.log_likelihood - smaller.log_likelihood,
+            0,
         )
-        gain = np.where(varies(self.responses) & ~spent, larger.log_likelihood - smaller.log_likelihood, 0)
         return np.where(smaller.converged & larger.converged, 2 * gain.clip(0), np.nan)
 
     def deviance_share(self, model: Model, hypothesis: Hypothesis) -> float:

@@ -113,7 +113,7 @@ class TermTest:
         if replicates.stratum_name and replicates.stratum_name not in replicates.names:
             parts.append(f"within {replicates.stratum_name}")
         if replicates.axes:
-            parts.append(f"in patterns along {', '.join(name for axis in replicates.axes for name in axis.names)}")
+            parts.append(f"in patterns along {', '.join(replicates.along)}")
         return " ".join(parts) + (f", all {self.resamples + 1} enumerated" if moves.enumerated else "")
 
     def p_values(self, reached: ArrayLike) -> Floats:
@@ -148,7 +148,11 @@ class TermTest:
         columns = [self.pieces.observed[None]]
         if numbers:
             columns.append(self.pieces.moves.columns(task, key, numbers))
-        return glm.score_statistics(task, scores, np.ascontiguousarray(np.concatenate(columns)))
+        statistics = glm.score_statistics(task, scores, np.ascontiguousarray(np.concatenate(columns)))
+        statistics[:, 0] *= scores.discount
+        # Large blocks have small weights, which must not bring the statistics down to the size of a tie.
+        statistics /= self.pieces.weights.mean()
+        return statistics
 
     def redrawn(self, task: Task, responses: Responses, key: Key, numbers: range) -> Floats:
         first, skipped = divmod(numbers.start, LANES)

@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quadrat._core import glm
 from quadrat.base.algebra import ROUNDING, count, means, orthonormal, sums, without
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.runtime import Task
-from quadrat.design.pieces import Pieces
+from quadrat.design.pieces import Flips, Pieces
 from quadrat.families.family import TINY
 from quadrat.models.solver import Cells, Fits, Responses, derivatives, fit_species
 
 ROUNDS, STEPS = 2, 3
 """Refits, and steps for the blocks before each. A step is at most 1, so a block in which a species is absent falls to
 e^-6 of its mean. The core takes the last Newton step for both together."""
+NUDGE = 1e-4
+"""The step in eta over which a weight's slope is measured."""
 
 
 class Scores(NamedTuple):
@@ -21,9 +24,11 @@ class Scores(NamedTuple):
     weight: Floats
     null: Floats
     groups: Integers | None
+    discount: Floats
+    """What each species' observed statistic is multiplied by, so that it has the mean of its resamples."""
 
     def of(self, species: slice) -> "Scores":
-        return self._replace(score=self.score[species], weight=self.weight[species])
+        return self._replace(score=self.score[species], weight=self.weight[species], discount=self.discount[species])
 
 
 def null_scores(task: Task, responses: Responses, null: Floats, fits: Fits, pieces: Pieces) -> Scores:
@@ -31,9 +36,22 @@ def null_scores(task: Task, responses: Responses, null: Floats, fits: Fits, piec
     groups, cells = pieces.replicates.absorbed, fits.cells(responses, null)
     if groups is not None:
         cells = _inside(task, responses, cells, pieces.null, groups)
-    used = (fits.converged & varies(responses))[:, None]
-    score, weight = (np.where(used, own * pieces.weights, 0) for own in derivatives(task, responses, cells))
-    return Scores(score, weight, pieces.null, groups)
+    used = (fits.converged & varies(responses) & ~spent(responses, fits.rank + pieces.observed.shape[1]))[:, None]
+    plain = derivatives(task, responses, cells)
+    score, weight = (np.where(used, own * pieces.weights, 0) for own in plain)
+    scores = Scores(score, weight, pieces.null, groups, np.ones(len(score)))
+    if not isinstance(pieces.moves, Flips) or not pieces.moves.pieces or responses.family.link == "identity":
+        return scores
+    # The term is often a product of the null model's columns, as an interaction is, and its flips are not. The link's
+    # curvature then adds more to the observed statistic than to theirs, and over many species that decides the test.
+    further = derivatives(task, responses, cells._replace(eta=cells.eta + NUDGE)).weight
+    slope = np.where(weight > 0, np.log((further + TINY) / (plain.weight + TINY)) / NUDGE, 0)
+    bend = responses.family.bend(slope)
+    observed, flipped = (
+        1 + np.clip(glm.score_excess(task, scores, [bend, 3 * bend - 2 * slope], own), 0, None)
+        for own in (pieces.observed[None].copy(), pieces.moves.probes())
+    )
+    return scores._replace(discount=np.minimum(flipped / observed, 1))
 
 
 def levelled(scores: Scores, pieces: Pieces) -> Scores:
@@ -68,6 +86,12 @@ def varies(responses: Responses) -> Flags:
     most, least = (extreme.reduce(responses.values, axis=1) for extreme in (np.fmax, np.fmin))
     uneven = np.ptp(responses.offset) > 0 or np.ptp(responses.trials) > 0
     return np.asarray((most > least) | (uneven & (most > 0)))
+
+
+def spent(responses: Responses, rank: Floats) -> Flags:
+    """The continuous species that a model of this rank leaves no residual to measure the spread by."""
+    seen = np.count_nonzero(~np.isnan(responses.values), axis=1)
+    return np.asarray((seen <= rank) & (responses.family.values == "continuous"))
 
 
 def _inside(task: Task, responses: Responses, cells: Cells, null: Floats, groups: Integers) -> Cells:

@@ -59,7 +59,7 @@ def _each(replicates: Replicates) -> str:
     if replicates.stratum_name and replicates.stratum_name not in names:
         text += f", within its {replicates.stratum_name}"
     if replicates.axes:
-        along = ", ".join(name for axis in replicates.axes for name in axis.names)
+        along = ", ".join(replicates.along)
         text += f", though neighbours along {along} count for less"
     return text
 

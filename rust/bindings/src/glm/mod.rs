@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use quadrat_base::matrix::Matrix;
 use quadrat_base::normal;
+use quadrat_glm::community::curvature::excess;
 use quadrat_glm::community::draws::{Key, grouped};
 use quadrat_glm::community::pit_trap::{Statistic, Trap};
 use quadrat_glm::community::scores::Scores;
@@ -145,6 +146,13 @@ struct ScoresIn<'py> {
     groups: Option<PyReadonlyArray1<'py, i64>>,
 }
 
+impl ScoresIn<'_> {
+    fn with<T>(&self, work: impl FnOnce(&Scores) -> PyResult<T>) -> PyResult<T> {
+        let (null, groups) = (&matrix(&self.null), self.groups.as_ref().map(indices));
+        work(&Scores { score: rows(&self.score)?, weight: rows(&self.weight)?, null, groups: groups.as_deref() })
+    }
+}
+
 #[pyfunction]
 fn score_statistics<'py>(
     py: Python<'py>,
@@ -152,10 +160,20 @@ fn score_statistics<'py>(
     scores: ScoresIn,
     columns: PyReadonlyArray3<f64>,
 ) -> PyResult<Table<'py>> {
-    let (null, groups, width) = (&matrix(&scores.null), scores.groups.as_ref().map(indices), columns.shape()[2]);
-    let scores = Scores { score: rows(&scores.score)?, weight: rows(&scores.weight)?, null, groups: groups.as_deref() };
-    let columns = rows(&columns)?;
-    arrays::table(py, task.run(py, |control| scores.statistics(columns, width, control))?)
+    let (width, columns) = (columns.shape()[2], rows(&columns)?);
+    arrays::table(py, scores.with(|scores| task.run(py, |control| scores.statistics(columns, width, control)))?)
+}
+
+#[pyfunction]
+fn score_excess(
+    py: Python,
+    task: Task,
+    scores: ScoresIn,
+    bends: [Given; 2],
+    columns: PyReadonlyArray3<f64>,
+) -> PyResult<Vec<f64>> {
+    let (width, columns, bends) = (columns.shape()[2], rows(&columns)?, [rows(&bends[0])?, rows(&bends[1])?]);
+    scores.with(|scores| task.run(py, |control| excess(scores, bends, columns, width, control)))
 }
 
 #[derive(FromPyObject)]
@@ -257,6 +275,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(permutations, module)?)?;
     module.add_function(wrap_pyfunction!(quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(residuals, module)?)?;
+    module.add_function(wrap_pyfunction!(score_excess, module)?)?;
     module.add_function(wrap_pyfunction!(score_statistics, module)?)?;
     module.add_function(wrap_pyfunction!(trap_statistics, module)?)?;
     module.add_function(wrap_pyfunction!(uniforms, module)?)?;

@@ -13,7 +13,7 @@ use crate::solver::system::System;
 
 /// A direction with less than this share of the information is one that the species cannot estimate. A fit on its
 /// way to infinity leaves weights four digits smaller.
-const NEGLIGIBLE: f64 = 1e-7;
+pub(super) const NEGLIGIBLE: f64 = 1e-7;
 /// Species take a batch of resamples this many at a time, while it is in the cache.
 const TOGETHER: usize = 8;
 
@@ -51,12 +51,17 @@ impl Scores<'_> {
     }
 }
 
-/// One species, with the null model taken out of its scores.
-struct Species<'a> {
+/// One species, with the null model taken out of its scores. Its weights sum to one, whatever the data's units.
+pub(super) struct Species<'a> {
     score: Vec<f64>,
-    weight: &'a [f64],
-    /// W z for each of a set of columns z that span the null model and are orthonormal under W.
+    pub weight: Vec<f64>,
+    /// What the weights summed to.
+    pub total: f64,
+    /// Columns z that span the null model and are orthonormal under W.
+    pub plain: Vec<Vec<f64>>,
+    /// W z for each.
     null: Vec<Vec<f64>>,
+    group_of: &'a [usize],
     /// One over the root of each group's weight.
     groups: Vec<f64>,
     /// Directions of the tested columns that are held at zero in every resample, because they cannot be estimated in
@@ -65,52 +70,61 @@ struct Species<'a> {
 }
 
 impl<'a> Species<'a> {
-    fn new(scores: &Scores<'a>, species: usize) -> Self {
-        let (sites, groups) = (scores.null.rows, scores.groups.unwrap_or_default());
-        let weight = &scores.weight[species * sites..][..sites];
-        let (mut score, total) = (scores.score[species * sites..][..sites].to_vec(), weight.iter().sum::<f64>());
-        let by_group = |values: &[f64]| {
-            let mut sums = vec![0.0; groups.iter().max().map_or(0, |most| most + 1)];
-            groups.iter().zip(values).for_each(|(&group, value)| sums[group] += value);
-            sums
-        };
-        let shares: Vec<_> =
-            by_group(weight).into_iter().map(|sum| if sum > 0.0 { sum.recip() } else { 0.0 }).collect();
-        let weighted = |column: &[f64]| column.iter().zip(weight).map(|(z, w)| z * w).collect::<Vec<_>>();
-        let sums = by_group(&score);
-        groups.iter().enumerate().for_each(|(site, &g)| score[site] -= weight[site] * sums[g] * shares[g]);
-        let (mut plain, mut null): (Vec<Vec<f64>>, Vec<Vec<f64>>) = Default::default();
+    pub fn new(scores: &Scores<'a>, species: usize) -> Self {
+        let (sites, group_of) = (scores.null.rows, scores.groups.unwrap_or_default());
+        let [score, weight] = [scores.score, scores.weight].map(|cells| &cells[species * sites..][..sites]);
+        let total = weight.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let (mut score, weight): (Vec<_>, Vec<_>) =
+            score.iter().zip(weight).map(|(e, w)| (e / total.sqrt(), w / total)).unzip();
+        let roots = |sum: f64| if sum > 0.0 { sum.sqrt().recip() } else { 0.0 };
+        let groups: Vec<_> = by_group(group_of, weight.iter().copied()).into_iter().map(roots).collect();
+        let sums = by_group(group_of, score.iter().copied());
+        group_of.iter().enumerate().for_each(|(site, &g)| score[site] -= weight[site] * sums[g] * groups[g].powi(2));
+        let (plain, null, held) = Default::default();
+        let mut own = Self { score, weight, total, plain, null, group_of, groups, held };
         for k in 0..scores.null.columns {
-            let mut column: Vec<_> = (0..sites).map(|site| scores.null.row(site)[k]).collect();
-            let sums = by_group(&weighted(&column));
-            groups.iter().zip(&mut column).for_each(|(&g, z)| *z -= sums[g] * shares[g]);
-            for (earlier, dual) in plain.iter().zip(&null) {
-                let overlap = dot(dual, &column);
-                add_scaled(&mut column, -overlap, earlier);
-            }
-            let size = dot(&weighted(&column), &column);
-            if size > NEGLIGIBLE * NEGLIGIBLE * total {
-                column.iter_mut().for_each(|z| *z /= size.sqrt());
-                let (dual, slope) = (weighted(&column), dot(&column, &score));
-                add_scaled(&mut score, -slope, &dual);
-                null.push(dual);
-                plain.push(column);
+            let mut column = own.outside_null((0..sites).map(|site| scores.null.row(site)[k]).collect());
+            let mut dual: Vec<_> = column.iter().zip(&own.weight).map(|(z, w)| z * w).collect();
+            let size = dot(&dual, &column).sqrt();
+            if size > NEGLIGIBLE {
+                column.iter_mut().chain(&mut dual).for_each(|z| *z /= size);
+                let slope = dot(&column, &own.score);
+                add_scaled(&mut own.score, -slope, &dual);
+                own.null.push(dual);
+                own.plain.push(column);
             }
         }
-        Self { score, weight, null, groups: shares.into_iter().map(f64::sqrt).collect(), held: Vec::new() }
+        own
+    }
+
+    /// A column less its weighted regression on the null model.
+    pub fn outside_null(&self, mut column: Vec<f64>) -> Vec<f64> {
+        let sums = by_group(self.group_of, column.iter().zip(&self.weight).map(|(z, w)| z * w));
+        self.group_of.iter().zip(&mut column).for_each(|(&g, z)| *z -= sums[g] * self.groups[g].powi(2));
+        for (earlier, dual) in self.plain.iter().zip(&self.null) {
+            let overlap = dot(dual, &column);
+            add_scaled(&mut column, -overlap, earlier);
+        }
+        column
     }
 
     fn hold_what_is_not_estimable<S: Simd>(&mut self, observed: &mut System<S>) {
         let width = observed.gradient.len();
         let information = Matrix::from_fn(width, width, |a, b| observed.row(a.max(b))[a.min(b)][0]);
         // Columns have a mean square of one, and the factor drops a pivot below 1e-14 of its scale.
-        let factor = Cholesky::new(&information, width, 0.0, NEGLIGIBLE * 1e14 * self.weight.iter().sum::<f64>());
+        let factor = Cholesky::new(&information, width, 0.0, NEGLIGIBLE * 1e14);
         for column in (0..width).filter(|&column| !factor.keeps(column)) {
             let mut direction = factor.solve(information.row(column));
             direction[column] = -1.0;
             self.held.push(direction);
         }
     }
+}
+
+fn by_group(group_of: &[usize], values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut sums = vec![0.0; group_of.iter().max().map_or(0, |most| most + 1)];
+    group_of.iter().zip(values).for_each(|(&group, value)| sums[group] += value);
+    sums
 }
 
 struct Part<'a> {
@@ -127,7 +141,7 @@ impl Kernel for Part<'_> {
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { scores, first, batches, versions, target, control } = self;
-        let (width, groups) = (batches[0].len() / scores.null.rows, scores.groups.unwrap_or_default());
+        let width = batches[0].len() / scores.null.rows;
         let mut all: Vec<_> = (0..target.len() / versions).map(|k| Species::new(scores, first + k)).collect();
         let (mut system, mut shared, mut columns) = (System::new(simd, vec![0; width]), Vec::new(), Vec::new());
         for (number, batch) in batches.iter().enumerate() {
@@ -136,11 +150,11 @@ impl Kernel for Part<'_> {
             columns.extend(batch.iter().map(|values| Lanes::load_array_ref(simd, values)));
             for (species, row) in all.iter_mut().zip(target.chunks_mut(versions)) {
                 if number == 0 {
-                    fill(simd, species, groups, &columns, &mut system, &mut shared);
+                    fill(simd, species, &columns, &mut system, &mut shared);
                     species.hold_what_is_not_estimable(&mut system);
                 }
                 if species.held.len() < width {
-                    fill(simd, species, groups, &columns, &mut system, &mut shared);
+                    fill(simd, species, &columns, &mut system, &mut shared);
                     let gain = system.solve(None);
                     row[number * WIDTH..].iter_mut().zip(0..WIDTH).for_each(|(value, lane)| *value = 2.0 * gain[lane]);
                 }
@@ -173,14 +187,7 @@ fn total<S: Simd, T: Copy>(
 
 /// Writes U and I. `shared` is working space for each column's products with the null model's.
 #[simd]
-fn fill<S: Simd>(
-    simd: S,
-    species: &Species,
-    groups: &[usize],
-    columns: &[Lanes<S>],
-    system: &mut System<S>,
-    shared: &mut Vec<Lanes<S>>,
-) {
+fn fill<S: Simd>(simd: S, species: &Species, columns: &[Lanes<S>], system: &mut System<S>, shared: &mut Vec<Lanes<S>>) {
     let (sites, nuisance) = (species.score.len(), species.groups.len() + species.null.len());
     let mut weighted = std::mem::take(&mut system.scratch);
     weighted.resize(sites, Lanes::splat(simd, 0.0));
@@ -194,11 +201,11 @@ fn fill<S: Simd>(
             #[inline(always)]
             |x, e, sum| x.mul_add(e, sum),
         );
-        for ((weighted, &x), &w) in weighted.iter_mut().zip(column).zip(species.weight) {
+        for ((weighted, &x), &w) in weighted.iter_mut().zip(column).zip(&species.weight) {
             *weighted = x * w;
         }
         let (by_group, by_column) = shared[a * nuisance..][..nuisance].split_at_mut(species.groups.len());
-        for (&group, &value) in groups.iter().zip(&weighted) {
+        for (&group, &value) in species.group_of.iter().zip(&weighted) {
             by_group[group] = value.mul_add(species.groups[group], by_group[group]);
         }
         for (product, dual) in by_column.iter_mut().zip(&species.null) {
@@ -231,7 +238,7 @@ fn fill<S: Simd>(
     }
     system.scratch = weighted;
     if !species.held.is_empty() {
-        let firm = species.weight.iter().sum::<f64>() / NEGLIGIBLE;
+        let firm = NEGLIGIBLE.recip();
         for direction in &species.held {
             for (a, own) in direction.iter().enumerate() {
                 system.row(a).iter_mut().zip(direction).for_each(|(entry, other)| *entry += firm * own * other);
