@@ -22,6 +22,9 @@ from quadrat.reading.notes import Question
 
 STOP = 0.001
 """A second reading stops the run, so it needs firmer evidence than one that is merely allowed for."""
+POOL = 0.25
+"""Neighbours are taken as independent only above this, the usual level for pooling error terms (Bancroft 1964).
+Dependence too weak to show at 0.05 still misleads a test, and to allow for none costs little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +173,7 @@ class Guard:
                 residuals, points = self.residuals.among(level), means(points, level)
                 break
             residuals = self.residuals.within(level)
-        return residuals.clustering(patches(points)) <= LEVEL
+        return residuals.clustering(patches(points)) <= POOL
 
 
 def _two_readings(chain: Nesting, rival: Nesting) -> Question:

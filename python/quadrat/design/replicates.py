@@ -93,13 +93,13 @@ def outermost(design: Design, sampling: Sampling) -> Replicates:
 
 
 def _along_axes(replicates: Replicates, sampling: Sampling) -> Replicates:
-    """Replicates that are compared with each other lie at their centres. A series counts if each has one time."""
+    """Replicates that are compared with each other lie at their centres. A series counts if it runs between them."""
     if replicates.compared_inside:
         return replicates
     axes = [
         replace(axis, points=means(axis.points, replicates.unit))
         for axis in sampling.axes
-        if not axis.is_series or inside(replicates.unit, alike_rows(axis.points))
+        if not axis.is_series or means(axis.points, replicates.unit)[replicates.unit].var() > MOSTLY * axis.points.var()
     ]
     spread = [np.ptp(axis.points, axis=0).max() for axis in sampling.axes]
     return replace(

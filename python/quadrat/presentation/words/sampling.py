@@ -32,7 +32,7 @@ def sampling_cautions(sampling: Sampling) -> list[str]:
     if sampling.found:
         settings = ", ".join(f"{key}: {as_yaml(value)}" for key, value in as_settings(sampling).items())
         cautions.append(
-            f"The residuals show that sites are not independent, so the tests and intervals allow for "
+            f"The residuals suggest that sites are not independent, so the tests and intervals allow for "
             f"{sampling_text(sampling)}. To confirm that, write `sampling: {{{settings}}}`."
         )
     if sampling.doubtful:
