@@ -13,17 +13,7 @@ from quadrat.design.replicates import FEWEST
 from quadrat.design.sampling import LATITUDE, LONGITUDE
 from quadrat.reading import names
 
-UNITS = (
-    "site locality hospital clinic school farm",
-    "block transect station household",
-    "plot subject participant patient person individual animal mouse cage tank id",
-    "subplot quadrat quad trap core replicate rep",
-)
-"""Words for units of sampling, from the largest to the smallest."""
-PLACES = {"location": 0, "field": 0, "lake": 0, "pond": 0, "stream": 0, "wetland": 0, "area": 1, "tree": 2}
-"""Likewise, with their ranks, but only for labels: numbers of such a name may be measurements."""
 TIMES = {"date", "day", "week", "month", "year", "time", "visit", "season", "period", "phase"}
-_FILLERS = {"id", "no", "nr", "num", "number", "name", "code"}
 _OF_COORDINATES = {"coord", "coordinate", "utm", "decimal", "dd", "deg", "m", "km", "gps", "site", "plot"}
 _COORDINATES = ((LONGITUDE, LATITUDE), ({"east", "easting"}, {"north", "northing"}), ({"x"}, {"y"}))
 MANY = 10
@@ -35,7 +25,7 @@ class Grouping:
     name: str
     codes: Integers
     rank: int | None
-    """The place of its name in `UNITS`, if it has one."""
+    """The place of its name in `names.UNITS`, if it has one."""
 
 
 def codes(column: "pd.Series[Any]") -> Integers:
@@ -68,7 +58,7 @@ def groupings(sites: pd.DataFrame, formula: Formula) -> list[Grouping]:
         numeric = column.dtype.kind in "iuf"
         if not isinstance(name, str) or (numeric and (column % 1 > 0).any()):
             continue
-        groups, rank = codes(column), _rank(name, numeric)
+        groups, rank = codes(column), names.unit_rank(name, numeric)
         # With fewer than a fifth of the sites repeating another's group, dependence can do little harm.
         if not 1 < count(groups) <= 0.8 * len(groups) or (rank is None and numeric and names.is_covariate(name)):
             continue
@@ -101,13 +91,6 @@ def times(sites: pd.DataFrame) -> list[str]:
 def suspect_columns(sites: pd.DataFrame, formula: Formula) -> list[str]:
     """All that the guard may look at."""
     return [*(grouping.name for grouping in groupings(sites, formula)), *coordinates(sites), *times(sites)]
-
-
-def _rank(name: str, numeric: bool) -> int | None:
-    words = names.tokens(name)
-    words = [word for word in words if word not in _FILLERS] or words[:1]
-    ranks = {word: rank for rank, line in enumerate(UNITS) for word in line.split()} | ({} if numeric else PLACES)
-    return ranks.get(words[0]) if len(words) == 1 else None
 
 
 def _complete_numbers(sites: pd.DataFrame) -> list[str]:

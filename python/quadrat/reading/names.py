@@ -51,6 +51,16 @@ _BESIDE_TOTALS = frozenset(
         "reads row sample site species sub taxa"
     )
 )
+UNITS = (
+    "site locality hospital clinic school farm",
+    "block transect station household",
+    "plot subject participant patient person individual animal mouse cage tank id",
+    "subplot quadrat quad trap core replicate rep",
+)
+"""Words for units of sampling, from the largest to the smallest."""
+PLACES = {"location": 0, "field": 0, "lake": 0, "pond": 0, "stream": 0, "wetland": 0, "area": 1, "tree": 2}
+"""Likewise, with their ranks, but only for labels: numbers of such a name may be measurements."""
+_FILLERS = {"id", "no", "nr", "num", "number", "name", "code"}
 TAXON = re.compile(r"[A-Z][a-z]{2,}[ _.](?:[a-z]{3,}|spp?\b).*|(?i:z?otu|asv|spp?|species|taxon)[ _.-]?\d+|[kd]__.*")
 SITE_LABEL = re.compile(rf"(?:{'|'.join(_SITES)}|[spr])?[ _.-]?\d+", re.IGNORECASE)
 
@@ -127,6 +137,14 @@ def species_columns(names: Sequence[str]) -> list[int]:
 
 def tokens(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID)", " ", name)))
+
+
+def unit_rank(name: str, numeric: bool) -> int | None:
+    """The place in `UNITS` of a column that is named as a unit of sampling."""
+    words = tokens(name)
+    words = [word for word in words if word not in _FILLERS] or words[:1]
+    ranks = {word: rank for rank, line in enumerate(UNITS) for word in line.split()} | ({} if numeric else PLACES)
+    return ranks.get(words[0]) if len(words) == 1 else None
 
 
 def are_totals(names: list[str]) -> list[bool]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from string import digits
 from typing import Any
@@ -29,8 +30,18 @@ class Covariates:
     """Why each of the other columns could not be read. That matters only once something names the column."""
 
 
-def typed(table: Table, rows: Integers, index: pd.Index, settings: CovariateSettings, section: str) -> Covariates:
-    """The given rows of a table, under a new index. Row -1 is missing throughout."""
+def typed(
+    table: Table,
+    rows: Integers,
+    index: pd.Index,
+    settings: CovariateSettings,
+    section: str,
+    units: Collection[str] = (),
+) -> Covariates:
+    """The given rows of a table, under a new index. Row -1 is missing throughout.
+
+    The columns in `units` say where a sample was taken, so text among their numbers is a label and no slip.
+    """
     table = table.with_rows(rows[rows >= 0])
     factors = {names.find(name, table.columns) for name in settings.factors}
     table = replace(table, settings=table.settings.model_copy(update={"codes": settings.codes}))
@@ -44,7 +55,8 @@ def typed(table: Table, rows: Integers, index: pd.Index, settings: CovariateSett
             doubts[name] = QuadratError(f"{table.source} has several columns '{name}'. Rename or remove one.")
         else:
             try:
-                columns[name] = _column(table.with_columns([position]), position in factors, match_case, section)
+                own = table.with_columns([position])
+                columns[name] = _column(own, position in factors, name in units, match_case, section)
             except QuadratError as doubt:
                 doubts[name] = doubt
     frame = pd.DataFrame(columns, index=np.flatnonzero(rows >= 0))
@@ -68,7 +80,7 @@ def _from_indicators(frame: pd.DataFrame, table: Table) -> dict[str, Any]:
     return factors
 
 
-def _column(table: Table, factor: bool, match_case: bool | None, section: str) -> Any:
+def _column(table: Table, factor: bool, unit: bool, match_case: bool | None, section: str) -> Any:
     rows, cells = pd.factorize(table.cells[:, 0])
     used, name = cells.astype(np.int64), table.columns[0]
     given, values = coded(table.words, used, table.settings)
@@ -76,6 +88,9 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
     uses = np.bincount(rows)
     numbers, text = uses[kind == NUMBER].sum(), uses[kind >= CODE].sum()
     padded = any(re.fullmatch(r"0\d+", entry) for entry in table.glance(0))
+    if unit and numbers and text and not factor:
+        table.note("interpreted", "units of sampling with text among their numbers are categories", [name])
+        factor = True
     if_factor = {"if the column holds categories": {"factors": [name]}}
     if numbers >= text and not factor and not padded:
         if text:
@@ -107,6 +122,11 @@ def _column(table: Table, factor: bool, match_case: bool | None, section: str) -
         labels = _without_case(table, labels, match_case is None, section)
     if padded and not factor and not text:
         table.note("interpreted", "numbers with leading zeros are categories", [name])
+    return as_categories(labels)
+
+
+def as_categories(labels: Labels) -> "pd.Categorical[str]":
+    """In natural order. A blank label is missing."""
     order = pd.Index(sorted(filter(None, labels.levels), key=_natural), dtype=str)
     return pd.Categorical.from_codes(order.get_indexer(pd.Index(labels.levels))[labels.codes], order)
 

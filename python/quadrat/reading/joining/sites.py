@@ -1,5 +1,6 @@
 """Give the sites their covariates, from the survey's table and their own, and take the subset asked for."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from quadrat.base.errors import QuadratError
 from quadrat.config.survey import SitesSettings
 from quadrat.reading import names
 from quadrat.reading.formats.grid import taken
-from quadrat.reading.joining.covariates import Covariates, column_named, level_named, typed
+from quadrat.reading.joining.covariates import Covariates, as_categories, column_named, level_named, typed
 from quadrat.reading.joining.join import match_sites, matched, spare_rows
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found
+from quadrat.reading.layouts.repeats import grouped
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import Values
 from quadrat.reading.notes import Notes, counted
@@ -24,9 +26,9 @@ def with_covariates(
 ) -> tuple[Values, Covariates]:
     """The values and covariates of the sites that stay, the latter indexed by site."""
     if table is None:
-        return found.values, typed(
-            found.covariates, np.arange(len(found.sites)), _index(found.sites), settings, "sites"
-        )
+        rows = np.arange(len(found.sites))
+        own = _typed(found.covariates, rows, _index(found.sites), settings, found.key)
+        return found.values, _with_identifier(own, found, rows)
     match = match_sites(found, table, settings)
     # Sites that the user leaves out by name need no row.
     unwanted = {names.folded(site) for site in settings.drop.get("site", [])}
@@ -47,9 +49,29 @@ def with_covariates(
     if added:
         values = np.concatenate([values, np.zeros((len(added), values.shape[1]), values.dtype)])
     columns = [at for at in range(len(table.columns)) if at not in match.key or len(match.key) > 1]
-    theirs = typed(table.with_columns(columns), np.r_[match.rows[kept], empty], index, settings, "sites")
-    ours = typed(found.covariates, np.r_[kept, np.full(len(added), -1)], index, settings, "sites")
-    return values, _together(ours, theirs, found, table)
+    key, rows = [*found.key, *(table.columns[at] for at in match.key)], np.r_[kept, np.full(len(added), -1)]
+    theirs = _typed(table.with_columns(columns), np.r_[match.rows[kept], empty], index, settings, key)
+    ours = _typed(found.covariates, rows, index, settings, key)
+    return values, _with_identifier(_together(ours, theirs, found, table), found, rows)
+
+
+def _typed(table: Table, rows: Integers, index: pd.Index, settings: SitesSettings, key: Iterable[str]) -> Covariates:
+    named = [name for name in table.columns if names.unit_rank(name, numeric=True) is not None]
+    return typed(table, rows, index, settings, "sites", {*key, *named})
+
+
+def _with_identifier(covariates: Covariates, found: Found, rows: Integers) -> Covariates:
+    """Rows that share an identifier and were kept apart may be samples of one plot, so it stays as a column."""
+    if len(found.key) != 1:
+        return covariates
+    ((header, labels),) = found.key.items()
+    name, groups = header or "site", grouped(found.covariates, labels)
+    if len(groups.levels) == len(labels) or name in covariates.table or name in covariates.doubts:
+        return covariates
+    found.covariates.note("interpreted", "the identifier that sites share is kept as a covariate", [name])
+    table = covariates.table.copy(deep=False)
+    table[name] = as_categories(groups).take(rows, allow_fill=True)
+    return replace(covariates, table=table)
 
 
 def _index(labels: list[str]) -> pd.Index:
@@ -84,8 +106,11 @@ def subset(
     table = covariates.table
     kept = np.ones(len(table), bool)
 
-    def column(name: str, setting: str) -> pd.Series:
-        if name == "site" and name not in table:
+    def column(name: str, setting: str, entries: Iterable[str] = ()) -> pd.Series:
+        # Beside a column `site`, a label such as `A (2)` still means that one row.
+        if name == "site" and (
+            name not in table or {*table.index.intersection([*entries])} - {*table[name].astype(str)}
+        ):
             return table.index.to_series()
         if name == "total" and name not in table:
             return site_totals
@@ -97,7 +122,7 @@ def subset(
         kept[going] = False
 
     for name, wanted in settings.keep.items():
-        leave_out(~_among(column(name, "keep"), wanted, "keep"), f"whose '{name}' is not in `keep`")
+        leave_out(~_among(column(name, "keep", wanted), wanted, "keep"), f"whose '{name}' is not in `keep`")
     gone = (
         {item for note in notes.entries if note.action == "left out" for item in map(names.folded, note.items)}
         if settings.drop
@@ -105,7 +130,7 @@ def subset(
     )
     for name, unwanted in settings.drop.items():
         unwanted = [entry for entry in unwanted if name != "site" or names.folded(entry) not in gone]
-        leave_out(_among(column(name, "drop"), unwanted, "drop"), f"whose '{name}' is in `drop`")
+        leave_out(_among(column(name, "drop", unwanted), unwanted, "drop"), f"whose '{name}' is in `drop`")
     for name in settings.complete:
         leave_out(column(name, "complete").isna().to_numpy(), f"with no value for '{name}'")
     if not kept.any():
