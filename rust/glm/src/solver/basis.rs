@@ -2,6 +2,9 @@
 
 use quadrat_base::matrix::{Matrix, add_scaled, dot};
 
+/// A column of which less than this share is new has lost over two digits.
+const CANCELLED: f64 = 0.01;
+
 /// Columns that span the same space as a design's: mostly-zero ones first, then orthogonal ones of mean square one.
 #[derive(Clone)]
 pub struct Basis {
@@ -65,10 +68,22 @@ fn recombine(design: &Matrix) -> Vec<Column> {
         let mut raw: Vec<f64> = (0..sites).map(|site| design.row(site)[column]).collect();
         raw.extend((0..width).map(|k| f64::from(k == column)));
         let mut rest = raw.clone();
-        for earlier in orthogonal.iter().chain(&orthogonal) {
-            let overlap = dot(&earlier[..sites], &rest[..sites]) / sites as f64;
-            add_scaled(&mut rest, -overlap, earlier);
+        let remove_earlier = |rest: &mut [f64]| {
+            for earlier in &orthogonal {
+                let overlap = dot(&earlier[..sites], &rest[..sites]) / sites as f64;
+                add_scaled(rest, -overlap, earlier);
+            }
+        };
+        remove_earlier(&mut rest);
+        // Where little is left, as of a map coordinate times a factor, rounding has taken the values out of the design's
+        // span and away from their recipe. A fit on its way to infinity would magnify both errors.
+        if size(&rest) < CANCELLED * size(&raw) {
+            let (values, recipe) = rest.split_at_mut(sites);
+            for (site, value) in values.iter_mut().enumerate() {
+                *value = compensated_dot(design.row(site), &recipe[..=column]);
+            }
         }
+        remove_earlier(&mut rest);
         let left = size(&rest);
         orthogonal.push(scaled(&rest, if left > 1e-14 * size(&raw) { left } else { f64::INFINITY }));
         let zeros = raw[..sites].iter().filter(|&&value| value == 0.0).count();
@@ -77,4 +92,17 @@ fn recombine(design: &Matrix) -> Vec<Column> {
         Column { values: if sparse { scaled(&raw, largest) } else { orthogonal[column].clone() }, sparse }
     };
     (0..width).map(next).collect()
+}
+
+/// As if in twice the precision: the rounding of each product and sum is carried along (Ogita, Rump and Oishi 2005).
+fn compensated_dot(a: &[f64], b: &[f64]) -> f64 {
+    let (mut sum, mut error) = (0.0, 0.0);
+    for (&a, &b) in a.iter().zip(b).filter(|&(&a, _)| a != 0.0) {
+        let product = a * b;
+        let total = sum + product;
+        let added = total - sum;
+        error += a.mul_add(b, -product) + (sum - (total - added)) + (product - added);
+        sum = total;
+    }
+    sum + error
 }
