@@ -3,18 +3,22 @@
 The sites' scores are summed in independent pieces: each block, or each of a few smooth patterns (Muller and Watson
 2022). Their squares estimate the variance of an estimate, as in any sandwich. Fitting makes them too small, and
 they are few, so the sum is scaled and given degrees of freedom by what it would be for independent normal errors
-(Bell and McCaffrey 2002).
+(Bell and McCaffrey 2002). Patterns also miss whatever reaches further than they do, so for them the errors are taken
+to persist as the residuals of all species do.
 """
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from quadrat.base.algebra import ROUNDING, count, first_of, sums
-from quadrat.base.arrays import Floats
+from quadrat.base.algebra import ROUNDING, count, first_of, sums, without
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.design.replicates import Replicates
 from quadrat.design.space import kernel, patterns
+from quadrat.models.persistence import Persistence
 from quadrat.models.solver import Derivatives
 
 PATTERNS = 10
@@ -29,35 +33,80 @@ class DesignEffects(NamedTuple):
     freedom: Floats
 
 
+class Smooth(NamedTuple):
+    patterns: Floats
+    """Replicates by patterns."""
+    errors: Persistence
+
+
+class _Part(NamedTuple):
+    """The design at some of the sites."""
+
+    basis: Floats
+    combinations: Floats
+    estimable: Flags
+    shrinkage: Floats
+    freedom: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Sandwich:
     replicates: Replicates
-    smooth: Floats | None
-    """Replicates by patterns, if neighbours may be alike."""
+    smooth: Smooth | None
+    """If neighbours may be alike."""
 
     @classmethod
-    def of(cls, replicates: Replicates) -> "Sandwich":
+    def of(cls, replicates: Replicates, errors: Callable[[], Persistence]) -> "Sandwich":
         if not replicates.axes:
             return cls(replicates, None)
         strata = None if replicates.stratum is None else replicates.stratum[first_of(replicates.unit)]
         roots = kernel([axis.points for axis in replicates.axes], strata).roots
-        return cls(replicates, patterns(roots - roots.mean(axis=0))[:, :PATTERNS])
+        return cls(replicates, Smooth(patterns(roots - roots.mean(axis=0))[:, :PATTERNS], errors()))
 
     def pieces(self, values: Floats) -> Floats:
         by_unit = sums(values, self.replicates.unit)
-        return by_unit if self.smooth is None else np.tensordot(self.smooth, by_unit, (0, 0))
+        return by_unit if self.smooth is None else np.tensordot(self.smooth.patterns, by_unit, (0, 0))
 
-    def effects(self, basis: Floats, cells: Derivatives, combinations: Floats) -> DesignEffects:
-        """`combinations` has a row for each estimate, which weighs the orthonormal columns of `basis`."""
-        shrinkage, freedom = self._for_normal_errors(basis, combinations)
-        ratio = np.full((len(cells.score), len(combinations)), np.nan)
-        for species in np.flatnonzero(cells.weight.any(axis=1)):
-            information = (basis.T * cells.weight[species]) @ basis
-            inverse = np.linalg.pinv(information, rcond=ROUNDING, hermitian=True)
-            errors = self.pieces(basis * cells.score[species, :, None]) @ inverse
-            robust, plain = (((combinations @ own) * combinations).sum(axis=1) for own in (errors.T @ errors, inverse))
-            np.divide(robust / shrinkage, plain, out=ratio[species], where=plain > 0)
+    def effects(
+        self, basis: Floats, cells: Derivatives, combinations: Floats, seen: Flags, finite: Flags
+    ) -> DesignEffects:
+        """`combinations` has a row for each estimate, which weighs the orthonormal columns of `basis`.
+
+        A species is replicated only where it was `seen`, and has scores only where its fit is `finite`.
+        """
+        ratio, freedom = np.full((2, len(cells.score), len(combinations)), np.nan)
+        for sites, members in _sharing(seen):
+            part = self._at(sites, basis, combinations)
+            freedom[members] = part.freedom
+            for scored, alike in _sharing(finite[members]):
+                own = part if (scored == sites).all() else self._at(scored, basis, combinations)
+                for species in members[alike]:
+                    ratio[species] = self._ratio(own, cells.score[species], cells.weight[species])
+                freedom[np.ix_(members[alike], own.estimable)] = own.freedom[own.estimable]
         return DesignEffects(ratio, freedom)
+
+    def _at(self, sites: Flags, basis: Floats, combinations: Floats) -> _Part:
+        vectors, lengths, turn = np.linalg.svd(basis * sites[:, None], full_matrices=False)
+        kept, turned = lengths > ROUNDING, combinations @ turn.T
+        estimable = np.linalg.norm(turned[:, ~kept], axis=1) <= ROUNDING * np.linalg.norm(turned, axis=1)
+        basis, combinations = vectors[:, kept], turned[:, kept] / lengths[kept]
+        shrinkage, freedom = np.full((2, len(combinations)), np.nan)
+        if len(wanted := combinations[estimable]):
+            shrinkage[estimable], freedom[estimable] = (
+                self._for_persistent_errors(self.smooth, basis, wanted)
+                if self.smooth
+                else self._for_normal_errors(basis, wanted)
+            )
+        return _Part(basis, combinations, estimable, shrinkage, freedom)
+
+    def _ratio(self, part: _Part, score: Floats, weight: Floats) -> Floats:
+        basis, combinations = part.basis, part.combinations
+        inverse = np.linalg.pinv((basis.T * weight) @ basis, rcond=ROUNDING**2, hermitian=True)
+        errors = self.pieces(basis * score[:, None]) @ inverse
+        robust, plain = (((combinations @ own) * combinations).sum(axis=1) for own in (errors.T @ errors, inverse))
+        ratio = robust / part.shrinkage / np.where(plain > 0, plain, np.nan)
+        # Whole numbers can tie in every block by chance, which is no sign that the estimate is exact.
+        return np.where(ratio < ROUNDING, 1, ratio)
 
     def _for_normal_errors(self, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
         """The sum of squared pieces' mean, as a share of the true variance, and Satterthwaite's degrees of freedom.
@@ -72,19 +121,33 @@ class Sandwich:
             squares = sums(influence**2, unit).T
             fitted = self.pieces(influence[:, :, None] * basis[:, None]).transpose(1, 0, 2)
             lost = fitted.transpose(0, 2, 1) @ fitted
-            if self.smooth is None:
-                own, cross, trace = (
-                    (squares**2).sum(axis=1),
-                    (squares * (fitted**2).sum(axis=2)).sum(axis=1),
-                    squares.sum(axis=1),
-                )
-            else:
-                dense = (self.smooth.T * squares[:, None]) @ self.smooth
-                own, cross = (dense**2).sum(axis=(1, 2)), ((dense @ fitted) * fitted).sum(axis=(1, 2))
-                trace = np.trace(dense, axis1=1, axis2=2)
+            own, cross = (squares**2).sum(axis=1), (squares * (fitted**2).sum(axis=2)).sum(axis=1)
+            trace = squares.sum(axis=1)
             mean = trace - np.trace(lost, axis1=1, axis2=2)
             mean = np.where(mean > ROUNDING * trace, mean, np.nan)
             spread = np.maximum(own - 2 * cross + (lost**2).sum(axis=(1, 2)), mean**2 / count(unit))
-            found.append([mean / squares.sum(axis=1), mean**2 / spread])
+            found.append([mean / trace, mean**2 / spread])
         shrinkage, freedom = np.hstack(found)
         return shrinkage, freedom.clip(1)
+
+    def _for_persistent_errors(self, smooth: Smooth, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
+        """Likewise for patterns, whose weights at the sites are linear in the combination."""
+        sites, width = basis.shape
+        weights = (smooth.patterns[self.replicates.unit, :, None] * basis[:, None]).reshape(sites, -1)
+        pieces, found = smooth.patterns.shape[1], []
+        products = smooth.errors.covariance(without(basis, weights)).reshape(pieces, width, pieces, width)
+        for part in np.array_split(combinations, 1 + len(combinations) * pieces**2 * width // BATCH):
+            covariance = np.einsum("ka,kpaq->kpq", part, np.tensordot(part, products, (1, 3)))
+            found.append([np.trace(covariance, axis1=1, axis2=2), (covariance**2).sum(axis=(1, 2))])
+        mean, spread = np.hstack(found)
+        true = ((combinations @ smooth.errors.covariance(basis)) * combinations).sum(axis=1)
+        mean = np.where(mean > ROUNDING * true / sites, mean, np.nan)
+        return mean / true, (mean**2 / spread).clip(1)
+
+
+def _sharing(sites: Flags) -> list[tuple[Flags, Integers]]:
+    """Each distinct row of species by sites, with the species that have it."""
+    members = defaultdict(list)
+    for species, row in enumerate(sites):
+        members[row.tobytes()].append(species)
+    return [(sites[own[0]], np.array(own)) for own in members.values()]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from quadrat._core import glm
-from quadrat.base.algebra import count
-from quadrat.base.arrays import Floats, Integers
+from quadrat.base.algebra import ROUNDING, count
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned
 from quadrat.base.multiplicity import NORMAL_975
@@ -18,7 +18,8 @@ from quadrat.design.hypotheses import term_hypotheses
 from quadrat.design.replicates import outermost, replicates_of
 from quadrat.families.family import Shapes
 from quadrat.models.design_effects import Sandwich
-from quadrat.models.solver import Cells, derivatives
+from quadrat.models.estimable import determined, determined_coefficients, determined_sites
+from quadrat.models.solver import SETTLED, Cells, derivatives
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
 def species_table(model: "Model") -> pd.DataFrame:
     fits, family, status = model.fits, model.family, model.status
     unbounded = status.isin(["no_data", "failed"]).to_numpy() | (~model.informative & (family.values == "continuous"))
+    spreadless = _shows_no_spread(model)
+    unbounded = unbounded | (spreadless & family.spread_is_free)
     log_likelihood = np.where(unbounded, np.nan, np.where(model.informative, fits.log_likelihood, 0.0))
-    shapes = Shapes(*(np.where(model.informative, field.T, np.nan).T for field in fits.shapes))
+    shapes = Shapes(*(np.where(model.informative & ~spreadless, field.T, np.nan).T for field in fits.shapes))
     table = {
         "species": model.counts.columns,
         "family": family.name,
@@ -37,7 +40,30 @@ def species_table(model: "Model") -> pd.DataFrame:
         "aic": 2 * (fits.rank + family.free_shapes(fits.shapes)) - 2 * log_likelihood,
         "status": status.to_numpy(),
     }
-    return pd.DataFrame(table | family.shape_columns(shapes, np.where(fits.separated, np.nan, fits.coefficients[:, 0])))
+    known = _determined(model, np.eye(1, len(model.design.columns)))[:, 0] & determined_coefficients(model.design)[0]
+    intercepts = np.where(known & ~fits.separated, fits.coefficients[:, 0], np.nan)
+    return pd.DataFrame(table | family.shape_columns(shapes, intercepts))
+
+
+def _shows_no_spread(model: "Model") -> Flags:
+    """The species that have a spread to estimate, and no residual to estimate it from."""
+    values, family = model.responses.values, model.family
+    spent = family.estimates_spread & (np.count_nonzero(~np.isnan(values), axis=1) <= model.fits.rank)
+    if family.values != "mixed":
+        return np.asarray(spent)
+    # Counts that equal their means are merely less variable than Poisson. Amounts that do have no spread at all.
+    misfit = np.fmax.reduce(np.abs(values - np.exp(model.cells().eta.clip(max=700))), axis=1)
+    return np.asarray(
+        spent | (misfit < np.sqrt(SETTLED) * np.fmin.reduce(np.where(values > 0, values, np.nan), axis=1))
+    )
+
+
+def _determined(model: "Model", combinations: Floats) -> Flags:
+    """Species by combinations: whether the sites at which the species has a value determine it."""
+    matrix, known = model.design.matrix, np.ones((len(model.fits.rank), len(combinations)), dtype=bool)
+    for species in np.flatnonzero(model.fits.rank < matrix.shape[1]):
+        known[species] = determined(matrix[~np.isnan(model.responses.values[species])], combinations)
+    return known
 
 
 def combination_intervals(
@@ -50,21 +76,22 @@ def combination_intervals(
     from scipy.special import stdtrit
 
     task, family = model.task("Intervals", threads), model.family
-    ratio, freedom = _widening(model.observed, combinations[:, : len(model.design.columns)], terms, task)
-    reach = stdtrit(freedom, 0.975)
+    weights = combinations[:, : len(model.design.columns)]
+    ratio, freedom = _widening(model.observed, weights, terms, task)
+    known = _determined(model, weights) & ~model.status.isin(["no_data", "failed"]).to_numpy()[:, None]
+    spreadless = _shows_no_spread(model) | (~model.informative & family.spread_is_free)
+    reach = np.where(known & ~spreadless[:, None], stdtrit(freedom, 0.975), np.nan)
     # A species that is absent from a group has no scores there, so its profile is widened as is typical of all.
-    typical = pd.DataFrame(ratio * reach**2)[model.informative].median().fillna(np.inf).clip(lower=NORMAL_975**2)
-    found = glm.estimates(
-        task, model.responses, model.design.matrix, model.fits.shapes, combinations, (typical / 2).tolist()
-    )
+    typical = pd.DataFrame(ratio * reach**2)[model.informative].median().fillna(pd.DataFrame(reach**2).median())
+    drops = np.fmax(typical.to_numpy(), NORMAL_975**2) / 2
+    found = glm.estimates(task, model.responses, model.design.matrix, model.fits.shapes, combinations, drops.tolist())
     found["std_error"] *= np.sqrt(ratio)
     for end, sign in (("lower", -1), ("upper", 1)):
         found[end] = np.where(np.isnan(found[end]), found["estimate"] + sign * reach * found["std_error"], found[end])
-    unfitted = model.status.isin(["no_data", "failed"]).to_numpy()
-    found["estimate"][unfitted] = np.nan
+    found["estimate"][~known] = np.nan
+    anything = np.isnan(found["estimate"]) & np.isinf(found["lower"]) & np.isinf(found["upper"])
     for name in ("std_error", "lower", "upper"):
-        found[name][~model.informative if family.spread_is_free else unfitted] = np.nan
-        found[name][:, np.isinf(typical) & model.informative.any()] = np.nan
+        found[name][anything | np.isnan(reach)] = np.nan
     return found
 
 
@@ -79,13 +106,16 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
     if model.sampling.independent:
         return ratio, freedom
     design, cells = model.design, derivatives(task, model.responses, model.cells())
+    observed = ~np.isnan(model.responses.values)
+    finite = observed & ((cells.weight > ROUNDING) | ~model.fits.separated[:, None])
     hypotheses = term_hypotheses(design, "marginal") if terms.max() >= 0 else []
     in_basis = combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0)
     for term in np.unique(terms):
         own = term >= 0 and hypotheses[term].tested.size
         replicates = replicates_of(hypotheses[term], model.sampling) if own else outermost(design, model.sampling)
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
-            effects = Sandwich.of(replicates).effects(design.basis, cells, in_basis[terms == term])
+            sandwich = Sandwich.of(replicates, lambda: model.persistence)
+            effects = sandwich.effects(design.basis, cells, in_basis[terms == term], observed, finite)
             ratio[:, terms == term], freedom[:, terms == term] = effects
     return ratio, freedom
 
@@ -94,27 +124,44 @@ def coefficient_table(model: "Model") -> pd.DataFrame:
     names = model.design.columns
     found = combination_intervals(model, np.eye(len(names)), model.design.assignment)
     labels = {"species": model.counts.columns.repeat(len(names)), "term": names * model.counts.shape[1]}
-    return pd.DataFrame(labels | {name: values.ravel() for name, values in found.items()})
+    known = determined_coefficients(model.design)
+    return pd.DataFrame(labels | {name: np.where(known, values, np.nan).ravel() for name, values in found.items()})
 
 
 def prediction_table(model: "Model", sites: pd.DataFrame | None, threads: int | None) -> pd.DataFrame:
-    depths = model.depths.effects if model.depths and sites is None else 0
+    own_totals = model.depths if sites is None else None
+    # Where nothing was found, a site's own total is unknown.
+    depths = np.where(model.seen, own_totals.effects, np.nan) if own_totals else 0
     sites = model.sites if sites is None else aligned(sites, getattr(sites, "index", model.counts.index))
     if not len(sites):
         raise QuadratError("There are no sites to predict at.")
     family, task = model.family, model.task("Predicting", threads)
     offset, trials = site_constants(model.settings, family.link, sites, model.sites)
-    offset += depths
-    rows = np.column_stack([model.design.at(sites), offset[0] * family.interval_needs_offset])
+    offset += np.where(determined_sites(model.design, sites), depths, np.nan)
+    rows = np.column_stack([model.design.at(sites), np.nan_to_num(offset[0]) * family.interval_needs_offset])
     distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
     found, species = combination_intervals(model, distinct, np.full(len(distinct), -1), threads), model.counts.columns
     table = {"site": sites.index.repeat(len(species)), "species": np.tile(species, len(sites))}
-    for name in ("estimate", "lower", "upper"):
-        eta = np.ascontiguousarray(found[name][:, inverse] + offset)
+    ends = {name: found[name][:, inverse] for name in ("estimate", "lower", "upper")}
+    if own_totals:
+        ends = _with_depth_errors(model, ends, task)
+    for name, end in ends.items():
+        eta = np.ascontiguousarray(end + offset)
         with np.errstate(over="ignore"):
             cells = Cells(family, eta, trials, model.fits.shapes)
             table[name] = (np.exp(eta) if family.link == "log" else glm.moments(task, cells)["mean"]).T.ravel()
     return pd.DataFrame(table)
+
+
+def _with_depth_errors(model: "Model", ends: dict[str, Floats], task: Task) -> dict[str, Floats]:
+    """A fitted site's total is estimated too, from the information that all species have there."""
+    information = derivatives(task, model.responses, model.cells()).weight[model.informative].sum(axis=0)
+    square = NORMAL_975**2 / np.where(information > 0, information, np.nan)
+    finite = np.isfinite(ends["estimate"])
+    centre, wider = np.where(finite, ends["estimate"], 0), dict(ends)
+    for name, sign in (("lower", -1), ("upper", 1)):
+        wider[name] = np.where(finite, centre + sign * np.sqrt((ends[name] - centre) ** 2 + square), ends[name])
+    return wider
 
 
 def site_constants(

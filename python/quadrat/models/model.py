@@ -23,6 +23,7 @@ from quadrat.models import estimates
 from quadrat.models.composition import Depths, with_depths
 from quadrat.models.copula import latent_scores
 from quadrat.models.estimates import site_constants
+from quadrat.models.persistence import Persistence
 from quadrat.models.solver import Cells, Fits, Responses, fit_species
 
 UNSTATED = SamplingSettings()
@@ -123,6 +124,10 @@ class Model(Result):
         if not self.seen.all():
             return self.observed.sampling
         return Guard(self.design, self._residuals_to_guard).completed(self.stated)
+
+    @cached_property
+    def persistence(self) -> Persistence:
+        return Persistence.of(self.sampling, self.design.basis, self._residuals_to_guard().T)
 
     def _residuals_to_guard(self) -> Floats:
         """Sites by the most widespread species, which show dependence best."""
