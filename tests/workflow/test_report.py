@@ -151,3 +151,11 @@ def test_with_blocks_the_report_says_what_ignores_them(project):
     project.set(ODD_NAME, "test", series="water")
     project.run()
     assert report.read_text().count(caution) >= 3
+
+
+def test_the_correlogram_is_shown_only_when_it_has_rows(finished):
+    tables = list(finished.results.glob("*/diagnostics/correlogram.csv"))
+    assert tables
+    for table in tables:
+        shown = "diagnostics/correlogram.svg" in (table.parent.parent / "report.html").read_text()
+        assert shown == (len(pd.read_csv(table)) > 0)

@@ -102,12 +102,15 @@ _ANALYSING = [
             "zeros": "Zeros observed and expected.",
             "worst_species": "The species that the model fits worst.",
             "worst_sites": "The sites that the model fits worst.",
+            "correlogram": "The residuals' correlation between pairs of sites, and its range for independent sites.",
             "residuals": None,
             "envelope": None,
         },
         figures={
             "residuals": "Dunn-Smyth residuals, the species' variances against their means, and their zeros.",
             "covariates": "Residuals against each covariate.",
+            "correlogram": "How alike the residuals of two sites are. Red points lie outside the band that independent "
+            "sites would give.",
         },
         chapter=Chapter(
             "Assumptions",
@@ -115,7 +118,7 @@ _ANALYSING = [
             "When the model is right, its residuals are standard normal: they have a spread near 1, follow the line in "
             "the quantile plot, and show no fan or curve against the fitted values or a covariate.",
             topic="models",
-            folded=("zeros", "worst_species", "worst_sites"),
+            folded=("zeros", "worst_species", "worst_sites", "correlogram"),
         ),
     ),
     Stage(

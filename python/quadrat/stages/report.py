@@ -45,8 +45,11 @@ def _part(job: Job, stage: Stage, chapter: Chapter) -> Part:
         for stem, caption in stage.tables.items()
         if caption and len(table := _table(job, stage, stem))
     }
+    # The figure of a table that is empty has nothing to show either.
+    empty = {stem for stem, caption in stage.tables.items() if caption and stem not in tables}
+    drawn = {stem: caption for stem, caption in stage.figures.items() if stem not in empty}
     folded = [tables.pop(stem) for stem in chapter.folded if stem in tables]
-    captions = {f"{stage.name}/{stem}.svg": caption for stem, caption in stage.figures.items() if caption}
+    captions = {f"{stage.name}/{stem}.svg": caption for stem, caption in drawn.items() if caption}
     figures = [Figure(caption, file, (job.folder / file).read_bytes()) for file, caption in captions.items()]
     drawings = _drawings(job, stage) if chapter.draws_networks else []
     summary = job.read_summary(stage.name)

@@ -13,6 +13,7 @@ from quadrat.base.multiplicity import q_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import key
+from quadrat.models.diagnostics.correlogram import correlogram
 from quadrat.models.diagnostics.residuals import dunn_smyth, envelope
 from quadrat.models.diagnostics.rivals import Judgement, compared, judge, rival_models
 from quadrat.models.model import Model, require_model
@@ -34,6 +35,8 @@ class Diagnostics(Result):
     worst_sites: pd.DataFrame
     mean_variance: pd.DataFrame
     """Each species' mean, its mean squared departure from the fit, and what the family expects of that."""
+    correlogram: pd.DataFrame
+    """The residuals' correlation between sites, by block and by distance, with the range for independent sites."""
 
     shown = ("families",)
 
@@ -61,6 +64,12 @@ class Diagnostics(Result):
         from quadrat.presentation.figures.diagnostics import covariate_plot
 
         return covariate_plot(self)
+
+    def plot_correlogram(self) -> Plot:
+        """The residuals' correlation between sites, by block and by distance."""
+        from quadrat.presentation.figures.correlogram import correlogram_plot
+
+        return correlogram_plot(self.correlogram)
 
 
 def diagnose(
@@ -98,6 +107,7 @@ def diagnose(
         _worst(residuals, species, "species"),
         _worst(residuals.T, sites, "site"),
         _mean_variance(model, mean, variance),
+        correlogram(task, model, seed),
     )
 
 

@@ -70,6 +70,7 @@ def model_summary(model: "Model") -> Summary:
 def diagnostics_summary(result: "Diagnostics") -> Summary:
     from quadrat.models.diagnostics.residuals import SIMULATIONS
     from quadrat.models.diagnostics.rivals import Fault
+    from quadrat.presentation.words.correlogram import correlogram_summary
 
     findings, cautions = [], []
     for name, one in result.judged.items():
@@ -88,4 +89,5 @@ def diagnostics_summary(result: "Diagnostics") -> Summary:
         f"The fit was checked with randomised quantile residuals (Dunn and Smyth 1996), against an envelope from "
         f"{SIMULATIONS} surveys that were simulated from the model and refitted."
     )
-    return Summary(findings, cautions, methods, [DUNN])
+    alike = correlogram_summary(result)
+    return Summary(findings + alike.findings, cautions + alike.cautions, f"{methods} {alike.methods}".strip(), [DUNN])
