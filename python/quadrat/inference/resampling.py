@@ -15,7 +15,7 @@ from quadrat.config.models import TestSettings
 from quadrat.design.hypotheses import Hypothesis
 from quadrat.design.pieces import Pieces, split_term
 from quadrat.design.sampling import Sampling
-from quadrat.inference.scores import Scores, levelled, null_scores
+from quadrat.inference.scores import Scores, levelled, null_scores, unevenness
 from quadrat.models.solver import Fits, Responses
 
 LANES = 8
@@ -148,10 +148,11 @@ class TermTest:
         columns = [self.pieces.observed[None]]
         if numbers:
             columns.append(self.pieces.moves.columns(task, key, numbers))
-        statistics = glm.score_statistics(task, scores, np.ascontiguousarray(np.concatenate(columns)))
+        versions = np.ascontiguousarray(np.concatenate(columns))
+        statistics = glm.score_statistics(task, scores, versions)
         statistics[:, 0] *= scores.discount
         # Large blocks have small weights, which must not bring the statistics down to the size of a tie.
-        statistics /= self.pieces.weights.mean()
+        statistics /= self.pieces.weights.mean() * unevenness(scores, self.pieces, versions)
         return statistics
 
     def redrawn(self, task: Task, responses: Responses, key: Key, numbers: range) -> Floats:

@@ -26,6 +26,8 @@ class Scores(NamedTuple):
     groups: Integers | None
     discount: Floats
     """What each species' observed statistic is multiplied by, so that it has the mean of its resamples."""
+    patchiness: Floats | None = None
+    """Each site's variance as a multiple of what the weights say, for all species together."""
 
     def of(self, species: slice) -> "Scores":
         return self._replace(score=self.score[species], weight=self.weight[species], discount=self.discount[species])
@@ -63,7 +65,7 @@ def levelled(scores: Scores, pieces: Pieces) -> Scores:
     """
     unit, design = pieces.replicates.unit, np.hstack([pieces.null, pieces.observed])
     residuals, weight = (scores.score / np.sqrt(scores.weight + TINY)).T, scores.weight.T
-    if not pieces.replicates.compared_inside and count(unit) < len(unit):
+    if whole := not pieces.replicates.compared_inside and count(unit) < len(unit):
         # The null model was fitted to the sites, so the replicates' residuals are centred again.
         weight, design = sums(weight, unit), means(design, unit)
         residuals = without(orthonormal(means(pieces.null, unit)), sums(scores.score.T, unit) / np.sqrt(weight + TINY))
@@ -78,7 +80,31 @@ def levelled(scores: Scores, pieces: Pieces) -> Scores:
     logs = np.log((seen[rows] / expected[rows]).clip(0.01))
     patchiness = np.exp(design[rows] @ np.linalg.lstsq(design[rows], logs, rcond=ROUNDING)[0])
     scale = (patchiness.mean() / patchiness) @ shares[rows]
-    return scores._replace(weight=scores.weight * np.where(scale > 0, scale, 1)[:, None])
+    relative = np.ones(len(rows))
+    relative[rows] = patchiness / patchiness.mean()
+    return scores._replace(
+        weight=scores.weight * np.where(scale > 0, scale, 1)[:, None],
+        patchiness=relative[unit] if whole else relative,
+    )
+
+
+def unevenness(scores: Scores, pieces: Pieces, versions: Floats) -> Floats:
+    """For each version of the term, its score's variance over what equally patchy sites would give.
+
+    A flipped term spreads its weight more evenly than the observed one, once the null model is taken out of it. If the
+    observed one rests on a few patchy replicates, its statistic is then the larger on average.
+    """
+    if scores.patchiness is None or not isinstance(pieces.moves, Flips):
+        return np.ones(len(versions))
+    root = np.sqrt(pieces.weights)
+    columns, null = versions.transpose(0, 2, 1).reshape(-1, len(root)) * root, orthonormal(pieces.null * root[:, None])
+    columns -= (columns @ null) @ null.T
+    sizes = (
+        (columns**2 @ np.column_stack([scores.patchiness, np.ones(len(root))]))
+        .reshape(len(versions), -1, 2)
+        .sum(axis=1)
+    )
+    return np.asarray((sizes[:, 0] + TINY) / (sizes[:, 1] + TINY))
 
 
 def varies(responses: Responses) -> Flags:
