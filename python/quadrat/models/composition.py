@@ -12,7 +12,7 @@ from quadrat.base.algebra import ROUNDING, in_order
 from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
-from quadrat.design.formula.matrix import Design
+from quadrat.design.formula.matrix import Design, independent
 from quadrat.design.hypotheses import contained, split
 from quadrat.families.family import TINY
 from quadrat.models.solver import SETTLED, Responses, derivatives, fit_species
@@ -39,8 +39,9 @@ def with_depths(task: Task, responses: Responses, design: Design) -> tuple[Respo
             raise QuadratError("Nothing was found at any site, so there are no shares for `relative` to compare.")
         start = np.log(np.where(totals > 0, totals, totals.max())) - responses.offset[0]
     effects, converged = site_effects_of(task, responses.shifted(start), design.matrix)
-    effects += start + _typical_response(task, responses.shifted(start + effects), design)
-    seen = ~np.isnan(responses.values).all(axis=0)
+    seen = np.asarray(~np.isnan(responses.values).all(axis=0))
+    effects += start
+    effects[seen] += _typical_response(task, responses.shifted(effects).at(seen), design.of(seen))
     effects = np.where(seen, effects - effects[seen].mean(), 0)
     return responses.shifted(effects), Depths(effects, converged)
 
@@ -69,17 +70,16 @@ def site_effects_of(task: Task, responses: Responses, design: Floats) -> Depths:
 def _typical_response(task: Task, responses: Responses, design: Design) -> Floats:
     """At each site, the sum over terms of the centre of the species' effects."""
     # A term's columns are taken apart from those that it contains, so that no origin or reference level matters.
-    blocks = [design.basis[:, :1]]
+    blocks, kept = [design.basis[:, :1]], independent(design.matrix)
+    matrix, assignment = design.matrix[:, kept], design.assignment[kept]
     for position, term in enumerate(design.formula.terms):
-        margins, own = split(
-            len(design.matrix), contained(design, term), design.matrix[:, design.assignment == position]
-        )
+        margins, own = split(len(matrix), contained(design, term), matrix[:, assignment == position])
         blocks.append(in_order(np.hstack([margins, own]))[:, margins.shape[1] :])
     columns = np.hstack(blocks)
-    fits = fit_species(task, responses, design.matrix)
-    weights = derivatives(task, responses, fits.cells(responses, design.matrix)).weight
+    fits = fit_species(task, responses, matrix)
+    weights = derivatives(task, responses, fits.cells(responses, matrix)).weight
     used = fits.converged & (weights.sum(axis=1) > ROUNDING)
-    coefficients = fits.coefficients[used] @ np.linalg.lstsq(columns, design.matrix)[0].T
+    coefficients = fits.coefficients[used] @ np.linalg.lstsq(columns, matrix)[0].T
     information = np.array([(columns.T * weight) @ columns for weight in weights[used]])
     ridge = ROUNDING**2 * np.trace(information, axis1=1, axis2=2)[:, None, None] * np.eye(columns.shape[1])
     covariance, ends = np.linalg.inv(information + ridge), np.cumsum([block.shape[1] for block in blocks])

@@ -11,7 +11,7 @@ import pandas as pd
 from quadrat.base.algebra import in_order
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
-from quadrat.design.formula.syntax import Formula, Term, parse_formula
+from quadrat.design.formula.syntax import Expression, Formula, Term, parse_formula
 from quadrat.design.formula.variables import Factor, Variables
 
 MAX_COLUMNS = 1000
@@ -51,7 +51,7 @@ class Design:
 
     def at(self, sites: pd.DataFrame) -> Floats:
         """The same columns at other sites."""
-        coded, _ = _code(self.formula, Variables(self.sites, sites))
+        coded, _ = _code(self.formula, _values(self.formula, Variables(self.sites, sites)), len(sites))
         return with_intercept(len(sites), coded)[:, self.kept]
 
 
@@ -68,7 +68,7 @@ OF_SITES = Wording()
 
 def build_design(formula: str, sites: pd.DataFrame, wording: Wording = OF_SITES) -> Design:
     parsed = parse_formula(formula)
-    coded, names = _code(parsed, Variables(sites, sites))
+    coded, names = _code(parsed, _values(parsed, Variables(sites, sites)), len(sites))
     full = with_intercept(len(sites), coded)
     kept = independent(full)
     assignment = np.repeat(np.arange(-1, len(coded)), [1, *(block.shape[1] for block in coded)])[kept]
@@ -82,6 +82,21 @@ def build_design(formula: str, sites: pd.DataFrame, wording: Wording = OF_SITES)
         )
     columns = [name for name, keep in zip(["Intercept", *names], kept, strict=True) if keep]
     return Design(parsed, sites, coded, kept, full[:, kept], columns, assignment)
+
+
+def standardised(design: Design) -> Floats:
+    """The matrix of a design as built, with numeric variables at unit variance before they are multiplied.
+
+    They are centred too, unless that would change the model, as it does for `x` in `~ x + x:soil`.
+    """
+    terms, values = design.formula.terms, _values(design.formula, Variables(design.sites, design.sites))
+    present = {frozenset(), *(term.key for term in terms)}
+    for part, value in values.items():
+        if not isinstance(value, Factor) and np.ptp(value, axis=0).all():
+            free = all(term.key - {part} in present for term in terms)
+            values[part] = (value - value.mean(axis=0) if free else value) / value.std(axis=0, ddof=1)
+    coded, _ = _code(design.formula, values, len(design.sites))
+    return with_intercept(len(design.sites), coded)[:, design.kept]
 
 
 def _redundant(formula: Formula, coded: list[Floats], position: int, row: str) -> str:
@@ -117,11 +132,14 @@ def independent(matrix: Floats) -> Flags:
     return kept
 
 
-def _code(formula: Formula, variables: Variables) -> tuple[list[Floats], list[str]]:
-    present = {frozenset(), *(term.key for term in formula.terms)}
+def _values(formula: Formula, variables: Variables) -> dict[Expression, Factor | Floats]:
     labels = {part: label for term in formula.terms for part, label in zip(term.variables, term.labels, strict=True)}
-    values = {part: variables.evaluate(part, label) for part, label in labels.items()}
-    limit = min(MAX_COLUMNS, MAX_CELLS // max(len(variables.sites), 1))
+    return {part: variables.evaluate(part, label) for part, label in labels.items()}
+
+
+def _code(formula: Formula, values: dict[Expression, Factor | Floats], sites: int) -> tuple[list[Floats], list[str]]:
+    present = {frozenset(), *(term.key for term in formula.terms)}
+    limit = min(MAX_COLUMNS, MAX_CELLS // max(sites, 1))
     coded: list[Floats] = []
     names: list[str] = []
     for term in formula.terms:
@@ -133,7 +151,7 @@ def _code(formula: Formula, variables: Variables) -> tuple[list[Floats], list[st
                 f"The term '{term.name}' has {width:,} columns, which takes the model past the limit of {limit:,}. "
                 "Check that it is not an identifier or a number read as text; a grouping belongs in `sampling.blocks`."
             )
-        block, block_names = _product(term, parts, len(variables.sites))
+        block, block_names = _product(term, parts, sites)
         coded.append(block)
         names += block_names
     return coded, names

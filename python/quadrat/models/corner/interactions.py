@@ -1,7 +1,7 @@
 """The fourth-corner model, in which a species' slopes are a linear function of its traits.
 
-eta[j, i] = offset[i] + intercept[j] + traits[j] @ B @ environment[i], where the first trait is one. Given B, each
-species is an intercept-only GLM for the solver. The information about B is then a sum over species of Kronecker
+eta[j, i] = offset[i] + intercept[j] + traits[j] @ B @ environment[i], where the first trait is constant. Given B,
+each species is an intercept-only GLM for the solver. The information about B is then a sum over species of Kronecker
 products, so no design with a row per cell is ever built.
 """
 
@@ -57,7 +57,8 @@ class Interactions:
             score,
             weight,
             centre,
-            score @ x,
+            # What the solver leaves of an intercept's score would pass for a gain where there is little information.
+            score @ x - score.sum(axis=1, keepdims=True) * centre,
             squares - total[..., None] * centre[:, :, None] * centre[:, None, :],
         )
 
@@ -66,9 +67,13 @@ class Interactions:
         products = self.traits[:, :, None] * self.traits[:, None, :]
         return np.tensordot(products, point.curvature, (0, 0)).transpose(0, 2, 1, 3).reshape(point.slopes.size, -1)
 
-    def maximise(self, start: Floats, free: Flags, shapes: Shapes | None) -> Point:
-        """Newton's method on the `free` entries of B, with the others zero. Shapes are estimated unless given."""
-        point = self.at(np.where(free, start, 0), shapes)
+    def maximise(self, starts: list[Floats], free: Flags, shapes: Shapes | None) -> Point:
+        """Newton's method on the `free` entries of B, from the best start, with the other entries zero.
+
+        Shapes are estimated unless given.
+        """
+        points = (self.at(np.where(free, start, 0), shapes) for start in starts)
+        point = max(points, key=lambda own: own.fits.log_likelihood.sum())
         for _ in range(MAX_STEPS):
             gradient = (self.traits.T @ point.gradient)[free]
             step = np.zeros(free.shape)

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from quadrat.base.arrays import Flags, Floats
+from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned, checked
 from quadrat.base.multiplicity import q_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, Link, ModelSettings, SamplingSettings
-from quadrat.design.formula.matrix import Design
+from quadrat.design.formula.matrix import Design, build_design, standardised
 from quadrat.design.hypotheses import term_hypotheses
-from quadrat.design.pieces import split_term
+from quadrat.design.pieces import Pieces, split_term
 from quadrat.design.sampling import Sampling
 from quadrat.families.family import Family
 from quadrat.models.corner.interactions import Interactions
-from quadrat.models.corner.tests import Tester
+from quadrat.models.corner.tests import Side, Tester
 from quadrat.models.corner.traits import trait_design
 from quadrat.models.model import Model, specify
 
@@ -33,7 +33,10 @@ class FourthCorner(Result):
     pairs: pd.DataFrame
     """A test of each trait and term. With several coefficients, `estimate` is the largest and `contrast` names it."""
     coefficients: pd.DataFrame
-    """Per standard deviation of a numeric trait or covariate, and against the reference level of a factor."""
+    """Per standard deviation of a numeric trait or covariate, and against the reference level of a factor.
+
+    A term that is part of an interaction is taken at the other variables' means and reference levels.
+    """
     overall: pd.DataFrame
     """The test of all traits and terms at once."""
     family: Family
@@ -99,46 +102,52 @@ def fourth_corner_of(
     model: Model, traits: pd.DataFrame, settings: FourthCornerSettings, seed: int, permutations: ArrayLike | None
 ) -> FourthCorner:
     model = model.as_tested(permutations is not None)
-    hypotheses, used, task = term_hypotheses(model.design, "marginal"), model.informative, model.task("Fourth corner")
+    # Built again, so that levels and scales are those of the sites that have values.
+    environment = build_design(model.formula, model.sites)
+    hypotheses, used, task = term_hypotheses(environment, "marginal"), model.informative, model.task("Fourth corner")
     design, names, unused = trait_design(aligned(traits, model.counts.columns[used], "traits"), settings.traits)
-    x, t = _standardised(model.design)[:, 1:], _standardised(design)
+    x, t = _basis(environment)[:, 1:], _basis(design)
     if x.shape[1] * t.shape[1] > MAX_COEFFICIENTS:
         raise QuadratError(
             f"The traits and terms make {x.shape[1] * t.shape[1]:,} coefficients, "
             f"past the limit of {MAX_COEFFICIENTS:,}. Choose fewer in `fourth_corner.traits`."
         )
-    joint = Interactions(task, model.responses.of(used), x, t)
-    everything = np.ones((t.shape[1], x.shape[1]), dtype=bool)
-    plain = joint.maximise(np.zeros(everything.shape), everything & (design.assignment < 0)[:, None], None)
-    full = joint.maximise(plain.slopes, everything, None)
     if determined := [each.term.name for each in hypotheses if not each.tested.size]:
         raise QuadratError(f"The other terms determine {listing(determined)}. Take it out of the formula.")
+    of_traits = term_hypotheses(design, "marginal")
+    if determined := [name for name, each in zip(names, of_traits, strict=True) if not each.tested.size]:
+        raise QuadratError(f"The other traits determine {listing(determined)}. Choose fewer in `fourth_corner.traits`.")
+    joint = Interactions(task, model.responses.of(used), x, t)
+    everything = np.ones((t.shape[1], x.shape[1]), dtype=bool)
+    plain = joint.maximise([np.zeros(everything.shape)], everything & (design.assignment < 0)[:, None], None)
+    full = joint.maximise([plain.slopes], everything, None)
     pieces = [
         split_term(each, model.sampling, model.responses.known, settings.resamples, permutations) for each in hypotheses
     ]
-    tester, converged = Tester(joint, model.design, pieces, plain, full, settings.resamples, seed), [full.converged]
+    resamples = settings.resamples if permutations is None else pieces[0].moves.resamples
+    tester, converged = Tester(joint, plain, full, resamples, seed), [plain.converged, full.converged]
 
-    def test(traits: Flags, terms: list[int], alone: bool = False) -> dict[str, float]:
-        found, settled = tester(traits, terms, alone)
+    def test(traits: Side, terms: Side, sites: list[Pieces]) -> dict[str, float]:
+        found, settled = tester(traits, terms, sites)
         converged.append(settled)
         return found
 
-    coefficients, rows = _coefficients(model, design, names, full.slopes), []
-    for (trait, name), (term, label) in product(enumerate(names), enumerate(model.design.terms)):
+    coefficients, rows = _coefficients(environment, design, names, full.slopes, model.family), []
+    for (trait, name), (term, label) in product(enumerate(names), enumerate(environment.terms)):
         own = coefficients[(coefficients["trait"] == name) & (coefficients["term"] == label)]
         largest = own.iloc[int(own["estimate"].abs().argmax())]
+        against = Side.of(environment, *hypotheses[term].bases), [pieces[term]]
         found = {"trait": name, "term": label, "estimate": largest["estimate"]} | test(
-            design.assignment == trait, [term]
+            Side.of(design, *of_traits[trait].bases), *against
         )
-        found["p_alone"] = (
-            test(design.assignment == trait, [term], alone=True)["p_value"] if len(names) > 1 else found["p_value"]
-        )
-        rows.append(found | {"contrast": f"{largest['trait_column']}:{largest['term_column']}"})
+        alone = test(Side.alone(design, design.coded[trait]), *against) if len(names) > 1 else found
+        contrast = f"{largest['trait_column']}:{largest['term_column']}"
+        rows.append(found | {"p_alone": alone["p_value"], "contrast": contrast})
         task.report(len(rows), len(names) * len(hypotheses) + 1)
     pairs = pd.DataFrame(rows)
     pairs.insert(4, "q_value", q_values(pairs["p_value"].to_numpy()))
     pairs.insert(len(pairs.columns) - 1, "q_alone", q_values(pairs["p_alone"].to_numpy()))
-    overall = test(design.assignment >= 0, list(range(len(hypotheses)))) | {"resamples": settings.resamples}
+    overall = test(Side.alone(design, t[:, 1:]), Side.alone(environment, x), pieces) | {"resamples": resamples}
     return FourthCorner(
         pairs,
         coefficients,
@@ -148,27 +157,28 @@ def fourth_corner_of(
         list(model.counts.columns[~used]),
         all(converged),
         model.sampling,
-        [name for name, own in zip(model.design.terms, pieces, strict=True) if not own.testable],
+        [name for name, own in zip(environment.terms, pieces, strict=True) if not own.testable],
     )
 
 
-def _coefficients(model: Model, traits: Design, names: list[str], slopes: Floats) -> pd.DataFrame:
+def _basis(design: Design) -> Floats:
+    """What the model is fitted on: a constant, then uncorrelated columns of unit variance."""
+    return np.asarray(design.basis * np.sqrt(len(design.basis)))
+
+
+def _coefficients(
+    environment: Design, traits: Design, names: list[str], slopes: Floats, family: Family
+) -> pd.DataFrame:
+    """The slopes on the two bases, as those of the standardised columns."""
+    of_traits, of_terms = (np.linalg.lstsq(standardised(own), _basis(own))[0][1:] for own in (traits, environment))
+    slopes = of_traits @ slopes @ of_terms[:, 1:].T
     # A coefficient this large is on its way to infinity: some level of a trait never meets some level of a term.
-    slopes = np.where((np.abs(slopes) > 12) & (model.family.link != "identity"), np.copysign(np.inf, slopes), slopes)
+    slopes = np.where((np.abs(slopes) > 12) & (family.link != "identity"), np.copysign(np.inf, slopes), slopes)
     rows = [(names[k], column.replace("`", "")) for k, column in zip(traits.assignment, traits.columns, strict=True)]
     columns = [
-        (model.design.terms[k], column) for k, column in zip(model.design.assignment, model.design.columns, strict=True)
+        (environment.terms[k], column) for k, column in zip(environment.assignment, environment.columns, strict=True)
     ]
     labels = [(trait, term, row, column) for (trait, row), (term, column) in product(rows[1:], columns[1:])]
     return pd.DataFrame(labels, columns=["trait", "term", "trait_column", "term_column"]).assign(
-        estimate=slopes[1:].ravel()
+        estimate=slopes.ravel()
     )
-
-
-def _standardised(design: Design) -> Floats:
-    """Centred columns after the intercept, of unit variance unless they are a factor's dummies."""
-    matrix = design.matrix.copy()
-    for column, name in zip(matrix.T[1:], design.columns[1:], strict=True):
-        dummy = name.endswith("]") and np.isin(column, (0, 1)).all()
-        column[:] = (column - column.mean()) / (1 if dummy else column.std(ddof=1))
-    return matrix

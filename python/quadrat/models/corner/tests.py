@@ -1,6 +1,7 @@
 """Tests of blocks of the fourth-corner model's B, by permuting the sites and then the species."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from quadrat.base.arrays import Flags, Floats
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key, key
 from quadrat.design.formula.matrix import Design
+from quadrat.design.hypotheses import split
 from quadrat.design.permutations import Permutations
 from quadrat.design.pieces import Pieces
 from quadrat.design.replicates import Replicates
@@ -16,48 +18,57 @@ from quadrat.models.corner.interactions import Interactions, Point
 from quadrat.models.corner.scores import Scorer, scorers
 
 
+class Side(NamedTuple):
+    """The traits or the environment in one test: a basis turned so that the null and the tested columns come first.
+
+    Each is then uncorrelated with those before it, so no origin, unit or reference level matters.
+    """
+
+    rotation: Floats
+    null: Flags
+    tested: Flags
+
+    @classmethod
+    def of(cls, design: Design, null: Floats, tested: Floats) -> Self:
+        """The first of the `null` columns is the intercept, which stays as it is."""
+        rotation, position = np.eye(design.basis.shape[1]), np.arange(design.basis.shape[1])
+        columns = in_order(np.hstack([null, tested]))
+        rotation[1:, 1:] = np.linalg.qr(design.basis[:, 1:].T @ columns[:, 1:], mode="complete").Q
+        return cls(rotation, position < null.shape[1], (null.shape[1] <= position) & (position < columns.shape[1]))
+
+    @classmethod
+    def alone(cls, design: Design, tested: Floats) -> Self:
+        return cls.of(design, *split(len(tested), [], tested))
+
+
 @dataclass(frozen=True, eq=False)
 class Tester:
     model: Interactions
-    design: Design
-    pieces: list[Pieces]
-    """How each term's sites may move."""
     plain: Point
     """The fit without interactions."""
     full: Point
     resamples: int
     seed: int
 
-    def __call__(self, traits: Flags, terms: list[int], alone: bool = False) -> tuple[dict[str, float], bool]:
-        """Test these traits by these terms, without the terms that contain them; `alone`, without other traits.
-
-        Also says whether the null model converged.
-        """
-        t, task = self.model.traits, self.model.task
-        keys, of_term = [term.key for term in self.design.formula.terms], self.design.assignment[1:]
-        columns = np.isin(of_term, terms)
-        left_out = np.array([any(keys[term] <= keys[other] for term in terms) for other in of_term])
-        nuisance = ~np.outer(traits, left_out)
-        nuisance[1:] &= (traits | (not alone))[1:, None]
-        given = nuisance.any(axis=1) & ~traits
-        null = (
-            self.model.maximise(self.full.slopes, nuisance, self.plain.fits.shapes)
-            if nuisance[1:].any()
-            else self.plain
-        )
-        by_site, by_species = scorers(self.model, null, nuisance.ravel(), traits, columns)
-        sites = [self.pieces[term] for term in terms]
+    def __call__(self, traits: Side, terms: Side, sites: list[Pieces]) -> tuple[dict[str, float], bool]:
+        """Test these traits by these terms, which move as `sites` says. Also says whether the null model converged."""
+        turn, task, t = terms.rotation[1:, 1:], self.model.task, self.model.traits @ traits.rotation
+        model = replace(self.model, environment=self.model.environment @ turn, traits=t)
+        nuisance = traits.null[:, None] | np.outer(traits.tested, terms.null[1:])
+        starts = [traits.rotation.T @ point.slopes @ turn for point in (self.plain, self.full)]
+        null = model.maximise(starts, nuisance, self.plain.fits.shapes)
+        by_site, by_species = scorers(model, null, nuisance.ravel(), traits.tested, terms.tested[1:])
         p_sites = _p_value(task, by_site, sites, key(self.seed, "corner sites"))
-        tested, species = in_order(np.hstack([t[:, given], t[:, traits]]))[:, given.sum() :], np.arange(len(t))
+        tested, species = t[:, traits.tested], np.arange(len(t))
         moves = Permutations(species, np.zeros_like(species), tested, self.resamples)
-        free = Pieces(Replicates(species), np.ones(len(t)), t[:, given], tested, moves)
+        free = Pieces(Replicates(species), np.ones(len(t)), t[:, traits.null], tested, moves)
         p_species = _p_value(task, by_species, [free], key(self.seed, "corner species"))
         return {
             "p_value": float(np.maximum(p_sites, p_species)),
             "p_sites": p_sites,
             "p_species": p_species,
-            "statistic": float(by_species(t[None][..., traits])[0]),
-            "df": int(traits.sum() * columns.sum()),
+            "statistic": float(by_species(tested[None])[0]),
+            "df": int(traits.tested.sum() * terms.tested.sum()),
         }, null.converged
 
 
