@@ -17,6 +17,8 @@ class Residuals:
     """Sites by species."""
     fitted: Floats
     """An orthonormal basis of what has been taken out of them."""
+    lost: int = 0
+    """The degrees of freedom of any groups' means that are gone too."""
 
     def clustering(self, groups: Integers) -> float:
         """The p-value of an analysis of variance of all species together, or NaN if the fit holds the groups.
@@ -25,7 +27,7 @@ class Residuals:
         """
         from scipy.special import betainc
 
-        sizes, total = np.bincount(groups), len(groups) - self.fitted.shape[1]
+        sizes, total = np.bincount(groups), len(groups) - self.fitted.shape[1] - self.lost
         between = len(sizes) - sizes @ (means(self.fitted, groups) ** 2).sum(axis=1)
         if between < 0.5:
             return np.nan

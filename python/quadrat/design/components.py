@@ -47,6 +47,7 @@ def components(sampling: Sampling, basis: Floats, shares: Floats | None = None) 
         inside = orthonormal(basis - means(basis, level)[level])
         slopes = inside * np.sqrt(sites / inside.shape[1]) if inside.size else np.zeros((sites, 1))
         found += [Component(level, np.ones((sites, 1))), Component(level, slopes)]
+    found += [Component(level, np.ones((sites, 1))) for level in sampling.crossed.values()]
     for axis in sampling.axes:
         # Each block has a series of its own.
         groups = [np.zeros(sites, np.int64), *sampling.blocks.values()][-1 if axis.is_series else 0]

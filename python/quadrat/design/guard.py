@@ -56,9 +56,10 @@ class Guard:
         sampling = Sampling.of(self.sites, stated)
         if stated.blocks is not None and not column_names(stated.blocks):
             return sampling
-        sampling, axes = self._with_blocks(sampling), []
+        sampling, axes = self._with_blocks(sampling, column_names(stated.series)), []
         if stated.coordinates is None and (names := suspects.coordinates(self.sites)):
-            axes.append(space(self.sites, names))
+            # A site without a place is put in the middle, where it bends the patterns least.
+            axes.append(space(self.sites[names].fillna(self.sites[names].mean()), names))
         if stated.series is None and not sampling.blocks and (names := suspects.times(self.sites)):
             with suppress(QuadratError):
                 axes.append(series(self.sites, names[0]))
@@ -66,39 +67,45 @@ class Guard:
         ordered = sorted([*sampling.axes, *axes], key=lambda axis: axis.is_series)
         return replace(sampling, axes=ordered, found=sampling.found + [name for axis in axes for name in axis.names])
 
-    def _with_blocks(self, stated: Sampling) -> Sampling:
+    def _with_blocks(self, stated: Sampling, series: list[str]) -> Sampling:
         chain = [self._level(name, codes) for name, codes in stated.blocks.items()]
-        groupings, crossed = suspects.groupings(self.sites, self.design.formula), []
+        groupings, crossed = suspects.groupings(self.sites, self.design.formula, series), {}
         groupings = [one for one in groupings if one.name not in stated.blocks]
-        for nesting in self._readings([one for one in groupings if suspects.is_a_unit(one)]):
+        units = [one for one in groupings if suspects.is_a_unit(one) or one.name in series]
+        for nesting in self._readings(units):
             level = nesting[-1]
             covering = [own for own in chain if inside(level.codes, own.codes)]
             # Blocks that are stated, or already found, stay the replicates unless a term has still fewer.
             uncovered = {*level.constant}.difference(*(own.constant for own in covering))
             rival = not stated.blocks and not any(own.constant for own in chain)
-            if (chain and not uncovered and not rival) or not self._matters(level):
+            if (chain and not uncovered and not rival) or (not chain and level.name in series):
                 continue
             if not (crossing := [own for own in chain if not all(map(own.nests_with, nesting))]):
-                distinct = {count(own.codes): own for own in [*nesting, *chain]}
-                chain = [distinct[size] for size in sorted(distinct)]
-            elif self._beyond(level, crossing[-1]) <= STOP:
-                # To stop on stated blocks would leave no way to choose between the two readings.
-                if not stated.blocks:
-                    raise _two_readings(chain, nesting)
-                crossed.append(level.name)
-        doubtful = [one for one in groupings if not suspects.is_a_unit(one)]
+                if self._matters(level):
+                    distinct = {count(own.codes): own for own in [*nesting, *chain]}
+                    chain = [distinct[size] for size in sorted(distinct)]
+                continue
+            p_value = self._beyond(level, crossing[-1])
+            # To stop on stated blocks would leave no way to choose between the two readings.
+            if uncovered and (stated.blocks or not uncovered.intersection(crossing[-1].constant)):
+                crossed |= {level.name: level.codes} if p_value <= LEVEL else {}
+            elif p_value <= STOP and self._matters(level):
+                raise _two_readings(chain, nesting)
+        doubtful = [one for one in groupings if one not in units]
         return replace(
             stated,
             blocks={level.name: level.codes for level in chain},
+            crossed=crossed,
             found=[level.name for level in chain if level.name not in stated.blocks],
-            doubtful=crossed + [one.name for one in doubtful if self.residuals.clustering(one.codes) <= STOP],
+            doubtful=[one.name for one in doubtful if self.residuals.clustering(one.codes) <= STOP],
         )
 
     def _level(self, name: str, codes: Integers) -> Level:
         return Level(name, codes, suspects.constant_in(codes, self.sites, self.design.formula, name))
 
     def _readings(self, groupings: list[suspects.Grouping]) -> list[Nesting]:
-        """Those in which a term is constant come first, and then the named units from the innermost."""
+        """Those in which a term is constant come first, and then the named units from the innermost. Times
+        come last, since what is revisited is the likelier block."""
         named = sorted((one for one in groupings if one.rank is not None), key=lambda one: (one.rank, count(one.codes)))
         if all(inside(a.codes, b.codes) or inside(b.codes, a.codes) for a in named for b in named):
             named.sort(key=lambda one: count(one.codes))
@@ -114,9 +121,11 @@ class Guard:
                 outer, cells = [], one.codes
             if count(cells) < len(cells) and not (outer and count(cells) == count(outer[-1].codes)):
                 nestings.append(self._afresh(outer, self._level(one.name, cells), named))
-        others = [[self._level(one.name, one.codes)] for one in groupings if one.rank is None]
-        others.sort(key=lambda nesting: count(nesting[-1].codes))
-        return sorted([*nestings[::-1], *others], key=lambda nesting: not nesting[-1].constant)
+        unnamed = sorted((one for one in groupings if one.rank is None), key=lambda one: count(one.codes))
+        others, times = (
+            [[self._level(one.name, one.codes)] for one in unnamed if one.is_time == late] for late in (False, True)
+        )
+        return [*sorted([*nestings[::-1], *others], key=lambda nesting: not nesting[-1].constant), *times]
 
     def _afresh(self, outer: Nesting, level: Level, named: list[suspects.Grouping]) -> Nesting:
         """Plots may be numbered from 1 in each treatment. The numbers then mean nothing without it."""
@@ -163,7 +172,8 @@ class Guard:
     def _beyond(self, level: Level, other: Level) -> float:
         """The p-value of a level's clustering, once another's means are gone."""
         values = self.residuals.values
-        return replace(self.residuals, values=values - means(values, other.codes)[other.codes]).clustering(level.codes)
+        rest = values - means(values, other.codes)[other.codes]
+        return replace(self.residuals, values=rest, lost=count(other.codes) - 1).clustering(level.codes)
 
     def _patchy(self, axis: Axis, sampling: Sampling) -> bool:
         """Whether neighbouring sites are alike, or else neighbouring blocks if there are plenty."""

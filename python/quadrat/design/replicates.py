@@ -16,6 +16,8 @@ PLENTY = 8
 """Those that can give p < 0.01. A factor has smaller units to offer, so it takes those when the blocks are fewer."""
 MOSTLY = 0.5
 """A term with this share of its information inside blocks is judged by that part alone, free of the blocks' noise."""
+SOME = 0.1
+"""The share that will do where the blocks are few, since the differences between them could tell little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,29 +62,33 @@ def replicates_of(hypothesis: Hypothesis, sampling: Sampling) -> Replicates:
     found = Replicates(np.arange(len(hypothesis.null)))
     if sampling.independent:
         return found
-    factors = hypothesis.factors
-    for name, level in sampled_levels(hypothesis.design, sampling).items():
+    factors, levels = hypothesis.factors, sampled_levels(hypothesis.design, sampling)
+    for name, level in sampling.crossed.items():
+        # One year's weather falls on all plots at once, so the plots do not replicate it.
+        if name not in hypothesis.term.columns and _within_share(*hypothesis.bases, level) < MOSTLY:
+            between = [count(own) for own in levels.values() if _within_share(*hypothesis.bases, own) < MOSTLY]
+            if count(level) < min(between, default=len(level)):
+                return _along_axes(Replicates(level, [name]), sampling)
+    for name, level in levels.items():
         # The null hypothesis of a term that is the blocks themselves says that they do not differ.
         if name in hypothesis.term.columns and _is_the_term(hypothesis, level):
             continue
-        within = _within_share(*hypothesis.bases, level) >= MOSTLY
+        enough = MOSTLY if count(level) >= PLENTY else SOME
+        within = _within_share(*hypothesis.bases, level) >= enough
         here = replace(found, unit=level, names=[name], absorbed=level if within else found.absorbed)
-        assigned = any(_within_share(*variable, level) < MOSTLY for variable in hypothesis.interacting())
+        assigned = any(_within_share(*variable, level) < enough for variable in hypothesis.interacting())
         if not within or assigned or _holding(hypothesis, level) >= (PLENTY if factors else FEWEST):
             return _along_axes(here, sampling)
         outermost_few = here
         found = replace(found, stratum=level, stratum_name=name, absorbed=level)
     if found.stratum is None:
         return _along_axes(found, sampling)
-    if sampling.axes and not inside(found.stratum, sampling.locations):
-        return _along_axes(replace(found, unit=numbered(found.stratum, sampling.locations)), sampling)
     if factors:
         # The sites of one block that had one treatment may be subsamples of one plot, so they stay together.
         unit = numbered(found.stratum, *factors.values())
         within = _within_share(*hypothesis.bases, unit) >= MOSTLY
-        return replace(
-            found, unit=unit, names=[found.stratum_name, *factors], absorbed=unit if within else found.stratum
-        )
+        names = [found.stratum_name, *factors]
+        return replace(found, unit=unit, names=names, absorbed=unit if within else found.stratum)
     return replace(outermost_few, few=True)
 
 
@@ -93,17 +99,17 @@ def outermost(design: Design, sampling: Sampling) -> Replicates:
 
 
 def _along_axes(replicates: Replicates, sampling: Sampling) -> Replicates:
-    """Replicates that are compared with each other lie at their centres. A series counts if it runs between them."""
+    """Replicates that are compared with each other lie at their centres, on each axis that runs between them."""
     if replicates.compared_inside:
         return replicates
-    axes = [
-        replace(axis, points=means(axis.points, replicates.unit))
-        for axis in sampling.axes
-        if not axis.is_series or means(axis.points, replicates.unit)[replicates.unit].var() > MOSTLY * axis.points.var()
-    ]
-    spread = [np.ptp(axis.points, axis=0).max() for axis in sampling.axes]
+    centres = [(axis, means(axis.points, replicates.unit)) for axis in sampling.axes]
     return replace(
-        replicates, axes=[axis for axis in axes if np.ptp(axis.points, axis=0).max() > ROUNDING * min(spread)]
+        replicates,
+        axes=[
+            replace(axis, points=own)
+            for axis, own in centres
+            if own[replicates.unit].var(axis=0).sum() > SOME * axis.points.var(axis=0).sum()
+        ],
     )
 
 

@@ -34,11 +34,13 @@ class Sampling:
     """Each site's block at each level, outermost first."""
     axes: list[Axis] = field(default_factory=list)
     """Space, and then the series."""
+    crossed: dict[str, Integers] = field(default_factory=dict)
+    """Groups that cut across the blocks, as years do across plots, and in which some term is constant."""
     found: list[str] = field(default_factory=list)
     """The columns among these that nobody stated, and that the guard found the residuals to follow."""
     doubtful: list[str] = field(default_factory=list)
     """Columns in which a term is constant and the residuals cluster, but which are not allowed for: they look like
-    covariates, or they cut across the stated blocks."""
+    covariates."""
 
     @classmethod
     def of(cls, sites: pd.DataFrame, settings: SamplingSettings) -> Self:

@@ -1,5 +1,6 @@
 """The columns of a site table that may say how it was sampled, judged by their names and patterns alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ class Grouping:
     codes: Integers
     rank: int | None
     """The place of its name in `names.UNITS`, if it has one."""
+    is_time: bool
 
 
 def codes(column: "pd.Series[Any]") -> Integers:
@@ -51,20 +53,22 @@ def constant_in(groups: Integers, sites: pd.DataFrame, formula: Formula, but: st
     return found
 
 
-def groupings(sites: pd.DataFrame, formula: Formula) -> list[Grouping]:
+def groupings(sites: pd.DataFrame, formula: Formula, series: Sequence[str] = ()) -> list[Grouping]:
     """Columns that are named as units, that hold a term constant, or that have many labels."""
     found = []
     for name, column in sites.items():
         numeric = column.dtype.kind in "iuf"
-        if not isinstance(name, str) or (numeric and (column % 1 > 0).any()):
+        if not isinstance(name, str) or (numeric and (column % 1 > 0).any() and name not in series):
             continue
+        is_time = name in series or not TIMES.isdisjoint(names.tokens(name))
+        measured = numeric and not is_time and names.is_covariate(name)
         groups, rank = codes(column), names.unit_rank(name, numeric)
         # With fewer than a fifth of the sites repeating another's group, dependence can do little harm.
-        if not 1 < count(groups) <= 0.8 * len(groups) or (rank is None and numeric and names.is_covariate(name)):
+        if not 1 < count(groups) <= 0.8 * len(groups) or (rank is None and measured):
             continue
         labels = not numeric and count(groups) >= MANY and name not in formula.columns
         if rank is not None or labels or constant_in(groups, sites, formula, name):
-            found.append(Grouping(name, groups, rank))
+            found.append(Grouping(name, groups, rank, is_time))
     return found
 
 
@@ -74,7 +78,7 @@ def is_a_unit(grouping: Grouping) -> bool:
 
 
 def coordinates(sites: pd.DataFrame) -> list[str]:
-    words = {name: {*names.tokens(name)} - _OF_COORDINATES for name in _complete_numbers(sites)}
+    words = {name: {*names.tokens(name)} - _OF_COORDINATES for name in _numbers(sites)}
     for pair in _COORDINATES:
         found = [[name for name, own in words.items() if len(own) == 1 and own <= known] for known in pair]
         if all(found):
@@ -93,6 +97,8 @@ def suspect_columns(sites: pd.DataFrame, formula: Formula) -> list[str]:
     return [*(grouping.name for grouping in groupings(sites, formula)), *coordinates(sites), *times(sites)]
 
 
-def _complete_numbers(sites: pd.DataFrame) -> list[str]:
+def _numbers(sites: pd.DataFrame) -> list[str]:
     numbers = sites.select_dtypes("number")
-    return [name for name, own in numbers.items() if isinstance(name, str) and own.std(skipna=False) > 0]
+    return [
+        name for name, own in numbers.items() if isinstance(name, str) and own.std() > 0 and own.isna().mean() < 0.2
+    ]

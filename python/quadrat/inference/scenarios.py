@@ -107,4 +107,5 @@ def _repeated(sampling: Sampling, rows: Integers, copies: Integers) -> Sampling:
         replace(axis, points=axis.points[rows] if axis.is_series and blocks else beside(axis.points))
         for axis in sampling.axes
     ]
-    return replace(sampling, blocks=blocks, axes=axes)
+    crossed = {name: numbered(level[rows]) for name, level in sampling.crossed.items()}
+    return replace(sampling, blocks=blocks, axes=axes, crossed=crossed)

@@ -21,6 +21,7 @@ def as_settings(sampling: Sampling) -> dict[str, str | list[str]]:
 def sampling_text(sampling: Sampling) -> str:
     """What follows "allowing for"."""
     parts = [f"blocks ({' within '.join(reversed(sampling.blocks))})"] if sampling.blocks else []
+    parts += [f"what sites of one {name} share" for name in sampling.crossed]
     parts += [
         f"{'serial' if axis.is_series else 'spatial'} correlation ({', '.join(axis.names)})" for axis in sampling.axes
     ]
