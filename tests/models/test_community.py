@@ -10,15 +10,11 @@ from scipy import stats
 
 import quadrat
 from quadrat.base.multiplicity import holm, q_values
-from quadrat.config import models as config
-from quadrat.inference.community import plan_all
 
 
 def poisson_statistics(values, labels):
-    def fit(part):
-        return stats.poisson.logpmf(part, part.mean(axis=0)).sum(axis=0)
-
-    return 2 * (fit(values[labels]) + fit(values[~labels]) - fit(values))
+    """Rao's statistic for two equal groups."""
+    return (values[labels].sum(axis=0) - values[~labels].sum(axis=0)) ** 2 / values.sum(axis=0)
 
 
 def test_an_enumerated_test_is_the_exact_one():
@@ -26,28 +22,33 @@ def test_an_enumerated_test_is_the_exact_one():
     model = quadrat.fit(pd.DataFrame(values), pd.DataFrame({"g": list("aaaabbbb")}), "~ g", "poisson")
     result = quadrat.community_test(model)
     every = np.array([poisson_statistics(values, np.isin(range(8), chosen)) for chosen in combinations(range(8), 4)])
-    observed = every[0] - 1e-9
-    assert result.terms.loc[0, ["resamples", "smallest_p", "correction"]].tolist() == pytest.approx([69, 2 / 70, 1])
-    assert result.terms.p_value[0] == pytest.approx(np.mean(every.sum(axis=1) >= observed.sum()))
-    assert result.species.p_value.tolist() == pytest.approx(np.mean(every >= observed, axis=0))
-    order = np.argsort(-observed)
-    steps = [np.mean(every[:, order[rank:]].max(axis=1) >= observed[order[rank]]) for rank in range(4)]
-    assert result.species.p_stepdown[order].tolist() == pytest.approx(np.maximum.accumulate(steps))
+    assert result.terms.loc[0, ["resamples", "smallest_p"]].tolist() == pytest.approx([69, 2 / 70])
+    assert result.terms.p_value[0] == pytest.approx(np.mean(every.sum(axis=1) >= every[0].sum() - 1e-9))
+    assert result.species.p_value.tolist() == pytest.approx(np.mean(every >= every[0] - 1e-9, axis=0))
     assert "cannot be below 0.0286" in result.summary().cautions[0]
+
+
+def test_step_down_controls_the_chance_of_any_false_species():
+    def any_false(seed):
+        means = np.outer(np.repeat([1, 3], 8), [3] + [0] * 7) + 3
+        counts = pd.DataFrame(np.random.default_rng(seed).poisson(means))
+        model = quadrat.fit(counts, pd.DataFrame({"g": np.repeat(list("ab"), 8)}), "~ g", "poisson")
+        return (quadrat.community_test(model, 99, seed=seed).species.p_stepdown[1:] <= 0.05).any()
+
+    assert sum(map(any_false, range(60))) <= stats.binom.ppf(0.99, 60, 0.05)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_resample_gets_the_statistic_of_a_full_fit(simulated, family, sparse):
-    """Warm starts, dropped sites and looser tolerances must not change which permutations count."""
+    """A permutation must count exactly when the survey with that order of the covariate has the larger score."""
     counts, sites = simulated(family, sites=18, species=10, effect=0.2)
     if sparse and family != "gamma":
         counts = counts.where(np.random.default_rng(0).random(counts.shape) < 0.3, 0)
     orders = np.random.default_rng(1).permuted(np.tile(np.arange(18), (12, 1)), axis=1)
 
     def result(table, **keywords):
-        return quadrat.community_test(
-            quadrat.fit(counts, table, "~ group + x", family), terms="sequential", **keywords
-        ).species[10:]
+        model = quadrat.fit(counts, table, "~ group + x", family, blocks="none")
+        return quadrat.community_test(model, terms="sequential", statistic="score", **keywords).species[10:]
 
     sites["x"] -= sites.groupby("group").x.transform("mean")
     slow = np.array([result(sites.assign(x=sites.x.to_numpy()[order]), resamples=1).statistic for order in orders])
@@ -55,29 +56,32 @@ def test_a_resample_gets_the_statistic_of_a_full_fit(simulated, family, sparse):
     assert fast.p_value.tolist() == pytest.approx((1 + (slow >= fast.statistic.to_numpy() - 1e-4).sum(axis=0)) / 13)
 
 
-@pytest.mark.parametrize("scheme", ["permutation", "pit_trap"])
-def test_threads_and_shards_change_nothing(simulated, scheme):
-    model = quadrat.fit(*simulated("negative_binomial"), "~ z + x")
-    first, second = (quadrat.community_test(model, 203, scheme=scheme, threads=threads) for threads in (1, 2))
-    pd.testing.assert_frame_equal(first.terms, second.terms, check_exact=True)
-    pd.testing.assert_frame_equal(first.species, second.species, check_exact=True)
-    plan = plan_all(model, config.TestSettings(resamples=203, scheme=scheme), None, 1)[1]
-    merged = plan.finish(model, 1, 1, [plan.shard(model, 1, shard, 7) for shard in range(7)])
-    assert merged.p_value == first.terms.p_value[1]
-    assert ((1 + merged.tally.reached) / 204).tolist() == first.species.p_value[6:].tolist()
-
-
-@pytest.mark.parametrize("statistic", ["likelihood_ratio", "score"])
-@pytest.mark.parametrize("scheme", ["permutation", "pit_trap"])
-def test_every_family_finds_an_effect_and_spreads_its_null_p_values(simulated, family, scheme, statistic):
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"blocks": "none"},
+        {"blocks": "plot"},
+        {"blocks": "none", "scheme": "pit_trap"},
+        {"blocks": "none", "scheme": "pit_trap", "statistic": "score"},
+    ],
+    ids=lambda how: " ".join(how.values()),
+)
+def test_every_family_finds_an_effect_and_spreads_its_null_p_values(simulated, family, how):
     def test(seed, effect, species):
         model = quadrat.fit(*simulated(family, seed, species=species, effect=effect), "~ z + x", family)
-        return quadrat.community_test(model, 39, scheme=scheme, statistic=statistic, blocks="plot", seed=seed)
+        return quadrat.community_test(model, 39, seed=seed, **how)
 
     assert test(0, 1.0, 6).terms.p_value[1] <= 0.05
     null = test(1, 0.0, 60).species.query("term == 'x'")
     assert 0.37 < null.p_value.mean() < 0.65
     assert null.failed_fits.sum() == 0
+
+
+def test_the_pit_trap_gives_way_when_sites_are_not_independent(simulated):
+    model = quadrat.fit(*simulated("poisson"), "~ z + x", blocks="plot")
+    asked, plain = (quadrat.community_test(model, 99, scheme=scheme).terms for scheme in ("pit_trap", "permutation"))
+    pd.testing.assert_frame_equal(asked, plain)
+    assert set(quadrat.community_test(model, 9, scheme="pit_trap", blocks="none").terms.scheme) == {"pit_trap"}
 
 
 def test_marginal_terms_come_after_all_that_do_not_contain_them(simulated):
@@ -96,17 +100,9 @@ def test_marginal_terms_come_after_all_that_do_not_contain_them(simulated):
 def test_a_term_that_others_determine_is_not_tested(simulated):
     counts, sites = simulated("poisson")
     result = quadrat.community_test(quadrat.fit(counts, sites.assign(half=sites.index < 20), "~ half + plot"), 9)
-    assert result.terms.df[0] == 0
+    assert (result.terms.df[0], result.terms.testable[0]) == (0, False)
     assert np.isnan(result.terms.p_value[0])
     assert "half cannot be tested" in result.summary().cautions[0]
-
-
-def test_the_correction_raises_the_resamples_for_a_quadratic_term():
-    random = np.random.default_rng(3)
-    z = random.normal(size=40)
-    counts = pd.DataFrame(random.poisson(np.exp(-1.5 + np.outer(z, random.normal(size=150)))))
-    terms = quadrat.community_test(quadrat.fit(counts, pd.DataFrame({"z": z}), "~ z + I(z^2)"), 199).terms
-    assert 1.03 < terms.correction[1] < 1.3
 
 
 def test_pairwise_contrasts_keep_the_offset_and_find_the_odd_level():
@@ -136,13 +132,6 @@ def test_composition_ignores_a_change_in_totals_but_not_in_shares(simulated, fam
     assert p_values(0, False)[1] == 0.025
     assert shares <= 0.05
     assert totals > 0.1
-
-
-def test_uneven_effort_with_little_dispersion_raises_the_resamples():
-    sites = pd.DataFrame({"g": np.arange(24) < 12, "effort": np.repeat([1, 6], 12)})
-    counts = np.random.default_rng(0).binomial(np.outer(sites.effort, np.full(40, 12)), 0.25)
-    model = quadrat.fit(pd.DataFrame(counts), sites, "~ g", offset="log(effort)")
-    assert quadrat.community_test(model, 999).terms.correction[0] > 1.1
 
 
 @pytest.mark.parametrize("unrecorded", ["a", "ab"])

@@ -1,12 +1,18 @@
-"""One mite, y = ONOV, on ~ water + topography. Each statistic is that of water after topography."""
+"""One mite, y = ONOV, on ~ water + topography. Each statistic is that of water after topography.
+
+R takes the cores to be independent, so the fits here are told to.
+"""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import quadrat
 
 FORMULA = "~ water + topography"
+SMALL_SAMPLE = np.sqrt(70 / 67)
+"""A negative binomial's standard error over MASS's, with 70 cores and 3 coefficients."""
 VALUES = {
     "y": lambda y: y,
     "y > 9": lambda y: (y > 9).astype(int),
@@ -18,7 +24,7 @@ VALUES = {
 # The log-likelihood, the likelihood ratio, and water's estimate and standard error.
 CASES = [
     # MASS::glm.nb
-    ("y", {"family": "negative_binomial"}, [-248.206301, 28.10770491, -0.004413274256, 0.0007650512915]),
+    ("y", {"family": "negative_binomial"}, [-248.206301, 28.10770491, -0.004413274256, 0.0007650512915 * SMALL_SAMPLE]),
     # glm(family = poisson)
     ("y", {"family": "poisson"}, [-434.8343021, 237.6825547, -0.003781508452, 0.000250242259]),
     # glm(family = binomial(link))
@@ -42,7 +48,7 @@ CASES = [
 
 def fitted(mites, values, formula=FORMULA, **settings):
     counts, sites = mites
-    return quadrat.fit(VALUES[values](counts[["ONOV"]]), sites, formula, **settings)
+    return quadrat.fit(VALUES[values](counts[["ONOV"]]), sites, formula, blocks="none", **settings)
 
 
 @pytest.mark.parametrize(("values", "settings", "expected"), CASES)
@@ -90,4 +96,7 @@ def test_share_of_deviance(mites):
 def test_prediction(mites):
     # exp(fit + c(0, -1, 1) * qnorm(0.975) * se.fit) from predict(glm.nb(...), se.fit = TRUE)
     row = fitted(mites, "y").predict(pd.DataFrame({"water": [300], "topography": ["Hummock"]})).iloc[0]
-    assert [row.estimate, row.lower, row.upper] == pytest.approx([33.39494678, 24.94865297, 44.70070876])
+    estimate, lower, upper = 33.39494678, 24.94865297, 44.70070876
+    wider = SMALL_SAMPLE * stats.t.ppf(0.975, 67) / stats.norm.ppf(0.975)
+    expected = [estimate * (end / estimate) ** wider for end in (estimate, lower, upper)]
+    assert [row.estimate, row.lower, row.upper] == pytest.approx(expected)

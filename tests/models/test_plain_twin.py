@@ -1,4 +1,6 @@
-"""The permutation test, written slowly and plainly with SciPy, against the core's."""
+"""The score statistic and its resamples, written slowly and plainly with NumPy and SciPy, against the core's."""
+
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,6 @@ from scipy import optimize, special, stats
 
 import quadrat
 
-SITES, RESAMPLES = 24, 19
 DENSITIES = {
     "poisson": lambda y, eta, _: stats.poisson.logpmf(y, np.exp(eta)),
     "negative_binomial": lambda y, eta, ln_theta: stats.nbinom.logpmf(
@@ -17,37 +18,131 @@ DENSITIES = {
     "gamma": lambda y, eta, ln_shape: stats.gamma.logpdf(y, np.exp(ln_shape), scale=np.exp(eta - ln_shape)),
     "gaussian": lambda y, eta, ln_spread: stats.norm.logpdf(y, eta, np.exp(ln_spread)),
 }
+# The mean, its derivative in eta, and the variance.
+MOMENTS = {
+    "poisson": lambda eta, _: (np.exp(eta),) * 3,
+    "negative_binomial": lambda eta, ln_theta: (np.exp(eta), np.exp(eta), np.exp(eta) + np.exp(2 * eta - ln_theta)),
+    "binomial": lambda eta, _: (special.expit(eta), *[special.expit(eta) * special.expit(-eta)] * 2),
+    "gamma": lambda eta, ln_shape: (np.exp(eta), np.exp(eta), np.exp(2 * eta - ln_shape)),
+    "gaussian": lambda eta, ln_spread: (eta, np.ones_like(eta), np.full_like(eta, np.exp(2 * ln_spread))),
+}
 
 
-def log_likelihood(family, y, design):
+def maximum(family, y, design):
     def loss(point):
         return -DENSITIES[family](y, design @ point[:-1], point[-1]).sum()
 
-    bounds = [(-20, 20)] * design.shape[1] + [(-5, 12)]
-    return -optimize.minimize(loss, np.zeros(len(bounds)), bounds=bounds, tol=1e-11).fun
+    bounds = [(-5, 5)] * design.shape[1] + [(-5, 12)]
+    return optimize.minimize(loss, np.zeros(len(bounds)), bounds=bounds, tol=1e-12)
+
+
+def cells(family, counts, null):
+    """Species by sites: the scores and the weights under the null model."""
+    found = []
+    for y in counts.T.to_numpy():
+        point = maximum(family, y, null).x
+        mean, slope, variance = MOMENTS[family](null @ point[:-1], point[-1])
+        found.append([(y - mean) * slope / variance, slope**2 / variance])
+    return np.transpose(found, (1, 0, 2))
+
+
+def residual(values, design):
+    return values - design @ np.linalg.lstsq(design, values)[0]
+
+
+def rao(scores, weights, null, columns):
+    """U' I^-1 U of each species, for the null model and these columns together."""
+    design = np.column_stack([null, columns])
+    pairs = zip(scores @ design, weights, strict=True)
+    return np.array([u @ np.linalg.solve(design.T * weight @ design, u) for u, weight in pairs])
+
+
+def variance_factors(pearson, design):
+    """Each species' mean squared residual with the patchy replicates weighed down, over the plain mean."""
+    shares = pearson**2 / (pearson**2).sum(axis=1, keepdims=True)
+    logs = np.log((shares.mean(axis=0) * len(design)).clip(0.01))
+    patchiness = np.exp(logs - residual(logs, design))
+    return shares @ (patchiness.mean() / patchiness)
+
+
+def every_sign(pieces):
+    """The first is the observed one. Reversing all the signs changes no statistic, so one piece keeps its own."""
+    return np.array([(1, *signs) for signs in product([1, -1], repeat=pieces - 1)])
+
+
+def assert_same_p_values(result, term, statistics):
+    """`statistics` is versions by species, the observed version first."""
+    ours, observed = result.species[result.species.term == term], statistics[0] - 1e-4
+    ranked = np.argsort(-observed)
+    steps = [np.mean(statistics[:, ranked[k:]].max(axis=1) >= observed[ranked[k]]) for k in range(len(ranked))]
+    row = result.terms.set_index("term").loc[term]
+    assert row.resamples + 1 == len(statistics)
+    assert ours.p_value.tolist() == pytest.approx(np.mean(statistics >= observed, axis=0).tolist())
+    assert ours.p_stepdown.iloc[ranked].tolist() == pytest.approx(np.maximum.accumulate(steps).tolist())
+    assert row.p_value == pytest.approx(np.mean(statistics.sum(axis=1) >= statistics[0].sum() - 1e-4))
 
 
 @pytest.mark.parametrize("family", DENSITIES)
-def test_the_core_counts_the_same_resamples(simulated, family):
-    counts, sites = simulated(family, sites=SITES, species=3, effect=0.1)
-    orders = np.random.default_rng(1).permuted(np.tile(np.arange(SITES), (RESAMPLES, 1)), axis=1)
-    null = np.column_stack([np.ones(SITES), sites.z])
-    residual = sites.x.to_numpy() - null @ np.linalg.lstsq(null, sites.x)[0]
+def test_both_reported_statistics(simulated, family):
+    counts, sites = simulated(family, sites=24, species=3, effect=0.1)
+    null, model = np.column_stack([np.ones(24), sites.z]), quadrat.fit(counts, sites, "~ z + x", family)
+    ratios = [
+        2 * (maximum(family, y, null).fun - maximum(family, y, np.column_stack([null, sites.x])).fun)
+        for y in counts.T.to_numpy()
+    ]
+    scores = rao(*cells(family, counts, null), null, sites.x)
+    for statistic, expected in {"likelihood_ratio": ratios, "score": scores.tolist()}.items():
+        ours = quadrat.community_test(model, 1, statistic=statistic).species.query("term == 'x'")
+        assert ours.statistic.tolist() == pytest.approx(expected, abs=1e-3)
 
-    def statistics(column):
-        return np.array([2 * log_likelihood(family, y, np.column_stack([null, column])) for y in counts.T.to_numpy()])
 
-    smaller = np.array([2 * log_likelihood(family, y, null) for y in counts.T.to_numpy()])
-    observed = statistics(residual) - smaller
-    resampled = np.array([statistics(residual[order]) - smaller for order in orders])
-    ranked = np.argsort(-observed)
-    steps = [(resampled[:, ranked[rank:]].max(axis=1) >= observed[ranked[rank]]).sum() for rank in range(3)]
-
-    result = quadrat.community_test(
-        quadrat.fit(counts, sites, "~ z + x", family), permutations=pd.DataFrame(orders + 1)
+@pytest.mark.parametrize("family", DENSITIES)
+def test_given_permutations(simulated, family):
+    counts, sites = simulated(family, sites=24, species=3, effect=0.1)
+    orders = np.random.default_rng(1).permuted(np.tile(np.arange(24), (99, 1)), axis=1)
+    null = np.column_stack([np.ones(24), sites.z])
+    term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
+    factors = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
+    statistics = np.array([rao(scores, weights, null, term[order]) for order in [np.arange(24), *orders]])
+    model = quadrat.fit(counts, sites, "~ z + x", family)
+    assert_same_p_values(
+        quadrat.community_test(model, permutations=pd.DataFrame(orders + 1)), "x", statistics / factors
     )
-    ours, term = result.species.query("term == 'x'"), result.terms.iloc[1]
-    assert ours.statistic.tolist() == pytest.approx(observed, abs=1e-3)
-    assert (ours.p_value * 20).tolist() == pytest.approx(1 + (resampled >= observed).sum(axis=0))
-    assert (ours.p_stepdown.iloc[ranked] * 20).tolist() == pytest.approx(1 + np.maximum.accumulate(steps))
-    assert term.p_value * 20 == pytest.approx(1 + (resampled.sum(axis=1) >= observed.sum() / term.correction).sum())
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "gamma", "gaussian"])
+def test_sign_flips_of_sites(simulated, family):
+    counts, sites = simulated(family, sites=10, species=4, effect=0.1)
+    null = np.column_stack([np.ones(10), sites.z])
+    term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
+    factors = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
+    statistics = np.array([rao(scores, weights, null, signs * term) for signs in every_sign(10)])
+    result = quadrat.community_test(quadrat.fit(counts, sites, "~ z + x", family, blocks="none"))
+    assert_same_p_values(result, "x", statistics / factors)
+
+
+@pytest.mark.parametrize("family", DENSITIES)
+def test_sign_flips_of_whole_plots(simulated, family):
+    counts, sites = simulated(family, sites=40, species=4, effect=0.1)
+    plot, sites["x"] = np.arange(40) // 4, sites.groupby("plot").x.transform("mean")
+    null, members = np.ones((40, 1)), np.eye(10)[plot]
+    # A plot counts once, so each of its sites counts a quarter.
+    term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null) / 4
+    pearson = residual((scores @ members / np.sqrt(weights @ members)).T, null[::4]).T
+    factors = variance_factors(pearson, np.column_stack([null, term])[::4])
+    statistics = np.array([rao(scores, weights, null, signs[plot] * term) for signs in every_sign(10)])
+    result = quadrat.community_test(quadrat.fit(counts, sites, "~ x", family, blocks="plot"))
+    assert_same_p_values(result, "x", statistics / factors)
+
+
+def test_sign_flips_of_the_slopes_inside_plots(simulated):
+    counts, sites = simulated("gaussian", sites=40, species=4, effect=0.1)
+    plot = np.arange(40) // 4
+    null = np.eye(10)[plot]
+    term, errors = residual(sites.x.to_numpy(), null), residual(counts.to_numpy(), null).T
+    weights = np.ones_like(errors) / errors.var(axis=1, keepdims=True)
+    scores = errors * weights
+    factors = variance_factors(scores / np.sqrt(weights), np.column_stack([np.ones(40), term]))
+    statistics = np.array([rao(scores, weights, null, signs[plot] * term) for signs in every_sign(10)])
+    result = quadrat.community_test(quadrat.fit(counts, sites, "~ x", "gaussian", blocks="plot"))
+    assert_same_p_values(result, "x", statistics / factors)
