@@ -82,7 +82,8 @@ def mvabund(case):
 
 
 def seconds(case, threads, repeats=3, **options):
-    model = quadrat.fit(case.counts, case.sites, **case.settings["model"])
+    """mvabund takes the sites to be independent, so the test does too unless `options` say otherwise."""
+    model = quadrat.fit(case.counts, case.sites, **case.settings["model"], blocks="none")
     return best_time(
         lambda: quadrat.community_test(model, RESAMPLES, terms="sequential", threads=threads, **options), repeats
     )
@@ -122,7 +123,7 @@ def agreement(cases):
         runs, formula = 8, case.formula.removeprefix("~")
         code = AGREEMENT.format(formula=formula, runs=runs, resamples=150 if case.name == "ants" else 400)
         found = run_r(code, ["mvabund"], counts=case.counts, sites=case.sites)
-        model = quadrat.fit(case.counts, case.sites, **case.settings["model"])
+        model = quadrat.fit(case.counts, case.sites, **case.settings["model"], blocks="none")
         ours = quadrat.community_test(model, terms="sequential", scheme="pit_trap").terms
         theirs = np.reshape(found, (runs, -1)).T if found else np.full((len(ours), 1), np.nan)
         for term, p_value, values in zip(ours.term, ours.p_value, theirs, strict=True):
@@ -149,6 +150,28 @@ def options(_):
         yield {"96 x 60, two terms": name, "Seconds": time, "Against the negative binomial": time / base}
 
 
+def sampling(cases):
+    """The fit and the test with blocks of four sites, and with coordinates. Neither should cost over 1.5 times none."""
+    for case in cases:
+        random, row = np.random.default_rng(0), np.arange(len(case.sites))
+        sites = case.sites.assign(group=row // 4, across=random.random(len(row)), along=random.random(len(row)))
+
+        def timed(case=case, sites=sites, **stated):
+            def run():
+                model = quadrat.fit(case.counts, sites, **case.settings["model"], threads=2, **stated)
+                quadrat.community_test(model, RESAMPLES, terms="sequential")
+
+            return best_time(run, 5)
+
+        plain = timed(blocks="none")
+        yield {
+            "Survey": case.name,
+            "Independent sites (s)": plain,
+            "Ratio, blocks": timed(blocks="group", coordinates="none") / plain,
+            "Ratio, coordinates": timed(blocks="none", coordinates=["across", "along"]) / plain,
+        }
+
+
 def null_study(_):
     folder = Path(__file__).parent.parent / "config" / "null-study"
     counts, sites = (pd.read_csv(folder / name, index_col=0) for name in ("counts.csv", "groups.csv"))
@@ -172,7 +195,7 @@ def memory(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, agreement, options, null_study, memory)}
+    parts = {part.__name__: part for part in (peer, agreement, options, sampling, null_study, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))

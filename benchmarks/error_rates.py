@@ -12,8 +12,9 @@ from designs import DESIGNS, Design
 from harness import print_table
 
 import quadrat
+from quadrat.base.seeds import key
 from quadrat.config.models import TestSettings
-from quadrat.inference.community import plan_all
+from quadrat.inference.community import Layout
 
 SCHEMES = ("permutation", "pit_trap")
 POWER_EFFECT = 0.25
@@ -22,20 +23,35 @@ MIXED = {
     "Three groups": Design(36, "three", 20, 1),
     "With a covariate": Design(36, "z1 + three", 20, 1),
     "With unequal effort": Design(36, "four", 20, 0.5, offset="log(effort)"),
-    "Inside plots": Design(48, "three", 20, 1, test={"blocks": "plot"}),
+    "Inside plots": Design(48, "three", 20, 1, sampling={"blocks": "plot"}),
 }
 
 
 def fitted(design, seed, *effect):
-    return quadrat.fit(*design.survey(seed, *effect), design.formula, design.family, offset=design.offset, threads=1)
+    # The site table has columns for every design, among which the guard must not look for blocks.
+    how = {"offset": design.offset, "blocks": "none"} | design.sampling
+    counts, sites = design.survey(seed, *effect)
+    return quadrat.fit(counts, sites, design.formula, design.family, threads=1, **how)
+
+
+def rejects(model, scheme, seed):
+    """Whether the last term is significant; NaN for the PIT-trap where the sites are not independent."""
+    if scheme == "pit_trap" and not model.sampling.independent:
+        return np.nan
+    layout = Layout.of(model, TestSettings(resamples=99, scheme=scheme), None, 1)
+    last, submodels = layout.hypotheses[-1], layout.submodels
+    test = layout.tests[last]
+    tally = test.tally(submodels.task, model.responses, submodels.fits(last.null), key(seed), range(test.resamples))
+    return float(test.p_values(tally.community) <= 0.05)
 
 
 def rejections(design, effect, seed):
     model = fitted(design, seed, effect)
-    last = (
-        plan_all(model, TestSettings(resamples=99, scheme=scheme, **design.test), None, 1)[-1] for scheme in SCHEMES
-    )
-    return [plan.finish(model, seed, 1).p_value <= 0.05 for plan in last]
+    return [rejects(model, scheme, seed) for scheme in SCHEMES]
+
+
+def formatted(rates, digits):
+    return [None if np.isnan(rate) else f"{rate:.{digits}f}" for rate in rates]
 
 
 def level(pool, surveys):
@@ -48,7 +64,7 @@ def level(pool, surveys):
         yield shape | dict(
             zip(
                 ["False positives", "PIT-trap's", "Power", "PIT-trap's "],
-                [*map("{:.3f}".format, false), *map("{:.2f}".format, true)],
+                [*formatted(false, 3), *formatted(true, 2)],
                 strict=True,
             )
         )
@@ -57,7 +73,7 @@ def level(pool, surveys):
 def mistakes(design, seed):
     """Whether step-down made any, and the share of discoveries that were false: for the term, then for its pairs."""
     model, term = fitted(design, seed, 0.8, 5), design.formula.split()[-1]
-    result = quadrat.community_test(model, 499, pairwise=term, seed=seed, **design.test)
+    result = quadrat.community_test(model, 499, pairwise=term, seed=seed)
     species, pairs = result.species[result.species.term == term], result.pairwise_species
     last, found = pairs.second.max(), []
     for table, real in ((species, species.species < 5), (pairs, (pairs.species < 5) & (pairs.second == last))):
