@@ -169,12 +169,12 @@ def test_covariates_that_vary_inside_plots_do_not_use_up_the_plots(field_trial):
     assert terms(" + ".join(["mown", *noise]), sites.join(noise), counts, 199, blocks="plot").p_value["mown"] <= 0.02
 
 
-def test_a_pair_of_levels_that_share_no_block_is_untestable():
+def test_pairs_of_levels_in_two_blocks_are_untestable():
     sites = pd.DataFrame({"block": list("ppppqqqq") * 6, "level": list("aabbbbcc") * 6})
     result = quadrat.community_test(quadrat.fit(COUNTS, sites, "~ block + level"), 99, blocks="block", pairwise="level")
     assert not result.pairwise.testable.any()
     assert not (result.pairwise.p_value < 1).any()
-    assert "pairs" in " ".join(result.summary().cautions)
+    assert "pairs of level are untestable" in result.summary().findings[-1]
 
 
 def test_editing_the_sites_afterwards_does_not_move_the_blocks():

@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 
 import quadrat
 
+TIE = 1e-4
 DENSITIES = {
     "poisson": lambda y, eta, _: stats.poisson.logpmf(y, np.exp(eta)),
     "negative_binomial": lambda y, eta, ln_theta: stats.nbinom.logpmf(
@@ -72,14 +73,15 @@ def every_sign(pieces):
 
 def assert_same_p_values(result, term, statistics):
     """`statistics` is versions by species, the observed version first."""
-    ours, observed = result.species[result.species.term == term], statistics[0] - 1e-4
+    ours, observed = result.species[result.species.term == term], statistics[0] - TIE
+    total = statistics[0].sum() - TIE * np.sqrt(len(observed))
     ranked = np.argsort(-observed)
     steps = [np.mean(statistics[:, ranked[k:]].max(axis=1) >= observed[ranked[k]]) for k in range(len(ranked))]
     row = result.terms.set_index("term").loc[term]
     assert row.resamples + 1 == len(statistics)
     assert ours.p_value.tolist() == pytest.approx(np.mean(statistics >= observed, axis=0).tolist())
     assert ours.p_stepdown.iloc[ranked].tolist() == pytest.approx(np.maximum.accumulate(steps).tolist())
-    assert row.p_value == pytest.approx(np.mean(statistics.sum(axis=1) >= statistics[0].sum() - 1e-4))
+    assert row.p_value == pytest.approx(np.mean(statistics.sum(axis=1) >= total))
 
 
 @pytest.mark.parametrize("family", DENSITIES)
