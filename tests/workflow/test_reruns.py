@@ -159,8 +159,17 @@ def test_provenance_and_the_report_hold_the_settings_of_every_stage_that_ran(tmp
     project = Project.create(tmp_path, {"a": sections})
     project.run()
     settings = json.loads(project.files()["a/provenance.json"])["settings"]
-    assert set(settings) == {"survey", "sites", "model", "test", "correlation", "partial", "stability", "ordination"}
-    assert (settings["model"]["formula"], settings["test"]) == ("~ water", {"blocks": "none"})
+    assert set(settings) == {
+        "survey",
+        "sites",
+        "sampling",
+        "model",
+        "correlation",
+        "partial",
+        "stability",
+        "ordination",
+    }
+    assert (settings["model"]["formula"], settings["sampling"]["blocks"]) == ("~ water", "none")
     assert all(text in project.files()["a/report.html"] for text in (b"formula: ~ water", b"blocks: none"))
 
 
