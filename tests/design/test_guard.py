@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from scipy import stats
 
 import quadrat
 from quadrat import QuadratError
@@ -75,8 +76,15 @@ def test_neighbours_that_are_alike(names):
     points = np.random.default_rng(1).random((72, 2))
     sites = pd.DataFrame(points, columns=names).assign(wet=np.sin(4 * points[:, 0]))
     assert_as_if_stated(patchy(points, 0.3), sites, "~ wet", coordinates=names)
-    assert quadrat.fit(patchy(points, 1e-6), sites, "~ wet").sampling.independent
     assert quadrat.fit(patchy(points, 0.3), sites, "~ wet", coordinates="none").sampling.independent
+
+
+def test_neighbours_that_are_not_alike_are_cleared_three_times_in_four():
+    points = np.random.default_rng(1).random((72, 2))
+    sites = pd.DataFrame(points, columns=["x", "y"]).assign(wet=np.sin(4 * points[:, 0]))
+    cleared = sum(quadrat.fit(patchy(points, 1e-6, seed), sites, "~ wet").sampling.independent for seed in range(60))
+    least, most = stats.binom.interval(0.99, 60, 0.75)
+    assert least <= cleared <= most
 
 
 def test_days_that_are_alike():

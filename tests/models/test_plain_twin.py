@@ -66,6 +66,22 @@ def variance_factors(pearson, design):
     return shares @ (patchiness.mean() / patchiness)
 
 
+def discount(family, y, null, versions):
+    """The mean statistic of the flips over the observed one's, where the link's curvature makes that the larger."""
+    point, step = maximum(family, y, null).x, 1e-5
+    (_, slope, variance), (_, next_slope, next_variance) = (
+        MOMENTS[family](null @ point[:-1] + nudge, point[-1]) for nudge in (0, step)
+    )
+    weight = slope**2 / variance
+    a = weight * (next_slope / slope - 1) / step
+    b = 3 * a - 2 * (next_slope**2 / next_variance - weight) / step
+    z = null @ np.linalg.inv(np.linalg.cholesky(null.T * weight @ null)).T
+    x = versions - (versions * weight) @ z @ z.T
+    added = np.array([((z.T * own * a @ z) * (z.T * own * b @ z)).sum() / 2 for own in x])
+    information = x**2 @ weight
+    return min((1 + max(added.sum() / information.sum(), 0)) / (1 + max(added[0] / information[0], 0)), 1)
+
+
 def every_sign(pieces):
     """The first is the observed one. Reversing all the signs changes no statistic, so one piece keeps its own."""
     return np.array([(1, *signs) for signs in product([1, -1], repeat=pieces - 1)])
@@ -113,14 +129,17 @@ def test_given_permutations(simulated, family):
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial", "gamma", "gaussian"])
-def test_sign_flips_of_sites(simulated, family):
+@pytest.mark.parametrize("name", ["x", "square"])
+def test_sign_flips_of_sites(simulated, family, name):
     counts, sites = simulated(family, sites=10, species=4, effect=0.1)
+    sites["square"] = sites.z**2
     null = np.column_stack([np.ones(10), sites.z])
-    term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
+    term, (scores, weights) = residual(sites[name].to_numpy(), null), cells(family, counts, null)
     factors = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
     statistics = np.array([rao(scores, weights, null, signs * term) for signs in every_sign(10)])
-    result = quadrat.community_test(quadrat.fit(counts, sites, "~ z + x", family, blocks="none"))
-    assert_same_p_values(result, "x", statistics / factors)
+    statistics[0] *= [discount(family, y, null, every_sign(10) * term) for y in counts.T.to_numpy()]
+    result = quadrat.community_test(quadrat.fit(counts, sites, f"~ z + {name}", family, blocks="none"))
+    assert_same_p_values(result, name, statistics / factors)
 
 
 @pytest.mark.parametrize("family", DENSITIES)
@@ -128,8 +147,7 @@ def test_sign_flips_of_whole_plots(simulated, family):
     counts, sites = simulated(family, sites=40, species=4, effect=0.1)
     plot, sites["x"] = np.arange(40) // 4, sites.groupby("plot").x.transform("mean")
     null, members = np.ones((40, 1)), np.eye(10)[plot]
-    # A plot counts once, so each of its sites counts a quarter.
-    term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null) / 4
+    term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
     pearson = residual((scores @ members / np.sqrt(weights @ members)).T, null[::4]).T
     factors = variance_factors(pearson, np.column_stack([null, term])[::4])
     statistics = np.array([rao(scores, weights, null, signs[plot] * term) for signs in every_sign(10)])
