@@ -59,11 +59,19 @@ def rao(scores, weights, null, columns):
 
 
 def variance_factors(pearson, design):
-    """Each species' mean squared residual with the patchy replicates weighed down, over the plain mean."""
+    """Each species' mean squared residual with the patchy replicates weighed down, and each replicate's patchiness."""
     shares = pearson**2 / (pearson**2).sum(axis=1, keepdims=True)
     logs = np.log((shares.mean(axis=0) * len(design)).clip(0.01))
     patchiness = np.exp(logs - residual(logs, design))
-    return shares @ (patchiness.mean() / patchiness)
+    patchiness /= patchiness.mean()
+    return shares @ (1 / patchiness), patchiness
+
+
+def flipped(scores, weights, null, versions, patchiness):
+    """Each version's statistics, over the mean patchiness of the sites that it rests on."""
+    return np.array(
+        [rao(scores, weights, null, x) / np.average(patchiness, weights=residual(x, null) ** 2) for x in versions]
+    )
 
 
 def discount(family, y, null, versions):
@@ -120,7 +128,7 @@ def test_given_permutations(simulated, family):
     orders = np.random.default_rng(1).permuted(np.tile(np.arange(24), (99, 1)), axis=1)
     null = np.column_stack([np.ones(24), sites.z])
     term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
-    factors = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
+    factors, _ = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
     statistics = np.array([rao(scores, weights, null, term[order]) for order in [np.arange(24), *orders]])
     model = quadrat.fit(counts, sites, "~ z + x", family)
     assert_same_p_values(
@@ -135,8 +143,8 @@ def test_sign_flips_of_sites(simulated, family, name):
     sites["square"] = sites.z**2
     null = np.column_stack([np.ones(10), sites.z])
     term, (scores, weights) = residual(sites[name].to_numpy(), null), cells(family, counts, null)
-    factors = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
-    statistics = np.array([rao(scores, weights, null, signs * term) for signs in every_sign(10)])
+    factors, patchiness = variance_factors(scores / np.sqrt(weights), np.column_stack([null, term]))
+    statistics = flipped(scores, weights, null, every_sign(10) * term, patchiness)
     statistics[0] *= [discount(family, y, null, every_sign(10) * term) for y in counts.T.to_numpy()]
     result = quadrat.community_test(quadrat.fit(counts, sites, f"~ z + {name}", family, blocks="none"))
     assert_same_p_values(result, name, statistics / factors)
@@ -149,8 +157,8 @@ def test_sign_flips_of_whole_plots(simulated, family):
     null, members = np.ones((40, 1)), np.eye(10)[plot]
     term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
     pearson = residual((scores @ members / np.sqrt(weights @ members)).T, null[::4]).T
-    factors = variance_factors(pearson, np.column_stack([null, term])[::4])
-    statistics = np.array([rao(scores, weights, null, signs[plot] * term) for signs in every_sign(10)])
+    factors, patchiness = variance_factors(pearson, np.column_stack([null, term])[::4])
+    statistics = flipped(scores, weights, null, every_sign(10)[:, plot] * term, patchiness[plot])
     result = quadrat.community_test(quadrat.fit(counts, sites, "~ x", family, blocks="plot"))
     assert_same_p_values(result, "x", statistics / factors)
 
@@ -162,7 +170,7 @@ def test_sign_flips_of_the_slopes_inside_plots(simulated):
     term, errors = residual(sites.x.to_numpy(), null), residual(counts.to_numpy(), null).T
     weights = np.ones_like(errors) / errors.var(axis=1, keepdims=True)
     scores = errors * weights
-    factors = variance_factors(scores / np.sqrt(weights), np.column_stack([np.ones(40), term]))
-    statistics = np.array([rao(scores, weights, null, signs[plot] * term) for signs in every_sign(10)])
+    factors, patchiness = variance_factors(scores / np.sqrt(weights), np.column_stack([np.ones(40), term]))
+    statistics = flipped(scores, weights, null, every_sign(10)[:, plot] * term, patchiness)
     result = quadrat.community_test(quadrat.fit(counts, sites, "~ x", "gaussian", blocks="plot"))
     assert_same_p_values(result, "x", statistics / factors)
