@@ -102,7 +102,7 @@ def test_a_term_that_others_determine_is_not_tested(simulated):
     result = quadrat.community_test(quadrat.fit(counts, sites.assign(half=sites.index < 20), "~ half + plot"), 9)
     assert (result.terms.df[0], result.terms.testable[0]) == (0, False)
     assert np.isnan(result.terms.p_value[0])
-    assert "half cannot be tested" in result.summary().cautions[0]
+    assert "half cannot be tested" in " ".join(result.summary().cautions)
 
 
 def test_pairwise_contrasts_keep_the_offset_and_find_the_odd_level():

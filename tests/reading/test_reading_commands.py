@@ -56,14 +56,20 @@ def test_each_stage_gets_the_columns_that_it_names(tables):
 
 @pytest.mark.parametrize("blocks", ["none", "None", ["none"]])
 def test_blocks_of_none_name_no_column(tables, blocks):
+    tables[1].drop(columns="plot").to_csv("sites.csv")
     assert list(run(model={"formula": "~ `Grazed?`"}, test={"blocks": blocks}).load("sites_test")) == ["Grazed?"]
+
+
+@pytest.mark.parametrize("stage", ["fit", "test", "calibration"])
+def test_stages_that_allow_for_the_sampling_get_the_columns_that_may_be_blocks(tables, stage):
+    assert list(run().load(f"sites_{stage}")) == ["plot"]
 
 
 @pytest.mark.parametrize(
     ("stage", "section", "key", "value"),
     [
         ("test", "test", "blocks", "2019"),
-        ("stability", "test", "blocks", ["2019"]),
+        ("stability", "sampling", "blocks", ["2019"]),
         ("calibration", "test", "series", "2019"),
         ("test", "test", "pairwise", "2019"),
         ("ordination", "ordination", "colour", "2019"),
@@ -73,12 +79,13 @@ def test_blocks_of_none_name_no_column(tables, blocks):
     ],
 )
 def test_a_column_may_be_named_by_a_number(tables, stage, section, key, value):
-    tables[1].rename(columns={"Soil depth": "2019"}).to_csv("sites.csv")
+    tables[1].drop(columns="plot").rename(columns={"Soil depth": "2019"}).to_csv("sites.csv")
     assert list(run(**{section: {key: value}}).load(f"sites_{stage}")) == ["2019"]
 
 
 @pytest.mark.parametrize("trials", [20, "20"])
 def test_a_number_of_trials_names_no_column(tables, trials):
+    tables[1].drop(columns="plot").to_csv("sites.csv")
     assert list(run(model={"trials": trials}).load("sites_fit")) == []
 
 
@@ -129,14 +136,17 @@ def test_own_permutations(tables, as_r_writes):
 
 
 def test_init_proposes_a_model_blocks_and_classes_and_check_shows_them(tables):
+    counts = tables[0] // 2 + np.random.default_rng(0).integers(0, 4, (8, 8)).repeat(4, axis=0)
+    counts.to_csv("survey.csv")
     assert "guesses" in init(Path("survey.csv"), Path("sites.csv"), CONFIG)
     analysis = load_config(CONFIG).analyses["survey"]
     assert analysis.model.formula == "~ `Grazed?` + `Soil depth`"
-    assert (analysis.test.blocks, analysis.model.family) == ("plot", "ordinal")
+    assert (analysis.sampling.blocks, analysis.model.family) == ("plot", "ordinal")
     lines = [" ".join(line.split()) for line in check(CONFIG).splitlines()]
-    assert f"32 sites and 8 species, with a total of {tables[0].values.sum()}." in lines
+    assert f"32 sites and 8 species, with a total of {counts.values.sum()}." in lines
     assert "`Grazed?` factor, 2 levels: no (16), yes (16)" in lines
-    assert "`Grazed?` between plot" in lines and "`Soil depth` within plot" in lines
+    assert "`Grazed?` 8 replicates: each plot as a whole" in lines
+    assert "`Soil depth` 8 replicates: each plot, by the differences inside it" in lines
 
 
 def test_init_marks_each_guess_and_never_overwrites(tables):
