@@ -98,4 +98,4 @@ def test_intervals_cover_the_truth(design):
         truth = np.resize([0.3, -0.3], SPECIES)
         return (last.lower <= truth) & (truth <= last.upper)
 
-    assert 0.91 <= np.mean([covered(seed) for seed in range(40)]) <= 0.985
+    assert 0.91 <= np.mean([covered(seed) for seed in range(100)]) <= 0.985

@@ -69,7 +69,8 @@ class Guard:
 
     def _with_blocks(self, stated: Sampling, series: list[str]) -> Sampling:
         chain = [self._level(name, codes) for name, codes in stated.blocks.items()]
-        groupings, crossed = suspects.groupings(self.sites, self.design.formula, series), {}
+        crossed: dict[str, Integers] = {}
+        groupings = suspects.groupings(self.sites, self.design.formula, series)
         groupings = [one for one in groupings if one.name not in stated.blocks]
         units = [one for one in groupings if suspects.is_a_unit(one) or one.name in series]
         for nesting in self._readings(units):

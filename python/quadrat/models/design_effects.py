@@ -2,9 +2,9 @@
 
 The sites' scores are summed in independent pieces: each block, or each of a few smooth patterns (Muller and Watson
 2022). Their squares estimate the variance of an estimate, as in any sandwich. Fitting makes them too small, and
-they are few, so the sum is scaled and given degrees of freedom by what it would be for independent normal errors
-(Bell and McCaffrey 2002). Patterns also miss whatever reaches further than they do, so for them the errors are taken
-to persist as the residuals of all species do.
+they are few, so the sum is scaled and given degrees of freedom by what it would be for normal errors (Bell and
+McCaffrey 2002). Those errors are taken to persist as the residuals of all species do; with many blocks, to be
+independent.
 """
 
 from collections import defaultdict
@@ -23,6 +23,9 @@ from quadrat.models.solver import Derivatives
 
 PATTERNS = 10
 """With more, the finest would miss long-range dependence; with fewer, t would widen intervals by over a seventh."""
+FEW, DENSE = 40, 1000
+"""The errors' covariance is worked through for this many blocks, and blocks times coefficients. With more blocks,
+fitting takes too little from each for it to matter."""
 BATCH = 4_000_000
 """The numbers in a temporary array."""
 
@@ -35,7 +38,7 @@ class DesignEffects(NamedTuple):
 
 class Smooth(NamedTuple):
     patterns: Floats
-    """Replicates by patterns."""
+    """Replicates by patterns, each of which may be one block."""
     errors: Persistence
 
 
@@ -53,12 +56,14 @@ class _Part(NamedTuple):
 class Sandwich:
     replicates: Replicates
     smooth: Smooth | None
-    """If neighbours may be alike."""
+    """If neighbours may be alike, or the blocks are few."""
 
     @classmethod
-    def of(cls, replicates: Replicates, errors: Callable[[], Persistence]) -> "Sandwich":
+    def of(cls, replicates: Replicates, width: int, errors: Callable[[], Persistence]) -> "Sandwich":
+        """`width` is the number of coefficients."""
         if not replicates.axes:
-            return cls(replicates, None)
+            few = (units := count(replicates.unit)) <= FEW and units * width <= DENSE
+            return cls(replicates, Smooth(np.eye(units), errors()) if few else None)
         strata = None if replicates.stratum is None else replicates.stratum[first_of(replicates.unit)]
         roots = kernel([axis.points for axis in replicates.axes], strata).roots
         return cls(replicates, Smooth(patterns(roots - roots.mean(axis=0))[:, :PATTERNS], errors()))

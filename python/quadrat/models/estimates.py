@@ -114,7 +114,7 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
         own = term >= 0 and hypotheses[term].tested.size
         replicates = replicates_of(hypotheses[term], model.sampling) if own else outermost(design, model.sampling)
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
-            sandwich = Sandwich.of(replicates, lambda: model.persistence)
+            sandwich = Sandwich.of(replicates, design.basis.shape[1], lambda: model.persistence)
             effects = sandwich.effects(design.basis, cells, in_basis[terms == term], observed, finite)
             ratio[:, terms == term], freedom[:, terms == term] = effects
     return ratio, freedom

@@ -52,13 +52,15 @@ _BESIDE_TOTALS = frozenset(
     )
 )
 UNITS = (
-    "site locality hospital clinic school farm",
-    "block transect station household",
-    "plot subject participant patient person individual animal mouse cage tank id",
+    "site locality hospital clinic school farm village",
+    "block transect station household paddock",
+    "plot subject participant patient person individual animal mouse cage tank id "
+    "aquarium mesocosm microcosm enclosure exclosure chamber pen pot nest colony hive",
     "subplot quadrat quad trap core replicate rep",
 )
 """Words for units of sampling, from the largest to the smallest."""
-PLACES = {"location": 0, "field": 0, "lake": 0, "pond": 0, "stream": 0, "wetland": 0, "area": 1, "tree": 2}
+_OUTERMOST = "location field lake pond stream river wetland island reef"
+PLACES = dict.fromkeys(_OUTERMOST.split(), 0) | {"area": 1, "stand": 1, "tree": 2}
 """Likewise, with their ranks, but only for labels: numbers of such a name may be measurements."""
 _FILLERS = {"id", "no", "nr", "num", "number", "name", "code"}
 TAXON = re.compile(r"[A-Z][a-z]{2,}[ _.](?:[a-z]{3,}|spp?\b).*|(?i:z?otu|asv|spp?|species|taxon)[ _.-]?\d+|[kd]__.*")
