@@ -96,15 +96,16 @@ def unevenness(scores: Scores, pieces: Pieces, versions: Floats) -> Floats:
     """
     if scores.patchiness is None or not isinstance(pieces.moves, Flips):
         return np.ones(len(versions))
-    root = np.sqrt(pieces.weights)
-    columns, null = versions.transpose(0, 2, 1).reshape(-1, len(root)) * root, orthonormal(pieces.null * root[:, None])
-    columns -= (columns @ null) @ null.T
-    sizes = (
-        (columns**2 @ np.column_stack([scores.patchiness, np.ones(len(root))]))
-        .reshape(len(versions), -1, 2)
-        .sum(axis=1)
-    )
-    return np.asarray((sizes[:, 0] + TINY) / (sizes[:, 1] + TINY))
+    columns = versions.transpose(0, 2, 1).reshape(-1, len(pieces.weights))
+    # The null columns are orthonormal under the weights, and the squares are those of what the regression leaves.
+    weights = pieces.weights / pieces.weights.mean()
+    null, uneven = pieces.null, weights * scores.patchiness
+    slopes, products = np.hsplit(columns @ np.hstack([null * weights[:, None], null * uneven[:, None]]), 2)
+    whole, patchy = (columns**2 @ np.column_stack([weights, uneven])).T
+    patchy = patchy + (slopes * (slopes @ ((null.T * uneven) @ null) - 2 * products)).sum(axis=1)
+    even = whole - (slopes**2).sum(axis=1)
+    patchy, even, whole = (own.reshape(len(versions), -1).sum(axis=1) for own in (patchy, even, whole))
+    return np.divide(patchy, even, out=np.ones(len(versions)), where=even > ROUNDING * whole)
 
 
 def varies(responses: Responses) -> Flags:
