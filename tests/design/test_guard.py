@@ -114,19 +114,45 @@ def crossed():
 
 
 def test_two_crossed_readings_stop_with_proposals_that_run():
-    model = quadrat.fit(*crossed(), "~ mown + trained")
+    counts, sites = crossed()
+    sites = sites.rename(columns={"observer": "tank"}).assign(depth=np.sin(ROW))
+    model = quadrat.fit(counts, sites, "~ depth")
     with pytest.raises(QuadratError, match="cut across") as stop:
         quadrat.community_test(model, 9)
     proposals = [yaml.safe_load(text) for text in re.findall(r"`(blocks: .*?)`", str(stop.value))]
-    results = [quadrat.community_test(model, 9, **proposal) for proposal in proposals]
-    assert sorted(result.terms.replicates.tolist() for result in results) == [[8, 8], [9, 9]]
+    assert sorted(quadrat.community_test(model, 9, **own).terms.replicates[0] for own in proposals) == [8, 9]
 
 
-def test_blocks_that_cut_across_the_plots_get_a_caution(field_trial):
+@pytest.mark.parametrize("blocks", [None, "plot", "observer"])
+def test_each_term_of_a_crossed_design_has_its_own_replicates(blocks):
+    model = quadrat.fit(*crossed(), "~ mown + trained", blocks=blocks)
+    assert quadrat.community_test(model, 9).terms.replicates.tolist() == [9, 8]
+
+
+@pytest.mark.parametrize("stated", [{}, {"blocks": "plot"}, {"blocks": "plot", "series": "year"}])
+def test_years_replicate_what_changes_in_all_plots_at_once(stated):
+    plot, year = ROW // 8, ROW % 8
+    sites = pd.DataFrame({"plot": plot, "year": 2000 + year, "rain": np.sin(year)})
+    model = quadrat.fit(alike_in(plot, year), sites, "~ rain", **stated)
+    assert quadrat.community_test(model, 9).terms.replicates[0] == 8
+
+
+def test_centres_that_differ_are_not_taken_for_plots_numbered_afresh():
+    subject = ROW // 2
+    sites = pd.DataFrame({"subject": subject, "site": subject % 3, "ill": subject // 3 % 2}).astype(str)
+    for blocks in (None, "subject"):
+        model = quadrat.fit(alike_in(subject, subject % 6), sites, "~ ill", blocks=blocks)
+        assert list(model.sampling.blocks) == (["subject"] if blocks else ["site", "subject"])
+
+
+def test_a_site_without_a_place_does_not_hide_the_others():
+    sites = pd.DataFrame({"x": ROW // 8, "y": ROW % 8, "depth": np.sin(ROW)}, dtype=float)
+    sites.loc[0, ["x", "y"]] = np.nan
+    assert quadrat.fit(alike_in(ROW // 16), sites, "~ depth").sampling.found == ["x", "y"]
+
+
+def test_stated_blocks_leave_nothing_doubtful(field_trial):
     counts, sites = field_trial()
-    model = quadrat.fit(*crossed(), "~ mown + trained", blocks="observer")
-    assert model.sampling.doubtful == ["plot"]
-    assert "plot" in " ".join(quadrat.community_test(model, 99).summary().cautions)
     for blocks in ("plot", ["block", "plot"], "none"):
         assert not quadrat.fit(counts, sites, "~ mown", blocks=blocks).sampling.doubtful
 

@@ -99,3 +99,28 @@ def test_intervals_cover_the_truth(design):
         return (last.lower <= truth) & (truth <= last.upper)
 
     assert 0.91 <= np.mean([covered(seed) for seed in range(100)]) <= 0.985
+
+
+def test_an_interaction_of_many_species_is_not_found_through_the_links_curvature():
+    sites = pd.DataFrame({"a": np.arange(16) % 2, "b": np.arange(16) // 2 % 2})
+
+    def p_value(seed):
+        random = np.random.default_rng(seed)
+        mean = np.exp(1 + sites.to_numpy() @ random.normal(0, 0.8, (2, 400)))
+        model = quadrat.fit(pd.DataFrame(random.negative_binomial(2, 2 / (2 + mean))), sites, "~ a * b")
+        return quadrat.community_test(model, 39, seed=seed).terms.p_value.iloc[-1]
+
+    assert 0.35 < np.mean([p_value(seed) for seed in range(30)]) < 0.7
+
+
+def test_the_errors_in_the_totals_of_sparse_reads_are_no_evidence():
+    sites = pd.DataFrame({"group": np.arange(40) % 2})
+
+    def p_value(seed):
+        random = np.random.default_rng(seed)
+        shares = np.exp(random.normal(0, 1.5, 60) + random.normal(0, 3, (40, 60)))
+        reads = random.multinomial(4000 // (1 + sites.group), shares / shares.sum(axis=1, keepdims=True))
+        model = quadrat.fit(pd.DataFrame(reads), sites, "~ group", relative=True)
+        return quadrat.community_test(model, 39, seed=seed).terms.p_value[0]
+
+    assert 0.38 < np.mean([p_value(seed) for seed in range(40)]) < 0.65

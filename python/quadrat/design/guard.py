@@ -23,8 +23,8 @@ from quadrat.reading.notes import Question
 STOP = 0.001
 """A second reading stops the run, so it needs firmer evidence than one that is merely allowed for."""
 POOL = 0.25
-"""Neighbours are taken as independent only above this, the usual level for pooling error terms (Bancroft 1964).
-Dependence too weak to show at 0.05 still misleads a test, and to allow for none costs little."""
+"""A patchy term is misled by dependence that is too weak to show at 0.05. So its sites are taken as independent only
+above this, the usual level for pooling error terms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Guard:
         groupings = suspects.groupings(self.sites, self.design.formula, series)
         groupings = [one for one in groupings if one.name not in stated.blocks]
         units = [one for one in groupings if suspects.is_a_unit(one) or one.name in series]
-        for nesting in self._readings(units):
+        for nesting in self._readings(units, stated):
             level = nesting[-1]
             covering = [own for own in chain if inside(level.codes, own.codes)]
             # Blocks that are stated, or already found, stay the replicates unless a term has still fewer.
@@ -104,13 +104,14 @@ class Guard:
     def _level(self, name: str, codes: Integers) -> Level:
         return Level(name, codes, suspects.constant_in(codes, self.sites, self.design.formula, name))
 
-    def _readings(self, groupings: list[suspects.Grouping]) -> list[Nesting]:
+    def _readings(self, groupings: list[suspects.Grouping], stated: Sampling) -> list[Nesting]:
         """Those in which a term is constant come first, and then the named units from the innermost. Times
         come last, since what is revisited is the likelier block."""
         named = sorted((one for one in groupings if one.rank is not None), key=lambda one: (one.rank, count(one.codes)))
         if all(inside(a.codes, b.codes) or inside(b.codes, a.codes) for a in named for b in named):
             named.sort(key=lambda one: count(one.codes))
         nestings: list[Nesting] = []
+        known = [*stated.blocks.values(), *(one.codes for one in named)]
         for one in named:
             outer = nestings[-1] if nestings else []
             cells = numbered(*(level.codes for level in outer[-1:]), one.codes)
@@ -121,14 +122,14 @@ class Guard:
             ):
                 outer, cells = [], one.codes
             if count(cells) < len(cells) and not (outer and count(cells) == count(outer[-1].codes)):
-                nestings.append(self._afresh(outer, self._level(one.name, cells), named))
+                nestings.append(self._afresh(outer, self._level(one.name, cells), known))
         unnamed = sorted((one for one in groupings if one.rank is None), key=lambda one: count(one.codes))
         others, times = (
             [[self._level(one.name, one.codes)] for one in unnamed if one.is_time == late] for late in (False, True)
         )
         return [*sorted([*nestings[::-1], *others], key=lambda nesting: not nesting[-1].constant), *times]
 
-    def _afresh(self, outer: Nesting, level: Level, named: list[suspects.Grouping]) -> Nesting:
+    def _afresh(self, outer: Nesting, level: Level, known: list[Integers]) -> Nesting:
         """Plots may be numbered from 1 in each treatment. The numbers then mean nothing without it."""
         factors = [name for name in self.design.formula.columns if self.sites[name].dtype.kind not in "iuf"]
         factors = [name for name in factors if name != level.name and suspects.TIMES.isdisjoint(tokens(name))]
@@ -139,7 +140,8 @@ class Guard:
                 if not nesting or count(own) > count(nesting[-1].codes):
                     nesting.append(Level(name, own, []))
             cells = numbered(nesting[-1].codes, level.codes)
-            if any(inside(one.codes, cells) and inside(cells, one.codes) for one in named):
+            # Units that already lie inside these cells are the simpler reading.
+            if any(inside(units, cells) for units in known):
                 continue
             if self.residuals.clustering(cells) <= LEVEL < self._same_throughout(level.codes, cells):
                 return [*nesting, self._level(level.name, cells)]
@@ -151,13 +153,13 @@ class Guard:
 
     def _matters(self, level: Level) -> bool:
         """Whether the residuals cluster in it, in a way that would mislead a test."""
-        p_value, fitted = self.residuals.clustering(level.codes), self.residuals.fitted
+        p_value = self.residuals.clustering(level.codes)
         # Blocks that are in the formula leave nothing in the residuals, but the user has said that they differ.
         differ = level.name in self.design.formula.columns if np.isnan(p_value) else p_value <= LEVEL
         if count(level.codes) >= FEWEST or level.constant:
             return differ
         # A few blocks do no harm unless the terms differ between them, or the terms' effects do.
-        if p_value <= LEVEL and Residuals(fitted[:, 1:], fitted[:, :1]).clustering(level.codes) <= LEVEL:
+        if p_value <= LEVEL and self._terms_differ(level.codes):
             return True
         within, columns = self.residuals.within(level.codes), self.design.formula.columns
         cells = (numbered(level.codes, self._sides(name, level.codes)) for name in columns)
@@ -171,10 +173,11 @@ class Guard:
         return numbered((values > means(values, blocks)[blocks])[:, 0])
 
     def _beyond(self, level: Level, other: Level) -> float:
-        """The p-value of a level's clustering, once another's means are gone."""
-        values = self.residuals.values
-        rest = values - means(values, other.codes)[other.codes]
-        return replace(self.residuals, values=rest, lost=count(other.codes) - 1).clustering(level.codes)
+        """The p-value for a level's groups being the same in all of another's, as inner labels that repeat are not."""
+        cells = numbered(level.codes, other.codes)
+        among, first = self.residuals.among(cells), first_of(cells)
+        rest = among.values - means(among.values, other.codes[first])[other.codes[first]]
+        return replace(among, values=rest, lost=count(other.codes) - 1).clustering(level.codes[first])
 
     def _patchy(self, axis: Axis, sampling: Sampling) -> bool:
         """Whether neighbouring sites are alike, or else neighbouring blocks if there are plenty."""
@@ -184,7 +187,12 @@ class Guard:
                 residuals, points = self.residuals.among(level), means(points, level)
                 break
             residuals = self.residuals.within(level)
-        return residuals.clustering(patches(points)) <= POOL
+        p_value = residuals.clustering(patches(points))
+        return p_value <= LEVEL or (p_value <= POOL and self._terms_differ(patches(axis.points)))
+
+    def _terms_differ(self, groups: Integers) -> bool:
+        fitted = self.residuals.fitted
+        return Residuals(fitted[:, 1:], fitted[:, :1]).clustering(groups) <= LEVEL
 
 
 def _two_readings(chain: Nesting, rival: Nesting) -> Question:

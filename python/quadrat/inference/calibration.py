@@ -23,7 +23,7 @@ from quadrat.inference.community import Layout
 from quadrat.inference.likelihoods import Submodels
 from quadrat.inference.scenarios import Scenario, scenarios
 from quadrat.inference.scores import levelled, null_scores, varies
-from quadrat.models.composition import with_depths
+from quadrat.models.composition import under_null, with_depths
 from quadrat.models.model import Model, require_model
 
 SHORTCUT = "_chi_square"
@@ -126,7 +126,7 @@ def _batch(scenario: Scenario, seed: int, numbers: range) -> Simulated:
     keys = [key(seed, "calibration", *hypothesis.purpose, scenario.sites, number) for number in numbers]
     responses = scenario.responses._replace(values=_drawn(scenario, keys, task))
     if scenario.relative:
-        responses = with_depths(task, responses, hypothesis.design)[0]
+        responses = under_null(task, *with_depths(task, responses, hypothesis.design), hypothesis)
     submodels, each = Submodels(task, responses), [slice(k * species, (k + 1) * species) for k in range(len(keys))]
     fits, resamples = submodels.fits(hypothesis.null), range(test.resamples)
     if test.trapped:

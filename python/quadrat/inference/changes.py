@@ -11,7 +11,7 @@ from quadrat.config.models import TestSettings
 from quadrat.design.hypotheses import term_hypotheses
 from quadrat.families.amounts import Gaussian
 from quadrat.inference.resampling import TermTest
-from quadrat.models.composition import with_depths
+from quadrat.models.composition import Depths, under_null, with_depths
 from quadrat.models.copula import latent_scores
 from quadrat.models.model import Model
 from quadrat.models.solver import Cells, Responses, fit_species
@@ -24,23 +24,25 @@ SURVEYS = 8
 
 def change_table(model: Model, settings: TestSettings, seed: int, task: Task) -> pd.DataFrame:
     """Each is the community test of another table, under the same design and sampling."""
-    responses, tables = model.responses, {}
+    responses = model.responses
+    tables: dict[str, tuple[Responses, Depths | None]] = {}
     if model.family.link == "log" and not model.stated.relative and model.informative.sum() > 1:
         # A site's total is known only if all its species are.
         recorded = responses.values[~np.isnan(responses.values).all(axis=1)]
-        tables["p_total"] = responses._replace(values=recorded.sum(axis=0, keepdims=True))
-        tables["p_composition"] = with_depths(task, responses, model.design)[0]
+        tables["p_total"] = responses._replace(values=recorded.sum(axis=0, keepdims=True)), None
+        tables["p_composition"] = with_depths(task, responses, model.design)
     if model.informative.any() and not model.family.is_saturated(responses.trials):
         zeros = np.zeros((1, len(responses.trials)))
-        tables["p_dispersion"] = Responses(Gaussian(), _patchiness(model, seed, task)[None], zeros, zeros[0] + 1)
+        tables["p_dispersion"] = Responses(Gaussian(), _patchiness(model, seed, task)[None], zeros, zeros[0] + 1), None
     settings = TestSettings(resamples=min(settings.resamples, RESAMPLES), terms=settings.terms)
     hypotheses = term_hypotheses(model.design, settings.terms)
     table = pd.DataFrame(
         {"term": model.design.terms, "p_total": np.nan, "p_composition": np.nan, "p_dispersion": np.nan}
     )
-    for name, own in tables.items():
+    for name, (values, depths) in tables.items():
         for row, hypothesis in enumerate(hypotheses):
             if hypothesis.tested.size:
+                own = under_null(task, values, depths, hypothesis) if depths else values
                 test = TermTest.of(hypothesis, model.sampling, own, settings)
                 fits, stream = fit_species(task, own, hypothesis.null), key(seed, name, *hypothesis.purpose)
                 tally = test.tally(task, own, fits, stream, range(test.resamples))

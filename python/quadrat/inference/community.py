@@ -67,8 +67,10 @@ class Layout:
         for each, test in self.tests.items():
             label = f"Testing {' against '.join(each.pair or [each.term.name])}"
             task, numbers = self.model.task(label, self.submodels.task.threads), share_of(test.resamples, shard, shards)
-            fits, stream = self.submodels.fits(each.null), key(seed, "test", *each.purpose)
-            found.append(test.tally(task, self.model.responses, fits, stream, numbers))
+            tested = self.submodels.for_test(self.model.depths, each)
+            found.append(
+                test.tally(task, tested.responses, tested.fits(each.null), key(seed, "test", *each.purpose), numbers)
+            )
         return found
 
 

@@ -9,6 +9,7 @@ from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
 from quadrat.design.hypotheses import Hypothesis
 from quadrat.inference.scores import spent, varies
+from quadrat.models.composition import Depths, under_null
 from quadrat.models.model import Model
 from quadrat.models.solver import Fits, Responses, fit_species
 
@@ -36,6 +37,10 @@ class Submodels:
         known, fits = self._fits[name]
         columns = [column.tobytes() for column in known.T]
         return fits._replace(coefficients=fits.coefficients[:, [columns.index(own.tobytes()) for own in design.T]])
+
+    def for_test(self, depths: Depths | None, hypothesis: Hypothesis) -> "Submodels":
+        """The same, unless the sites' totals must be estimated under this null hypothesis."""
+        return Submodels(self.task, under_null(self.task, self.responses, depths, hypothesis)) if depths else self
 
     def ratios(self, hypothesis: Hypothesis) -> Floats:
         """Each species' likelihood ratio; NaN if a fit failed."""

@@ -105,7 +105,7 @@ def unevenness(scores: Scores, pieces: Pieces, versions: Floats) -> Floats:
     patchy = patchy + (slopes * (slopes @ ((null.T * uneven) @ null) - 2 * products)).sum(axis=1)
     even = whole - (slopes**2).sum(axis=1)
     patchy, even, whole = (own.reshape(len(versions), -1).sum(axis=1) for own in (patchy, even, whole))
-    return np.divide(patchy, even, out=np.ones(len(versions)), where=even > ROUNDING * whole)
+    return np.asarray(np.divide(patchy, even, out=np.ones(len(versions)), where=even > ROUNDING * whole))
 
 
 def varies(responses: Responses) -> Flags:

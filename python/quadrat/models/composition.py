@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from quadrat.base.algebra import ROUNDING, in_order
-from quadrat.base.arrays import Floats
+from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
 from quadrat.design.formula.matrix import Design, independent
-from quadrat.design.hypotheses import contained, split
+from quadrat.design.hypotheses import Hypothesis, contained, split
 from quadrat.families.family import TINY
 from quadrat.models.solver import SETTLED, Responses, derivatives, fit_species
 
@@ -27,26 +27,43 @@ class Depths(NamedTuple):
     effects: Floats
     """On the link's scale."""
     converged: bool
+    steady: dict[str, Flags]
+    """For each term, the species that do not stand out from the typical response to it."""
 
 
 def with_depths(task: Task, responses: Responses, design: Design) -> tuple[Responses, Depths]:
     """Add each site's effect to the offset. Where nothing was found there are no shares, so the site is missing."""
-    values, start = responses.values, np.zeros(len(design.matrix))
     if responses.family.link == "log":
-        totals = np.nansum(values, axis=0)
-        responses = responses._replace(values=np.where(totals > 0, values, np.nan))
-        if not totals.any():
+        if not (totals := np.nansum(responses.values, axis=0)).any():
             raise QuadratError("Nothing was found at any site, so there are no shares for `relative` to compare.")
-        start = np.log(np.where(totals > 0, totals, totals.max())) - responses.offset[0]
-    effects, converged = site_effects_of(task, responses.shifted(start), design.matrix)
+        responses = responses._replace(values=np.where(totals > 0, responses.values, np.nan))
+    effects, converged = _from_totals(task, responses, design.matrix)
     seen = np.asarray(~np.isnan(responses.values).all(axis=0))
-    effects += start
-    effects[seen] += _typical_response(task, responses.shifted(effects).at(seen), design.of(seen))
+    shift, steady = _typical_response(task, responses.shifted(effects).at(seen), design.of(seen))
+    effects[seen] += shift
     effects = np.where(seen, effects - effects[seen].mean(), 0)
-    return responses.shifted(effects), Depths(effects, converged)
+    return responses.shifted(effects), Depths(effects, converged, steady)
 
 
-def site_effects_of(task: Task, responses: Responses, design: Floats) -> Depths:
+def under_null(task: Task, responses: Responses, depths: Depths, hypothesis: Hypothesis) -> Responses:
+    """With the effects that the null model gives to the steady species.
+
+    Those of the whole model have seen the term and not its resamples, so their errors would count as evidence.
+    """
+    plain, steady = responses.shifted(-depths.effects), depths.steady[hypothesis.term.name]
+    return plain.shifted(_from_totals(task, plain.of(steady) if steady.sum() > 1 else plain, hypothesis.null)[0])
+
+
+def _from_totals(task: Task, responses: Responses, design: Floats) -> tuple[Floats, bool]:
+    start = np.zeros(len(design))
+    if responses.family.link == "log":
+        totals = np.nansum(responses.values, axis=0)
+        start = np.log(totals.clip(totals[totals > 0].min(initial=totals.max()) or 1)) - responses.offset[0]
+    effects, converged = site_effects_of(task, responses.shifted(start), design)
+    return start + effects, converged
+
+
+def site_effects_of(task: Task, responses: Responses, design: Floats) -> tuple[Floats, bool]:
     """The effects that all species share, by maximum likelihood: their fits alternate with a step for each site.
 
     An empty site's effect runs to minus infinity, so it stops where the site no longer counts.
@@ -64,11 +81,11 @@ def site_effects_of(task: Task, responses: Responses, design: Floats) -> Depths:
         effects += (step := responses.family.bounded_step(score / (weight + TINY)))
         if converged := bool((step * score).max() < SETTLED):
             break
-    return Depths(effects, converged)
+    return effects, converged
 
 
-def _typical_response(task: Task, responses: Responses, design: Design) -> Floats:
-    """At each site, the sum over terms of the centre of the species' effects."""
+def _typical_response(task: Task, responses: Responses, design: Design) -> tuple[Floats, dict[str, Flags]]:
+    """At each site, the sum over terms of the centre of the species' effects; and `Depths.steady`."""
     # A term's columns are taken apart from those that it contains, so that no origin or reference level matters.
     blocks, kept = [design.basis[:, :1]], independent(design.matrix)
     matrix, assignment = design.matrix[:, kept], design.assignment[kept]
@@ -83,13 +100,19 @@ def _typical_response(task: Task, responses: Responses, design: Design) -> Float
     information = np.array([(columns.T * weight) @ columns for weight in weights[used]])
     ridge = ROUNDING**2 * np.trace(information, axis1=1, axis2=2)[:, None, None] * np.eye(columns.shape[1])
     covariance, ends = np.linalg.inv(information + ridge), np.cumsum([block.shape[1] for block in blocks])
-    spans = zip(blocks[1:], map(slice, ends, ends[1:]), strict=True)
-    shifts = [block @ _centre(coefficients[:, own], covariance[:, own, own]) for block, own in spans if block.size]
-    return np.asarray(sum(shifts, np.zeros(len(columns))))
+    shift, steady = np.zeros(len(columns)), {name: used.copy() for name in design.terms}
+    for name, block, span in zip(design.terms, blocks[1:], map(slice, ends, ends[1:]), strict=True):
+        if block.size:
+            centre, steady[name][used] = _centre(coefficients[:, span], covariance[:, span, span])
+            shift += block @ centre
+    return shift, steady
 
 
-def _centre(estimates: Floats, covariances: Floats) -> Floats:
-    """Tukey's biweight of the species' estimates, each weighed by its precision, from their spatial median."""
+def _centre(estimates: Floats, covariances: Floats) -> tuple[Floats, Flags]:
+    """Tukey's biweight of the species' estimates, each weighed by its precision, from their spatial median.
+
+    Also, which species it gives any weight.
+    """
     from scipy.special import chdtri
 
     precisions, width = np.linalg.pinv(covariances, hermitian=True), estimates.shape[1]
@@ -103,4 +126,4 @@ def _centre(estimates: Floats, covariances: Floats) -> Floats:
         spread = max(np.median(distance[telling]) / np.sqrt(chdtri(width, 0.5)), 1)
         reach = spread * (BIWEIGHT + np.sqrt(width) - 1)
         weights = (1 - (distance / reach) ** 2).clip(0) ** 2 if redescending else 1 / np.maximum(distance, 1)
-    return np.asarray(centre)
+    return np.asarray(centre), weights > 0

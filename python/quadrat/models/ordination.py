@@ -94,7 +94,7 @@ def ordinate(
     responses = responses._replace(values=responses.values / unit, offset=responses.offset / unit)
     starts = _starts(
         task,
-        responses.shifted(site_effects_of(task, responses, design).effects) if site_effects else responses,
+        responses.shifted(site_effects_of(task, responses, design)[0]) if site_effects else responses,
         design,
         axes,
         seed,
