@@ -68,7 +68,7 @@ def job(folder, counts, shards=1, shard=0, threads=1, seed=3, stage="stability")
         "correlation": CorrelationSettings().model_dump(),
         "partial": PartialSettings().model_dump(),
         "stability": {"resamples": 25, "shards": shards},
-        "test": {"blocks": None},
+        "sampling": {"blocks": None},
     }
     counts = counts.rename(index=str)
     made = Job(stage, folder, settings, seed, threads, shard)

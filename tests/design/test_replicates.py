@@ -183,3 +183,10 @@ def test_editing_the_sites_afterwards_does_not_move_the_blocks():
     before = quadrat.community_test(model, 99, blocks="field").terms
     sites["field"] = SITES.visit
     pd.testing.assert_frame_equal(quadrat.community_test(model, 99, blocks="field").terms, before)
+
+
+def test_a_term_that_rests_on_a_few_replicates_says_so():
+    sites = pd.DataFrame({"even": np.sin(ROW), "skewed": np.where(ROW < 4, 10, 0) + np.cos(ROW) / 10})
+    even, skewed = quadrat.community_test(quadrat.fit(COUNTS, sites, "~ even + skewed"), 99).summary().findings
+    assert "rests mostly on about 5 of its 48 replicates" in skewed
+    assert "rests" not in even

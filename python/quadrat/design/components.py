@@ -49,9 +49,10 @@ def components(sampling: Sampling, basis: Floats, shares: Floats | None = None) 
         found += [Component(level, np.ones((sites, 1))), Component(level, slopes)]
     found += [Component(level, np.ones((sites, 1))) for level in sampling.crossed.values()]
     for axis in sampling.axes:
-        # Each block has a series of its own.
-        groups = [np.zeros(sites, np.int64), *sampling.blocks.values()][-1 if axis.is_series else 0]
-        found += [Component(groups, kernel([axis.points], reach=reach).roots) for reach in REACHES]
+        # Each block has a series of its own, besides the one that they share.
+        groups = [np.zeros(sites, np.int64), *(list(sampling.blocks.values())[-1:] if axis.is_series else [])]
+        roots = [kernel([axis.points], reach=reach).roots for reach in REACHES]
+        found += [Component(own, columns) for own in groups for columns in roots]
     if shares is None:
         return found
     return [replace(part, columns=part.columns * np.sqrt(own)) for part, own in zip(found, shares, strict=True) if own]

@@ -17,7 +17,7 @@ from quadrat.design.clustering import Residuals, patches
 from quadrat.design.formula.matrix import Design
 from quadrat.design.replicates import FEWEST, PLENTY
 from quadrat.design.sampling import Axis, Sampling, series, space
-from quadrat.reading.names import tokens
+from quadrat.reading.names import tokens, unit_rank
 from quadrat.reading.notes import Question
 
 STOP = 0.001
@@ -132,7 +132,9 @@ class Guard:
     def _afresh(self, outer: Nesting, level: Level, known: list[Integers]) -> Nesting:
         """Plots may be numbered from 1 in each treatment. The numbers then mean nothing without it."""
         factors = [name for name in self.design.formula.columns if self.sites[name].dtype.kind not in "iuf"]
-        factors = [name for name in factors if name != level.name and suspects.TIMES.isdisjoint(tokens(name))]
+        factors = [
+            name for name in factors if unit_rank(name, False) is None and suspects.TIMES.isdisjoint(tokens(name))
+        ]
         for names in [] if level.constant or not factors else [factors, *([name] for name in factors)]:
             nesting = list(outer)
             for name in names:

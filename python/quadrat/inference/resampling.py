@@ -102,6 +102,13 @@ class TermTest:
         return len(np.unique(self.pieces.replicates.unit[self.hypothesis.involved]))
 
     @property
+    def carriers(self) -> float:
+        """The number of equal replicates that would spread the term as evenly as these do (Kish's effective size)."""
+        pieces = self.pieces
+        sizes = np.bincount(pieces.replicates.unit, pieces.weights * (pieces.observed**2).sum(axis=1))
+        return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+    @property
     def scheme(self) -> str:
         """A label for the table."""
         replicates, moves = self.pieces.replicates, self.pieces.moves

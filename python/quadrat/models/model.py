@@ -152,6 +152,7 @@ class Model(Result):
             counts=self.counts[self.seen],
             design=self.design.of(self.seen),
             responses=self.responses.at(self.seen),
+            depths=self.depths and self.depths._replace(effects=self.depths.effects[self.seen]),
             known=self.fits,
         )
 

@@ -3,9 +3,11 @@
 from math import isnan
 from typing import Any
 
+from quadrat.base.algebra import count
 from quadrat.base.errors import listing
 from quadrat.base.multiplicity import LEVEL
 from quadrat.base.results import Summary
+from quadrat.design.replicates import PLENTY
 from quadrat.inference.community import CommunityTest
 from quadrat.inference.resampling import TermTest
 from quadrat.presentation.words.models import depth_cautions, p_text
@@ -27,6 +29,10 @@ def _rows(test: CommunityTest) -> list[tuple[TermTest, Row]]:
     return [(test.layout.tests[hypothesis], row) for hypothesis, row in rows if hypothesis in test.layout.tests]
 
 
+def _has_patterns(test: CommunityTest) -> bool:
+    return any(plan.pieces.replicates.axes for plan in test.layout.tests.values())
+
+
 def _term_finding(test: CommunityTest, plan: TermTest, row: Row) -> str:
     if not row["testable"]:
         return f"{row['term']} is untestable: {untestable_text(plan)}."
@@ -46,10 +52,18 @@ def _term_finding(test: CommunityTest, plan: TermTest, row: Row) -> str:
     changes = test.changes.set_index("term").loc[row["term"]].to_dict()
     if p_value > LEVEL:
         sentences = [f"No clear evidence that {claim} ({numbers})."]
+        if plan.carriers < min(PLENTY, plan.replicates / 2):
+            sentences.append(
+                f"The term rests mostly on about {plan.carriers:.0f} of its {plan.replicates} replicates, so even a "
+                "large effect could be missed."
+            )
     else:
         sentences = [f"T{claim[1:]} ({numbers}).", _species_sentence(test, row["term"])]
         if not isnan(changes["p_total"] + changes["p_composition"]):
             sentences.append(f"{_KINDS[changes['p_total'] <= LEVEL, changes['p_composition'] <= LEVEL]}.")
+        if (stratum := plan.pieces.replicates.stratum) is not None:
+            name = plan.pieces.replicates.stratum_name
+            sentences.append(f"That holds for these {count(stratum)} levels of {name}, and need not for others.")
     if changes["p_dispersion"] <= LEVEL:
         sentences.append(
             f"Apart from any change in their means, how patchy the species are varies with {row['term']} "
@@ -84,7 +98,7 @@ def test_summary(test: CommunityTest) -> Summary:
     if len(test.pairwise):
         findings.append(_pair_finding(test))
     references = [WARTON if any(plan.trapped for plan in plans) else HEMERIK, WESTFALL, BENJAMINI]
-    if test.layout.model.sampling.axes:
+    if _has_patterns(test):
         references.append(WAGNER)
     return Summary(findings, _cautions(test), _methods(test), references)
 
@@ -97,6 +111,12 @@ def _cautions(test: CommunityTest) -> list[str]:
         for term in terms["term"][terms["df"] == 0]
     ]
     for plan, row in _rows(test):
+        replicates = plan.pieces.replicates
+        if replicates.compared_inside and any(not axis.is_series for axis in model.sampling.axes):
+            cautions.append(
+                f"{row['term']} is judged inside each {replicates.names[-1]}, which takes out the spatial pattern in "
+                "the means. If its effect itself varies across the map, the result holds for the area sampled alone."
+            )
         if LEVEL / 5 < plan.floor <= LEVEL:
             cautions.append(
                 f"{row['term']} has only {plan.replicates} replicates, so its p-value cannot be below "
@@ -145,7 +165,7 @@ def _methods(test: CommunityTest) -> str:
         for plan, row in _rows(test)
     )
     sentences.append(f"P-values came from {scheme}, alike for all species ({details}).")
-    if model.sampling.axes:
+    if _has_patterns(test):
         sentences.append("The patterns were the eigenvectors of a kernel of distance (Wagner and Dray 2015).")
     sentences.append(
         "Species' p-values were adjusted step-down (Westfall and Young 1993) and for the false discovery rate "
