@@ -1,6 +1,11 @@
 """Groups of rows, and the spaces that columns span."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from quadrat.base.arrays import Flags, Floats, Integers
 
@@ -68,3 +73,13 @@ def in_order(design: Floats) -> Floats:
 def without(basis: Floats, columns: Floats) -> Floats:
     """The residuals from an orthonormal basis."""
     return columns - basis @ (basis.T @ columns)
+
+
+_libraries = cache(ThreadpoolController)
+
+
+@contextmanager
+def serial_algebra() -> Iterator[None]:
+    """Hold BLAS to one thread. Its rounding depends on how many it has, and idle ones take the core's processors."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield

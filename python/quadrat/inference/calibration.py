@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from quadrat._core import glm
+from quadrat.base.algebra import serial_algebra
 from quadrat.base.arrays import Floats
 from quadrat.base.inputs import checked
 from quadrat.base.multiplicity import LEVEL, NORMAL_975
@@ -103,6 +104,7 @@ def calibrate(
     return assemble(layout, settings, planned, outcomes)
 
 
+@serial_algebra()
 def simulate(scenario: Scenario, seed: int, numbers: range, threads: int) -> Simulated:
     """Draw these surveys, and test each. A survey depends on its number alone."""
     name = scenario.test.hypothesis.term.name

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat._core import glm
+from quadrat.base.algebra import serial_algebra
 from quadrat.base.arrays import Floats
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import key
@@ -22,6 +23,7 @@ SURVEYS = 8
 """Their mean has an eighth of the variance of a site's own patchiness, which costs the test little."""
 
 
+@serial_algebra()
 def change_table(model: Model, settings: TestSettings, seed: int, task: Task) -> pd.DataFrame:
     """Each is the community test of another table, under the same design and sampling."""
     responses = model.responses

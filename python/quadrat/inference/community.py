@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from quadrat.base.algebra import serial_algebra
 from quadrat.base.inputs import checked
 from quadrat.base.multiplicity import LEVEL, holm, q_values
 from quadrat.base.results import Plot, Result, Summary
@@ -48,6 +49,7 @@ class Layout:
     submodels: Submodels
 
     @classmethod
+    @serial_algebra()
     def of(cls, model: Model, settings: TestSettings, permutations: ArrayLike | None, threads: int | None) -> "Layout":
         own = {"blocks": settings.blocks, "series": settings.series, "relative": settings.composition}
         model = model.as_tested(permutations is not None, **own)
@@ -61,6 +63,7 @@ class Layout:
         }
         return cls(model, settings, hypotheses, tests, Submodels.of(model, model.task("Fitting", threads)))
 
+    @serial_algebra()
     def tallies(self, seed: int, shard: int = 0, shards: int = 1) -> list[Tally]:
         """One job's share of each test's resamples."""
         found = []

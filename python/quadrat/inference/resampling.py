@@ -19,7 +19,7 @@ from quadrat.inference.scores import Scores, levelled, null_scores, unevenness
 from quadrat.models.solver import Fits, Responses
 
 LANES = 8
-BATCH = 2_000_000
+BATCH = 1_000_000
 """The numbers in one batch of resamples, so that memory does not grow with their number."""
 TIE = 1e-4
 """A resample this close below a species' statistic ties with it. It is ten times the solver's greatest error."""

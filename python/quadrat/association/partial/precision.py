@@ -1,13 +1,10 @@
 """From pairwise to partial correlations, by each of the three methods, on plain matrices."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from quadrat import _core
 from quadrat.association.pairs import Estimates, above_diagonal, square
@@ -57,15 +54,6 @@ class Edges:
     columns: dict[str, Floats]
     selected: Flags
     adjustments: Adjustments
-
-
-_libraries = cache(ThreadpoolController)
-
-
-def serial_algebra() -> AbstractContextManager[object]:
-    """Hold BLAS to one thread, since its rounding depends on how many it has."""
-    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
-    return limit
 
 
 def edges(estimates: Estimates, settings: PartialSettings, task: Task) -> Edges:

@@ -6,7 +6,8 @@ import pandas as pd
 
 from quadrat.association.pairs import matrix_table, pair_table
 from quadrat.association.pairwise.result import Correlations
-from quadrat.association.partial.precision import Adjustments, Step, check_size, edges, serial_algebra
+from quadrat.association.partial.precision import Adjustments, Step, check_size, edges
+from quadrat.base.algebra import serial_algebra
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import checked
 from quadrat.base.results import Plot, Result, Summary

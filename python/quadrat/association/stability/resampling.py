@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from quadrat.association.centrality import MEASURES, centralities
 from quadrat.association.pairs import square
 from quadrat.association.pairwise.observations import Observations
-from quadrat.association.partial.precision import Edges, edges, serial_algebra
+from quadrat.association.partial.precision import Edges, edges
+from quadrat.base.algebra import serial_algebra
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import checked
