@@ -39,9 +39,9 @@ def rejects(model, scheme, seed):
     if scheme == "pit_trap" and not model.sampling.independent:
         return np.nan
     layout = Layout.of(model, TestSettings(resamples=99, scheme=scheme), None, 1)
-    last, submodels = layout.hypotheses[-1], layout.submodels
-    test = layout.tests[last]
-    tally = test.tally(submodels.task, model.responses, submodels.fits(last.null), key(seed), range(test.resamples))
+    last = layout.hypotheses[-1]
+    test, own = layout.tests[last], layout.submodels.for_test(model.depths, last)
+    tally = test.tally(own.task, own.responses, own.fits(last.null), key(seed), range(test.resamples))
     return float(test.p_values(tally.community) <= 0.05)
 
 
