@@ -25,7 +25,7 @@ def _resample(problem: Problem) -> float:
 
 
 def _test_cost(problem: Problem) -> Cost:
-    each = 200 * problem.refit + _resample(problem) * problem.analysis.test.resamples
+    each = 60 * problem.refit + _resample(problem) * problem.analysis.test.resamples
     return Cost(problem.terms * each, 200 * problem.cells)
 
 
@@ -33,7 +33,7 @@ def _calibration_cost(problem: Problem) -> Cost:
     own = problem.analysis.calibration
     scenarios = problem.terms * (1 + len(own.effects)) * (1 + len(own.sites))
     return Cost(
-        scenarios * own.surveys * (100 * problem.refit + _resample(problem) * own.resamples), 200 * problem.cells
+        scenarios * own.surveys * (20 * problem.refit + _resample(problem) * own.resamples), 200 * problem.cells
     )
 
 
