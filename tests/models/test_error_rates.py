@@ -91,7 +91,7 @@ def test_a_real_effect_is_found(design):
     assert findings(design, 10, effect=0.8) >= 8
 
 
-@pytest.mark.parametrize("design", [*DEPENDENT, twelve_sites])
+@pytest.mark.parametrize("design", [*DEPENDENT, twelve_sites, small_patchy_group])
 def test_intervals_cover_the_truth(design):
     def covered(seed):
         last = fitted(design, seed, 0.3).coefficients.groupby("species").last()

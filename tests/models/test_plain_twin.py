@@ -62,9 +62,8 @@ def variance_factors(pearson, design):
     """Each species' mean squared residual with the patchy replicates weighed down, and each replicate's patchiness."""
     shares = pearson**2 / (pearson**2).sum(axis=1, keepdims=True)
     logs = np.log((shares.mean(axis=0) * len(design)).clip(0.01))
-    patchiness = np.exp(logs - residual(logs, design))
-    patchiness /= patchiness.mean()
-    return shares @ (1 / patchiness), patchiness
+    fitted = np.exp(logs - residual(logs, design))
+    return shares @ (fitted.mean() / fitted), np.exp(logs) / np.exp(logs).mean()
 
 
 def flipped(scores, weights, null, versions, patchiness):

@@ -175,7 +175,7 @@ def assemble(
     rows = []
     for scenario, outcome in zip(planned, outcomes, strict=True):
         test, hypothesis = scenario.test, scenario.test.hypothesis
-        p_values = {"pit_trap" if test.trapped else "permutation": outcome.p_value if test.floor <= LEVEL else None}
+        p_values = {"pit_trap" if test.trapped else "permutation": outcome.p_value if test.testable else None}
         for family, total in zip(scenario.cells.family.shortcuts(), outcome.shortcut_sums.T, strict=True):
             p_values[family.name + SHORTCUT] = chdtrc(outcome.varying_species * hypothesis.tested.shape[1], total)
         facts = (scenario.sites, settings.surveys, int(outcome.failed_fits.sum()))

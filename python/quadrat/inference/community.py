@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from quadrat.base.algebra import serial_algebra
 from quadrat.base.inputs import checked
-from quadrat.base.multiplicity import LEVEL, holm, q_values
+from quadrat.base.multiplicity import holm, q_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.seeds import key, share_of
 from quadrat.config.models import SamplingSettings, Scheme, Statistic, Terms, TestSettings
@@ -175,7 +175,7 @@ def _rows(layout: Layout, hypothesis: Hypothesis, tally: Tally | None) -> tuple[
             "df": hypothesis.tested.shape[1],
             "statistic": total if np.isfinite(statistics).any() else np.nan,
             "p_value": test.p_values(tally.community) if known.any() else np.nan,
-            "testable": test.floor <= LEVEL,
+            "testable": test.testable,
             "replicates": test.replicates,
             "resamples": test.resamples,
             "scheme": test.scheme,

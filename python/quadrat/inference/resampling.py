@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from quadrat._core import glm
 from quadrat.base.arrays import Floats, Integers
+from quadrat.base.multiplicity import LEVEL
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key
 from quadrat.config.models import TestSettings
@@ -94,6 +95,10 @@ class TermTest:
         return 0.0 if self.trapped else self.pieces.moves.floor
 
     @property
+    def testable(self) -> bool:
+        return self.floor <= LEVEL
+
+    @property
     def enumerated(self) -> bool:
         return self.pieces.moves.enumerated and not self.trapped
 
@@ -121,7 +126,7 @@ class TermTest:
             parts.append(f"within {replicates.stratum_name}")
         if replicates.axes:
             parts.append(f"in patterns along {', '.join(replicates.along)}")
-        return " ".join(parts) + (f", all {self.resamples + 1} enumerated" if moves.enumerated else "")
+        return " ".join(parts) + (f", all {self.resamples + 1} enumerated" if self.enumerated else "")
 
     def p_values(self, reached: ArrayLike) -> Floats:
         return np.asarray(np.maximum((1 + np.asarray(reached)) / (1 + self.resamples), self.floor))

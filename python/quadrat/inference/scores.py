@@ -10,6 +10,7 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.runtime import Task
 from quadrat.design.pieces import Flips, Pieces
 from quadrat.families.family import TINY
+from quadrat.models.patchiness import Patchiness
 from quadrat.models.solver import Cells, Fits, Responses, derivatives, fit_species
 
 ROUNDS, STEPS = 2, 3
@@ -69,22 +70,10 @@ def levelled(scores: Scores, pieces: Pieces) -> Scores:
         # The null model was fitted to the sites, so the replicates' residuals are centred again.
         weight, design = sums(weight, unit), means(design, unit)
         residuals = without(orthonormal(means(pieces.null, unit)), sums(scores.score.T, unit) / np.sqrt(weight + TINY))
-    known = weight > ROUNDING * weight.mean(axis=0)
-    shares = np.where(known, residuals**2, 0)
-    shares /= shares.sum(axis=0) + TINY
-    seen, expected = shares.sum(axis=1), known @ (shares.any(axis=0) / known.sum(axis=0).clip(1))
-    # A hundredth of the usual keeps a site that happens to be fitted exactly from deciding the regression.
-    rows, design = expected > 0, np.column_stack([np.ones(len(design)), design])
-    if not rows.any():
-        return scores
-    logs = np.log((seen[rows] / expected[rows]).clip(0.01))
-    patchiness = np.exp(design[rows] @ np.linalg.lstsq(design[rows], logs, rcond=ROUNDING)[0])
-    scale = (patchiness.mean() / patchiness) @ shares[rows]
-    relative = np.ones(len(rows))
-    relative[rows] = patchiness / patchiness.mean()
+    patchiness = Patchiness.of(residuals, weight)
     return scores._replace(
-        weight=scores.weight * np.where(scale > 0, scale, 1)[:, None],
-        patchiness=relative[unit] if whole else relative,
+        weight=scores.weight * patchiness.levelled(design)[:, None],
+        patchiness=patchiness.relative[unit] if whole else patchiness.relative,
     )
 
 

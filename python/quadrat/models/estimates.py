@@ -16,9 +16,10 @@ from quadrat.config.models import ModelSettings
 from quadrat.design.formula.variables import offset_values
 from quadrat.design.hypotheses import term_hypotheses
 from quadrat.design.replicates import outermost, replicates_of
-from quadrat.families.family import Shapes
+from quadrat.families.family import TINY, Shapes
 from quadrat.models.design_effects import Sandwich
 from quadrat.models.estimable import determined, determined_coefficients, determined_sites
+from quadrat.models.patchiness import Patchiness
 from quadrat.models.solver import SETTLED, Cells, derivatives
 
 if TYPE_CHECKING:
@@ -103,13 +104,18 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
         seen = np.count_nonzero(~np.isnan(model.responses.values), axis=1)[:, None]
         freedom[:] = np.where(seen > model.fits.rank[:, None], seen - model.fits.rank[:, None], np.nan)
         ratio[:] = seen / freedom
-    if model.sampling.independent:
+    elif model.sampling.independent:
         return ratio, freedom
     design, cells = model.design, derivatives(task, model.responses, model.cells())
+    in_basis = combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0)
+    if model.family.estimates_spread:
+        score, weight = (own[model.informative].T for own in cells)
+        ratio *= Patchiness.of(score / np.sqrt(weight + TINY), weight).widening(design.basis, in_basis)
+    if model.sampling.independent:
+        return ratio, freedom
     observed = ~np.isnan(model.responses.values)
     finite = observed & ((cells.weight > ROUNDING) | ~model.fits.separated[:, None])
     hypotheses = term_hypotheses(design, "marginal") if terms.max() >= 0 else []
-    in_basis = combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0)
     for term in np.unique(terms):
         own = term >= 0 and hypotheses[term].tested.size
         replicates = replicates_of(hypotheses[term], model.sampling) if own else outermost(design, model.sampling)

@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing
-from quadrat.base.multiplicity import LEVEL
 from quadrat.config.analysis import Analysis
 from quadrat.design.formula.matrix import build_design
 from quadrat.families.choice import choose_family
@@ -117,6 +116,6 @@ def _terms(layout: Layout) -> Iterator[str]:
         elif test.pieces.given is not None:
             text = f"as {layout.settings.permutations} says"
         else:
-            text = replicates_text(test) if test.floor <= LEVEL else f"untestable: {untestable_text(test)}"
+            text = replicates_text(test) if test.testable else f"untestable: {untestable_text(test)}"
         yield f"  {each.term.name:{width}}  {text}"
     yield from (f"Caution: {sentence}" for sentence in sampling_cautions(model.sampling))
