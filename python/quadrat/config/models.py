@@ -32,6 +32,10 @@ class SamplingSettings(Section):
     """The column that orders the sites in time or along a transect, or `none`."""
     coordinates: str | list[str] | None = None
     """The columns that place the sites, such as `[east, north]` or `[longitude, latitude]` in degrees; or `none`."""
+    weights: str | None = None
+    """The column of sampling weights. The outermost `blocks` are then the primary sampling units."""
+    strata: str | None = None
+    """The column of the strata from which the primary units, or the sites, were drawn."""
     relative: bool | None = None
     """`true` if only shares mean anything, as for sequence reads."""
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from quadrat.base.algebra import alike_rows, count, numbered
+from quadrat.base.algebra import alike_rows, count, first_of, means, numbered
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.models import SamplingSettings, column_names
@@ -29,6 +29,33 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
+class Draw:
+    """A probability sample: primary units that were drawn, with replacement, from each stratum."""
+
+    weights: Floats
+    """Of the sites, with a mean of one."""
+    unit: Integers
+    """Each site's primary unit."""
+    stratum: Integers
+    """Each unit's stratum."""
+    columns: dict[str, str]
+    """The `weights` and `strata` settings that were given."""
+
+    @property
+    def freedom(self) -> int:
+        return len(self.stratum) - count(self.stratum)
+
+    def deviations(self, totals: Floats) -> Floats:
+        """From a row for each unit, to rows whose products add up to the covariance of the totals' sum.
+
+        A unit that is alone in its stratum keeps its whole total, which overstates its variance.
+        """
+        sizes = np.bincount(self.stratum)[self.stratum, None]
+        centred = totals - (sizes > 1) * means(totals, self.stratum)[self.stratum]
+        return np.asarray(centred * np.sqrt(sizes / np.maximum(sizes - 1, 1)))
+
+
+@dataclass(frozen=True, eq=False)
 class Sampling:
     blocks: dict[str, Integers] = field(default_factory=dict)
     """Each site's block at each level, outermost first."""
@@ -41,16 +68,21 @@ class Sampling:
     doubtful: list[str] = field(default_factory=list)
     """Columns in which a term is constant and the residuals cluster, but which are not allowed for: they look like
     covariates."""
+    draw: Draw | None = None
+    """With weights or strata."""
 
     @classmethod
     def of(cls, sites: pd.DataFrame, settings: SamplingSettings) -> Self:
         axes = [space(sites, names)] if (names := column_names(settings.coordinates)) else []
         axes += [series(sites, name) for name in column_names(settings.series)]
-        return cls(block_levels(sites, column_names(settings.blocks)), axes)
+        # Primary units are often numbered afresh in each stratum.
+        strata = None if settings.strata is None else numbered(as_factor(site_column(sites, settings.strata)).codes)
+        blocks = block_levels(sites, column_names(settings.blocks), strata)
+        return cls(blocks, axes, draw=_draw(sites, settings, strata, blocks))
 
     @property
     def independent(self) -> bool:
-        return not (self.blocks or self.axes)
+        return not (self.blocks or self.axes or self.draw)
 
     @property
     def locations(self) -> Integers:
@@ -58,10 +90,33 @@ class Sampling:
         return alike_rows(self.axes[0].points)
 
 
-def block_levels(sites: pd.DataFrame, names: list[str]) -> dict[str, Integers]:
+def _draw(
+    sites: pd.DataFrame, settings: SamplingSettings, strata: Integers | None, blocks: dict[str, Integers]
+) -> Draw | None:
+    if not (columns := {key: name for key in ("weights", "strata") if (name := getattr(settings, key)) is not None}):
+        return None
+    weights = np.ones(len(sites))
+    if settings.weights is not None:
+        column = site_column(sites, settings.weights)
+        if column.dtype.kind not in "iuf":
+            raise QuadratError(f"The weights '{settings.weights}' must be numbers.")
+        weights = column.to_numpy(dtype=float)
+        if (wrong := ~(np.isfinite(weights) & (weights > 0))).any():
+            raise QuadratError(
+                f"The weights '{settings.weights}' are not above zero at site {listing(sites.index[wrong])}. Leave "
+                "out the sites that have no weight."
+            )
+    unit = next(iter(blocks.values()), np.arange(len(sites)))
+    stratum = np.zeros(count(unit), dtype=np.int64) if strata is None else strata[first_of(unit)]
+    if count(stratum) == len(stratum):
+        raise QuadratError("No stratum has two primary units, so there is nothing to estimate the errors from.")
+    return Draw(weights / weights.mean(), unit, stratum, columns)
+
+
+def block_levels(sites: pd.DataFrame, names: list[str], strata: Integers | None = None) -> dict[str, Integers]:
     """Inner blocks' labels may repeat between outer blocks."""
     levels: dict[str, Integers] = {}
-    outer = np.zeros(len(sites), dtype=np.int64)
+    outer = np.zeros(len(sites), dtype=np.int64) if strata is None else strata
     for name in names:
         inner = numbered(outer, as_factor(site_column(sites, name)).codes)
         if levels and count(inner) == count(outer):
