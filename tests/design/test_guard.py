@@ -34,6 +34,12 @@ def assert_as_if_stated(counts, sites, formula, **sampling):
     pd.testing.assert_frame_equal(*(quadrat.community_test(model, 99).terms for model in (found, stated)))
 
 
+def test_numbered_subjects_are_not_mistaken_for_hospitals_numbered_afresh():
+    subject = ROW // 3
+    sites = pd.DataFrame({"site": subject % 4, "arm": np.where(subject < 12, "a", "b"), "code": 3001 + subject})
+    assert list(quadrat.fit(alike_in(subject), sites, "~ arm").sampling.blocks)[-1] == "code"
+
+
 @pytest.mark.parametrize("formula", ["~ mown", "~ block + mown", "~ mown / plot", "~ mown + plot"])
 def test_plots_are_found_even_if_the_formula_determines_or_names_them(field_trial, formula):
     assert list(quadrat.fit(*field_trial(), formula).sampling.blocks)[-1] == "plot"

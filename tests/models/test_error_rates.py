@@ -60,6 +60,25 @@ def twelve_sites(random):
     return sites, np.log(random.gamma(2, 1 / 2, (12, SPECIES))), "~ x", {}
 
 
+def gauges_in_each_plot(random):
+    plot, year = np.divmod(np.arange(120), 10)
+    sites = pd.DataFrame({"plot": plot, "year": year, "x": random.normal(size=10)[year] + random.normal(0, 0.6, 120)})
+    noise = random.normal(0, 0.5, (12, SPECIES))[plot] + random.normal(0, 0.6, (10, SPECIES))[year]
+    return sites, noise, "~ x", {"blocks": "plot"}
+
+
+def three_patchy_sites(random):
+    sites = pd.DataFrame({"x": 1 * (np.arange(23) < 3)})
+    theta = np.where(sites[["x"]], 0.7, 3)
+    return sites, np.log(random.gamma(theta, 1 / theta, (23, SPECIES))), "~ x", {}
+
+
+def very_patchy_plots(random):
+    plot = np.arange(50) // 5
+    sites = pd.DataFrame({"plot": plot, "x": plot % 2})
+    return sites, random.normal(-2, 2.5, (10, SPECIES))[plot], "~ x", {"blocks": "plot"}
+
+
 DEPENDENT = [unequal_plots, gradient_between_plots, treatment_by_time, patchy_covariate, covariate_in_a_series]
 
 
@@ -76,7 +95,7 @@ def findings(design, surveys, **keywords):
     return sum(test.terms.p_value.iloc[-1] <= 0.05 for test in tests)
 
 
-@pytest.mark.parametrize("design", [*DEPENDENT, small_patchy_group])
+@pytest.mark.parametrize("design", [*DEPENDENT, small_patchy_group, three_patchy_sites, gauges_in_each_plot])
 def test_no_effect_is_seldom_found(design):
     assert findings(design, SURVEYS) <= stats.binom.ppf(0.995, SURVEYS, 0.05)
 
@@ -91,14 +110,21 @@ def test_a_real_effect_is_found(design):
     assert findings(design, 10, effect=0.8) >= 8
 
 
-@pytest.mark.parametrize("design", [*DEPENDENT, twelve_sites, small_patchy_group])
+@pytest.mark.parametrize("design", [*DEPENDENT, twelve_sites, small_patchy_group, very_patchy_plots])
 def test_intervals_cover_the_truth(design):
     def covered(seed):
-        last = fitted(design, seed, 0.3).coefficients.groupby("species").last()
+        last = fitted(design, seed, 0.3).coefficients.groupby("species").last(skipna=False)
         truth = np.resize([0.3, -0.3], SPECIES)
-        return (last.lower <= truth) & (truth <= last.upper)
+        return ((last.lower <= truth) & (truth <= last.upper))[last.lower.notna()].mean()
 
     assert 0.91 <= np.mean([covered(seed) for seed in range(100)]) <= 0.985
+
+
+def test_a_collapse_at_a_few_polluted_sites_is_found():
+    random, x = np.random.default_rng(0), np.r_[np.linspace(0, 0.3, 16), 2, 2, 2.8, 3]
+    counts = random.poisson(20 * random.gamma(0.5, 2, (20, SPECIES)) * np.exp(-2 * x)[:, None])
+    model = quadrat.fit(pd.DataFrame(counts), pd.DataFrame({"x": x}), "~ x")
+    assert quadrat.community_test(model, 999).terms.p_value[0] < 0.02
 
 
 def test_an_interaction_of_many_species_is_not_found_through_the_links_curvature():

@@ -1,6 +1,6 @@
 """The score statistic and its resamples, written slowly and plainly with NumPy and SciPy, against the core's."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -63,14 +63,17 @@ def variance_factors(pearson, design):
     shares = pearson**2 / (pearson**2).sum(axis=1, keepdims=True)
     logs = np.log((shares.mean(axis=0) * len(design)).clip(0.01))
     fitted = np.exp(logs - residual(logs, design))
-    return shares @ (fitted.mean() / fitted), np.exp(logs) / np.exp(logs).mean()
+    factors = shares @ (fitted.mean() / fitted)
+    squares = (1 / factors) @ pearson**2
+    return factors, (squares / squares.mean()).clip(0.01)
 
 
 def flipped(scores, weights, null, versions, patchiness):
     """Each version's statistics, over the mean patchiness of the sites that it rests on."""
-    return np.array(
-        [rao(scores, weights, null, x) / np.average(patchiness, weights=residual(x, null) ** 2) for x in versions]
-    )
+    shares = (weights / weights.sum(axis=1, keepdims=True)).sum(axis=0)
+    squares = (residual(x * shares**0.5, null * shares[:, None] ** 0.5) ** 2 for x in versions)
+    means = (np.average(patchiness, weights=own) for own in squares)
+    return np.array([rao(scores, weights, null, x) / mean for x, mean in zip(versions, means, strict=True)])
 
 
 def discount(family, y, null, versions):
@@ -152,7 +155,8 @@ def test_sign_flips_of_sites(simulated, family, name):
 @pytest.mark.parametrize("family", DENSITIES)
 def test_sign_flips_of_whole_plots(simulated, family):
     counts, sites = simulated(family, sites=40, species=4, effect=0.1)
-    plot, sites["x"] = np.arange(40) // 4, sites.groupby("plot").x.transform("mean")
+    plot = np.arange(40) // 4
+    sites["x"] = np.array([-1.2, -1, -0.7, 0.9, 1.1, 0.8, -0.9, 1.3, -0.4, 0.6])[plot]
     null, members = np.ones((40, 1)), np.eye(10)[plot]
     term, (scores, weights) = residual(sites.x.to_numpy(), null), cells(family, counts, null)
     pearson = residual((scores @ members / np.sqrt(weights @ members)).T, null[::4]).T
@@ -160,6 +164,21 @@ def test_sign_flips_of_whole_plots(simulated, family):
     statistics = flipped(scores, weights, null, every_sign(10)[:, plot] * term, patchiness[plot])
     result = quadrat.community_test(quadrat.fit(counts, sites, "~ x", family, blocks="plot"))
     assert_same_p_values(result, "x", statistics / factors)
+
+
+@pytest.mark.parametrize("family", DENSITIES)
+def test_two_sites_among_ten_trade_places(simulated, family):
+    counts, sites = simulated(family, sites=10, species=4, effect=0.1)
+    versions = np.array([np.isin(np.arange(10), two) for two in combinations(range(10), 2)]) - 0.2
+    null, sites["x"] = np.ones((10, 1)), versions[0]
+    scores, weights = cells(family, counts, null)
+    factors, _ = variance_factors(scores / np.sqrt(weights), np.column_stack([null, versions[0]]))
+    pearson, statistics = (scores / np.sqrt(weights * factors[:, None])).T, []
+    for x in versions:
+        left = (residual(pearson, np.column_stack([null, x])) ** 2).sum(axis=1) / (0.9 - x**2 / 1.6)
+        statistics.append(rao(scores, weights, null, x) / factors / np.average(left, weights=x**2))
+    result = quadrat.community_test(quadrat.fit(counts, sites, "~ x", family, blocks="none"))
+    assert_same_p_values(result, "x", np.array(statistics) * (pearson**2).sum(axis=1).mean())
 
 
 def test_sign_flips_of_the_slopes_inside_plots(simulated):

@@ -51,6 +51,14 @@ class Residuals:
         return Residuals(without(fitted, means(self.values, groups)), fitted)
 
 
+def shared_in(columns: Floats, groups: Integers) -> bool:
+    """Whether the groups' means differ so much that shared errors could double the variance of a slope."""
+    centred = columns - columns.mean(axis=0)
+    between = np.bincount(groups) @ (means(centred, groups) ** 2).sum(axis=1)
+    within = (centred**2).sum() - between
+    return bool(between * (len(groups) - count(groups)) > 3 * within * (count(groups) - 1) + ROUNDING * between)
+
+
 def patches(points: Floats) -> Integers:
     """Halve each patch across its longest side until it is small."""
     patch = np.zeros(len(points), dtype=np.int64)

@@ -111,7 +111,7 @@ class Guard:
         if all(inside(a.codes, b.codes) or inside(b.codes, a.codes) for a in named for b in named):
             named.sort(key=lambda one: count(one.codes))
         nestings: list[Nesting] = []
-        known = [*stated.blocks.values(), *(one.codes for one in named)]
+        known = [*stated.blocks.values(), *(one.codes for one in groupings if not one.is_time)]
         for one in named:
             outer = nestings[-1] if nestings else []
             cells = numbered(*(level.codes for level in outer[-1:]), one.codes)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quadrat._core import glm
-from quadrat.base.algebra import ROUNDING, alike_rows, first_of, numbered, without
+from quadrat.base.algebra import ROUNDING, alike_rows, first_of, means, numbered, without
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
@@ -72,6 +72,10 @@ class Permutations:
             raise QuadratError("`permutations` holds no order but the observed one.")
         return cls(sites, np.zeros_like(sites), term, len(listed), listed, _floor(term, listed))
 
+    @property
+    def balanced(self) -> bool:
+        return balanced(self.values, self.classes)
+
     def columns(self, task: Task, key: Key, numbers: range) -> Floats:
         """Resamples by sites by columns. A list starts again when it runs out."""
         if self.listed is None:
@@ -79,6 +83,12 @@ class Permutations:
         else:
             sources = self.listed.take(numbers, axis=0, mode="wrap")
         return self.values.take(sources.take(self.unit, axis=1), axis=0)
+
+
+def balanced(term: Floats, classes: Integers) -> bool:
+    """Whether all the units of a class have the same share of the term."""
+    sizes = (term**2).sum(axis=1, keepdims=True)
+    return bool(np.abs(sizes - means(sizes, classes)[classes]).max() < ROUNDING)
 
 
 def ln_arrangements(classes: Integers, kinds: Integers) -> float:

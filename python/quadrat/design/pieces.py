@@ -30,7 +30,7 @@ from quadrat.base.multiplicity import LEVEL
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key
 from quadrat.design.hypotheses import Hypothesis
-from quadrat.design.permutations import Permutations, ln_arrangements
+from quadrat.design.permutations import Permutations, balanced, ln_arrangements
 from quadrat.design.replicates import Replicates, replicates_of
 from quadrat.design.sampling import Sampling
 from quadrat.design.space import kernel, patterns
@@ -137,12 +137,19 @@ def split_term(
     margins = scaled(hypothesis.margins()) if replicates.compared_inside else root * hypothesis.margins()
     flips = _flips(hypothesis, replicates, null, term, margins, resamples)
     moves: Flips | Permutations = replace(flips, patterns=flips.patterns / root, rest=flips.rest / root)
-    classes = _classes(replicates, np.hstack([hypothesis.null, known]), observed)
-    # Trading places must leave each piece's weight where it is, or a small and patchy group would pass for a
-    # different one. Only a design that signs cannot test at all does without that.
-    if classes is not None and (flips.floor > LEVEL or _balanced(observed[first_of(unit)], classes)):
+    # Signs keep each piece's weight where it is, and so does trading places if the term is balanced. A term that rests
+    # on too few pieces for their signs to test it trades places all the same, and leans on the species' patchiness.
+    few = max(flips.floor, 2 ** (1 - carriers(observed, weights, unit))) > LEVEL
+    classes = _classes(replicates, np.hstack([hypothesis.null, known]), observed, any_size=few)
+    if classes is not None and (few or balanced(observed[first_of(unit)], classes)):
         moves = Permutations.within(classes, unit, observed, resamples)
     return Pieces(replicates, weights, null / root, observed, moves)
+
+
+def carriers(term: Floats, weights: Floats, unit: Integers) -> float:
+    """The number of equal replicates that would spread the term as evenly as these do (Kish's effective size)."""
+    sizes = np.bincount(unit, weights * (term**2).sum(axis=1))
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def _flips(
@@ -195,20 +202,15 @@ def _free(term: Floats, unit: Integers, nuisance: Floats) -> int:
     return round(float((1 - np.asarray(fitted)[filled] / sizes[filled]).sum()))
 
 
-def _classes(replicates: Replicates, known: Floats, term: Floats) -> Integers | None:
+def _classes(replicates: Replicates, known: Floats, term: Floats, any_size: bool) -> Integers | None:
     """Each replicate's class of those that the null model cannot tell apart, if the term only contrasts inside them."""
     unit, first = replicates.unit, first_of(replicates.unit)
     if replicates.axes or np.abs(term - term[first][unit]).max() > ROUNDING:
         return None
     rows = alike_rows(known) if replicates.stratum is None else numbered(replicates.stratum, alike_rows(known))
-    if len(first) < len(unit):
+    if len(first) < len(unit) and not (any_size and inside(unit, rows)):
         members = np.split(rows[np.lexsort((rows, unit))], np.bincount(unit).cumsum()[:-1])
         rows = np.unique([own.tobytes().hex() for own in members], return_inverse=True)[1]
     else:
         rows = rows[first]
     return rows if np.abs(means(term[first], rows)).max() < ROUNDING else None
-
-
-def _balanced(term: Floats, classes: Integers) -> bool:
-    sizes = (term**2).sum(axis=1, keepdims=True)
-    return bool(np.abs(sizes - means(sizes, classes)[classes]).max() < ROUNDING)

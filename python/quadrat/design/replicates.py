@@ -6,6 +6,7 @@ import numpy as np
 
 from quadrat.base.algebra import ROUNDING, alike_rows, count, inside, means, numbered, orthonormal, without
 from quadrat.base.arrays import Floats, Integers
+from quadrat.design.clustering import shared_in
 from quadrat.design.formula.matrix import Design
 from quadrat.design.hypotheses import Hypothesis
 from quadrat.design.sampling import Axis, Sampling
@@ -65,7 +66,7 @@ def replicates_of(hypothesis: Hypothesis, sampling: Sampling) -> Replicates:
     factors, levels = hypothesis.factors, sampled_levels(hypothesis.design, sampling)
     for name, level in sampling.crossed.items():
         # One year's weather falls on all plots at once, so the plots do not replicate it.
-        if name not in hypothesis.term.columns and _within_share(*hypothesis.bases, level) < MOSTLY:
+        if name not in hypothesis.term.columns and shared_in(without(*hypothesis.bases), level):
             between = [count(own) for own in levels.values() if _within_share(*hypothesis.bases, own) < MOSTLY]
             if count(level) < min(between, default=len(level)):
                 return _along_axes(Replicates(level, [name]), sampling)

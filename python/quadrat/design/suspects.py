@@ -9,6 +9,7 @@ import pandas as pd
 
 from quadrat.base.algebra import count, inside, means, numbered
 from quadrat.base.arrays import Integers
+from quadrat.design.clustering import shared_in
 from quadrat.design.formula.syntax import Formula
 from quadrat.design.replicates import FEWEST
 from quadrat.design.sampling import LATITUDE, LONGITUDE
@@ -37,8 +38,12 @@ def codes(column: "pd.Series[Any]") -> Integers:
 
 
 def constant_in(groups: Integers, sites: pd.DataFrame, formula: Formula, but: str) -> list[str]:
-    """The formula's columns that have one value, or all but one, in each group; and that are no names for them."""
+    """The formula's columns that have one value, or all but one, in each group; and that are no names for them.
+
+    For a time it is enough that the groups share part of a column, as the plots' own gauges share a year's rain.
+    """
     found = []
+    is_time = not TIMES.isdisjoint(names.tokens(but))
     for name in (name for name in formula.columns if name != but and name in sites.columns):
         column, own = sites[name], codes(sites[name])
         if column.dtype.kind in "iuf" and count(own) > 2 and not column.hasnans:
@@ -47,8 +52,9 @@ def constant_in(groups: Integers, sites: pd.DataFrame, formula: Formula, but: st
             within = ((values - means(values, groups)[groups]) ** 2).sum() / max(len(groups) - count(groups), 1)
             nested = within < 0.1 * values.var() and count(groups) >= 4
         else:
+            values = np.eye(count(own))[own] if is_time and count(own) < MANY else np.zeros((len(own), 0))
             nested = 1 < count(own) < count(groups) and inside(groups, own)
-        if nested:
+        if nested or (is_time and shared_in(values, groups)):
             found.append(name)
     return found
 

@@ -14,7 +14,7 @@ from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key
 from quadrat.config.models import TestSettings
 from quadrat.design.hypotheses import Hypothesis
-from quadrat.design.pieces import Pieces, split_term
+from quadrat.design.pieces import Pieces, carriers, split_term
 from quadrat.design.sampling import Sampling
 from quadrat.inference.scores import Scores, levelled, null_scores, unevenness
 from quadrat.models.solver import Fits, Responses
@@ -108,10 +108,7 @@ class TermTest:
 
     @property
     def carriers(self) -> float:
-        """The number of equal replicates that would spread the term as evenly as these do (Kish's effective size)."""
-        pieces = self.pieces
-        sizes = np.bincount(pieces.replicates.unit, pieces.weights * (pieces.observed**2).sum(axis=1))
-        return float(sizes.sum() ** 2 / (sizes**2).sum())
+        return carriers(self.pieces.observed, self.pieces.weights, self.pieces.replicates.unit)
 
     @property
     def scheme(self) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadrat._core import glm
-from quadrat.base.algebra import ROUNDING, count, means, orthonormal, sums, without
+from quadrat.base.algebra import count, first_of, means, orthonormal, sums, without
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.runtime import Task
 from quadrat.design.pieces import Flips, Pieces
@@ -27,8 +27,8 @@ class Scores(NamedTuple):
     groups: Integers | None
     discount: Floats
     """What each species' observed statistic is multiplied by, so that it has the mean of its resamples."""
-    patchiness: Floats | None = None
-    """Each site's variance as a multiple of what the weights say, for all species together."""
+    patchiness: Patchiness | None = None
+    """Of the replicates, or of the sites if the replicates are compared inside."""
 
     def of(self, species: slice) -> "Scores":
         return self._replace(score=self.score[species], weight=self.weight[species], discount=self.discount[species])
@@ -66,35 +66,30 @@ def levelled(scores: Scores, pieces: Pieces) -> Scores:
     """
     unit, design = pieces.replicates.unit, np.hstack([pieces.null, pieces.observed])
     residuals, weight = (scores.score / np.sqrt(scores.weight + TINY)).T, scores.weight.T
-    if whole := not pieces.replicates.compared_inside and count(unit) < len(unit):
+    if not pieces.replicates.compared_inside and count(unit) < len(unit):
         # The null model was fitted to the sites, so the replicates' residuals are centred again.
         weight, design = sums(weight, unit), means(design, unit)
         residuals = without(orthonormal(means(pieces.null, unit)), sums(scores.score.T, unit) / np.sqrt(weight + TINY))
-    patchiness = Patchiness.of(residuals, weight)
-    return scores._replace(
-        weight=scores.weight * patchiness.levelled(design)[:, None],
-        patchiness=patchiness.relative[unit] if whole else patchiness.relative,
-    )
+    scale, patchiness = Patchiness.of(residuals, weight).levelled(design)
+    return scores._replace(weight=scores.weight * scale[:, None], patchiness=patchiness)
 
 
 def unevenness(scores: Scores, pieces: Pieces, versions: Floats) -> Floats:
     """For each version of the term, its score's variance over what equally patchy sites would give.
 
-    A flipped term spreads its weight more evenly than the observed one, once the null model is taken out of it. If the
-    observed one rests on a few patchy replicates, its statistic is then the larger on average.
+    A moved term rests on other replicates than the observed one, or more evenly on the same. If the observed one rests
+    on a few patchy replicates, its statistic is then the larger on average.
     """
-    if scores.patchiness is None or not isinstance(pieces.moves, Flips):
+    patchiness, moves, unit = scores.patchiness, pieces.moves, pieces.replicates.unit
+    if patchiness is None or (not isinstance(moves, Flips) and (pieces.given is not None or moves.balanced)):
         return np.ones(len(versions))
-    columns = versions.transpose(0, 2, 1).reshape(-1, len(pieces.weights))
-    # The null columns are orthonormal under the weights, and the squares are those of what the regression leaves.
-    weights = pieces.weights / pieces.weights.mean()
-    null, uneven = pieces.null, weights * scores.patchiness
-    slopes, products = np.hsplit(columns @ np.hstack([null * weights[:, None], null * uneven[:, None]]), 2)
-    whole, patchy = (columns**2 @ np.column_stack([weights, uneven])).T
-    patchy = patchy + (slopes * (slopes @ ((null.T * uneven) @ null) - 2 * products)).sum(axis=1)
-    even = whole - (slopes**2).sum(axis=1)
-    patchy, even, whole = (own.reshape(len(versions), -1).sum(axis=1) for own in (patchy, even, whole))
-    return np.asarray(np.divide(patchy, even, out=np.ones(len(versions)), where=even > ROUNDING * whole))
+    if not isinstance(moves, Flips):
+        return patchiness.refitted(versions[:, first_of(unit)], moves.classes)
+    if len(patchiness.relative) < len(unit):
+        patchiness = patchiness._replace(relative=patchiness.relative[unit])
+    # Each site counts by its share of the typical species' information.
+    shares = 1 / (scores.weight.sum(axis=1) + TINY) @ scores.weight
+    return patchiness.under(versions, pieces.null, shares / (shares.mean() + TINY))
 
 
 def varies(responses: Responses) -> Flags:

@@ -10,6 +10,7 @@ independent.
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,11 +74,12 @@ class Sandwich:
         return by_unit if self.smooth is None else np.tensordot(self.smooth.patterns, by_unit, (0, 0))
 
     def effects(
-        self, basis: Floats, cells: Derivatives, combinations: Floats, seen: Flags, finite: Flags
+        self, basis: Floats, cells: Derivatives, mass: Floats, combinations: Floats, seen: Flags, finite: Flags
     ) -> DesignEffects:
         """`combinations` has a row for each estimate, which weighs the orthonormal columns of `basis`.
 
-        A species is replicated only where it was `seen`, and has scores only where its fit is `finite`.
+        A species is replicated only where it was `seen`, and has scores only where its fit is `finite`. One whose `mass`
+        lies in a few blocks rests on those alone, so the scaling and the freedom are worked out with those weights too.
         """
         ratio, freedom = np.full((2, len(cells.score), len(combinations)), np.nan)
         for sites, members in _sharing(seen):
@@ -85,24 +87,22 @@ class Sandwich:
             freedom[members] = part.freedom
             for scored, alike in _sharing(finite[members]):
                 own = part if (scored == sites).all() else self._at(scored, basis, combinations)
+                freedom[np.ix_(members[alike], own.estimable)] = own.freedom[own.estimable]
                 for species in members[alike]:
                     ratio[species] = self._ratio(own, cells.score[species], cells.weight[species])
-                freedom[np.ix_(members[alike], own.estimable)] = own.freedom[own.estimable]
+                if not self.replicates.axes:
+                    even = _in_blocks(self.replicates.unit, scored.astype(float), basis, combinations).shrinkage
+                    for species in members[alike]:
+                        borne = _in_blocks(self.replicates.unit, mass[species] * scored, basis, combinations)
+                        ratio[species] *= np.maximum(even / borne.shrinkage, 1)
+                        least = np.minimum(freedom[species], borne.freedom)
+                        freedom[species] = np.where(own.estimable, least, freedom[species])
         return DesignEffects(ratio, freedom)
 
     def _at(self, sites: Flags, basis: Floats, combinations: Floats) -> _Part:
-        vectors, lengths, turn = np.linalg.svd(basis * sites[:, None], full_matrices=False)
-        kept, turned = lengths > ROUNDING, combinations @ turn.T
-        estimable = np.linalg.norm(turned[:, ~kept], axis=1) <= ROUNDING * np.linalg.norm(turned, axis=1)
-        basis, combinations = vectors[:, kept], turned[:, kept] / lengths[kept]
-        shrinkage, freedom = np.full((2, len(combinations)), np.nan)
-        if len(wanted := combinations[estimable]):
-            shrinkage[estimable], freedom[estimable] = (
-                self._for_persistent_errors(self.smooth, basis, wanted)
-                if self.smooth
-                else self._for_normal_errors(basis, wanted)
-            )
-        return _Part(basis, combinations, estimable, shrinkage, freedom)
+        if self.smooth is None:
+            return _in_blocks(self.replicates.unit, sites.astype(float), basis, combinations)
+        return _part(sites.astype(float), basis, combinations, partial(self._for_persistent_errors, self.smooth))
 
     def _ratio(self, part: _Part, score: Floats, weight: Floats) -> Floats:
         basis, combinations = part.basis, part.combinations
@@ -113,30 +113,8 @@ class Sandwich:
         # Whole numbers can tie in every block by chance, which is no sign that the estimate is exact.
         return np.where(ratio < ROUNDING, 1, ratio)
 
-    def _for_normal_errors(self, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
-        """The sum of squared pieces' mean, as a share of the true variance, and Satterthwaite's degrees of freedom.
-
-        The pieces' covariance is D - C C', where D is theirs without fitting, and C their products with the basis.
-        """
-        found, unit = [], self.replicates.unit
-        for part in np.array_split(combinations, 1 + len(combinations) * basis.size // BATCH):
-            if not len(part):
-                continue
-            influence = basis @ part.T
-            squares = sums(influence**2, unit).T
-            fitted = self.pieces(influence[:, :, None] * basis[:, None]).transpose(1, 0, 2)
-            lost = fitted.transpose(0, 2, 1) @ fitted
-            own, cross = (squares**2).sum(axis=1), (squares * (fitted**2).sum(axis=2)).sum(axis=1)
-            trace = squares.sum(axis=1)
-            mean = trace - np.trace(lost, axis1=1, axis2=2)
-            mean = np.where(mean > ROUNDING * trace, mean, np.nan)
-            spread = np.maximum(own - 2 * cross + (lost**2).sum(axis=(1, 2)), mean**2 / count(unit))
-            found.append([mean / trace, mean**2 / spread])
-        shrinkage, freedom = np.hstack(found)
-        return shrinkage, freedom.clip(1)
-
     def _for_persistent_errors(self, smooth: Smooth, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
-        """Likewise for patterns, whose weights at the sites are linear in the combination."""
+        """As `_for_normal_errors`, for patterns, whose weights at the sites are linear in the combination."""
         sites, width = basis.shape
         weights = (smooth.patterns[self.replicates.unit, :, None] * basis[:, None]).reshape(sites, -1)
         pieces, found = smooth.patterns.shape[1], []
@@ -148,6 +126,43 @@ class Sandwich:
         true = ((combinations @ smooth.errors.covariance(basis)) * combinations).sum(axis=1)
         mean = np.where(mean > ROUNDING * true / sites, mean, np.nan)
         return mean / true, (mean**2 / spread).clip(1)
+
+
+def _part(
+    weights: Floats, basis: Floats, combinations: Floats, moments: Callable[[Floats, Floats], tuple[Floats, Floats]]
+) -> _Part:
+    roots = np.sqrt(weights / (weights.max() or 1))[:, None]
+    vectors, lengths, turn = np.linalg.svd(basis * roots, full_matrices=False)
+    kept, turned = lengths > ROUNDING, combinations @ turn.T
+    estimable = np.linalg.norm(turned[:, ~kept], axis=1) <= ROUNDING * np.linalg.norm(turned, axis=1)
+    basis, combinations = vectors[:, kept], turned[:, kept] / lengths[kept]
+    shrinkage, freedom = np.full((2, len(combinations)), np.nan)
+    if len(wanted := combinations[estimable]):
+        shrinkage[estimable], freedom[estimable] = moments(basis, wanted)
+    return _Part(basis, combinations, estimable, shrinkage, freedom)
+
+
+def _in_blocks(unit: Integers, weights: Floats, basis: Floats, combinations: Floats) -> _Part:
+    return _part(weights, basis, combinations, partial(_for_normal_errors, unit))
+
+
+def _for_normal_errors(unit: Integers, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
+    """The sum of squared pieces' mean, as a share of the true variance, and Satterthwaite's degrees of freedom.
+
+    The pieces' covariance is D - C C', where D is theirs without fitting, and C their products with the basis.
+    """
+    found, products = [], np.stack([sums(basis * column[:, None], unit) for column in basis.T])
+    for part in np.array_split(combinations, 1 + len(combinations) * products[0].size // BATCH):
+        fitted = np.tensordot(part, products, 1)
+        squares, lost = (fitted @ part[:, :, None])[..., 0], fitted.transpose(0, 2, 1) @ fitted
+        own, cross = (squares**2).sum(axis=1), (squares * (fitted**2).sum(axis=2)).sum(axis=1)
+        trace = squares.sum(axis=1)
+        mean = trace - np.trace(lost, axis1=1, axis2=2)
+        mean = np.where(mean > ROUNDING * trace, mean, np.nan)
+        spread = np.maximum(own - 2 * cross + (lost**2).sum(axis=(1, 2)), mean**2 / count(unit))
+        found.append([mean / trace, mean**2 / spread])
+    shrinkage, freedom = np.hstack(found)
+    return shrinkage, freedom.clip(1)
 
 
 def _sharing(sites: Flags) -> list[tuple[Flags, Integers]]:

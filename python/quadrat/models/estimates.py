@@ -115,13 +115,15 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
         return ratio, freedom
     observed = ~np.isnan(model.responses.values)
     finite = observed & ((cells.weight > ROUNDING) | ~model.fits.separated[:, None])
+    # Under a log link a fitted mean is a weighted mean of the values, to which each site adds its weight times y / mu.
+    mass = (cells.weight + cells.score).clip(0) if model.family.link == "log" else cells.weight
     hypotheses = term_hypotheses(design, "marginal") if terms.max() >= 0 else []
     for term in np.unique(terms):
         own = term >= 0 and hypotheses[term].tested.size
         replicates = replicates_of(hypotheses[term], model.sampling) if own else outermost(design, model.sampling)
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
             sandwich = Sandwich.of(replicates, design.basis.shape[1], lambda: model.persistence)
-            effects = sandwich.effects(design.basis, cells, in_basis[terms == term], observed, finite)
+            effects = sandwich.effects(design.basis, cells, mass, in_basis[terms == term], observed, finite)
             ratio[:, terms == term], freedom[:, terms == term] = effects
     return ratio, freedom
 

@@ -19,6 +19,10 @@ def _lacks_a_term(analysis: "Analysis") -> str | None:
     return None if terms else "a covariate to test, as in `model: {formula: ~ treatment}`"
 
 
+def _lacks_traits_or_a_term(analysis: "Analysis") -> str | None:
+    return _lacks_a_term(analysis) if analysis.traits else "a table of traits, as in `traits: traits.csv`"
+
+
 def _resample(problem: Problem) -> float:
     """The PIT-trap refits every species. A moved term needs only a few sums over the cells."""
     return problem.refit if problem.analysis.test.scheme == "pit_trap" else problem.refit / 10
@@ -314,7 +318,7 @@ _ANALYSING = [
         settings=("sampling", "model", "fourth_corner", "test.blocks", "test.series", "test.permutations"),
         facts=("seed",),
         guard="model.formula",
-        lacks=lambda analysis: None if analysis.traits else "a table of traits, as in `traits: traits.csv`",
+        lacks=_lacks_traits_or_a_term,
         cost=lambda problem: Cost(10 * problem.refit * problem.analysis.fourth_corner.resamples, 300 * problem.cells),
         tables={
             "overall": "All traits and terms at once.",
