@@ -133,7 +133,7 @@ def test_the_stage_writes_the_same_bytes_on_any_threads(tmp_path, share):
     species, stages, written = ["<b>", "=1+1", "$x_1$", "never"], ["correlation", "partial"], []
     counts = pd.DataFrame([[1, 0, np.nan, 0], [3, 2, 1, 0]], columns=species)
     for threads in (1, 2):
-        job = Job("network", tmp_path / str(threads), {"stages": stages}, 1, threads)
+        job = Job("network", tmp_path / str(threads), {"stages": stages, "network": {"communities": None}}, 1, threads)
         job.store("counts", counts)
         job.store("traits", pd.DataFrame({"guild": pd.Categorical(["a", None])}, index=species[:2]))
         for seed, name in enumerate(stages):

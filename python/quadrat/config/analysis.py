@@ -1,11 +1,17 @@
 """The whole config: a seed and any number of analyses."""
 
 import unicodedata
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from quadrat.config.association import CorrelationSettings, JointSettings, PartialSettings, StabilitySettings
+from quadrat.config.association import (
+    CorrelationSettings,
+    JointSettings,
+    NetworkSettings,
+    PartialSettings,
+    StabilitySettings,
+)
 from quadrat.config.models import (
     CalibrationSettings,
     FourthCornerSettings,
@@ -36,6 +42,7 @@ class Analysis(Section):
     partial: PartialSettings = PartialSettings()
     stability: StabilitySettings = StabilitySettings()
     joint: JointSettings = JointSettings()
+    network: NetworkSettings = NetworkSettings()
     ordination: OrdinationSettings = OrdinationSettings()
     fourth_corner: FourthCornerSettings = FourthCornerSettings()
     skip: list[Literal["models", "networks"]] = Field(default_factory=list)
@@ -65,6 +72,12 @@ class Analysis(Section):
             if said:
                 sections["sampling"] = said | {key: own for key, own in sampling.items() if own is not None}
         return sections
+
+    @model_validator(mode="after")
+    def _has_its_communities(self) -> Self:
+        if self.network.communities is not None and self.traits is None:
+            raise ValueError("network.communities names a trait, so give their table, as in `traits: traits.csv`.")
+        return self
 
     def files(self) -> dict[str, str]:
         """The input files as they are typed, by the key that names each."""

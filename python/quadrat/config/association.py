@@ -56,3 +56,10 @@ class JointSettings(Section):
     """A chain stops after this many draws at the latest, warm-up included."""
     shards: Annotated[int, Field(ge=1, le=16)] = 1
     """Jobs to spread the chains over."""
+
+
+class NetworkSettings(Section):
+    """The graphs of the selected pairs."""
+
+    communities: str | None = None
+    """The trait whose groups the bridge measures join, such as each symptom's disorder. Without it, Louvain's."""

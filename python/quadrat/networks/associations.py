@@ -1,6 +1,7 @@
 """Tables of pairs, checked and brought onto one list of species."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,15 @@ NUMBERS = ["estimate", "lower", "upper", "p_value", "q_value"]
 class HasPairs(Protocol):
     @property
     def pairs(self) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """As much of a result as a network uses."""
+
+    pairs: pd.DataFrame
+    species: pd.DataFrame | None = None
+    """A column `species`, with any `prevalence` and `predictability`."""
 
 
 Associations = HasPairs | pd.DataFrame

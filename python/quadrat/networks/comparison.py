@@ -33,7 +33,9 @@ class NetworkComparison(Result):
     def nodes(self) -> pd.DataFrame:
         """The nodes of every network, with each species' row in the heat maps as `order`."""
         tables = {name: one.nodes.assign(order=self.order.argsort() + 1) for name, one in self.networks.items()}
-        return pd.concat(tables, names=["network"]).reset_index("network").reset_index(drop=True)
+        # A column that only some networks have keeps its place before the traits.
+        columns = max((table.columns for table in tables.values()), key=len)
+        return pd.concat(tables, names=["network"])[columns].reset_index("network").reset_index(drop=True)
 
     def summary(self) -> Summary:
         from quadrat.presentation.words.networks import comparison_summary
@@ -118,15 +120,18 @@ def compare_networks(
     counts: pd.DataFrame | None = None,
     traits: pd.DataFrame | None = None,
     *,
+    communities: str | None = None,
     threads: int | None = None,
 ) -> NetworkComparison:
     """Build a network from each named result, on one layout, and compare each two.
 
     For example, `compare_networks({"pairwise": pairwise, "partial": partial, "joint": joint}, counts)`.
+    The other arguments are those of `network`. A prevalence that one result has serves all the networks.
     """
     if not isinstance(results, Mapping) or len(results) < 2:
         raise QuadratError("compare_networks needs two or more results by name, such as {'pairwise': a, 'partial': b}.")
-    networks = networks_of({str(name): result for name, result in results.items()}, counts, traits, threads)
+    named = {str(name): result for name, result in results.items()}
+    networks = networks_of(named, counts, traits, communities, threads)
     return NetworkComparison(
         networks,
         pd.DataFrame([{"network": name, **one.measures} for name, one in networks.items()]),

@@ -11,16 +11,13 @@ import numpy as np
 import pandas as pd
 
 from quadrat.association.centrality import centralities
-from quadrat.base.errors import QuadratError, listing
-from quadrat.base.inputs import check_counts
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.networks.associations import NUMBERS, Associations, on_common_species, weight_matrix
+from quadrat.networks.attributes import brought, prevalence, traits_of, with_traits
+from quadrat.networks.bridges import bridges, found_groups, named_groups
 from quadrat.networks.graphml import graphml
 from quadrat.networks.layout import shared_layout
-from quadrat.networks.structure import communities, graph_measures
-
-RESERVED = {"id", "name", "label", "network", "order", "prevalence"}
-"""Beside the measures, the names that a trait cannot take."""
+from quadrat.networks.structure import graph_measures, louvain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +29,8 @@ class Network(Result):
     """Every pair of those species; the selected ones are the edges, and the `unconverged` ones have no numbers."""
     measures: dict[str, float]
     """Of the whole graph."""
+    grouped_by: str | None = None
+    """The trait whose groups the bridges join, if they do not join Louvain's communities."""
 
     shown = ("nodes", "edges")
 
@@ -81,46 +80,32 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return records
 
 
-def _prevalence(counts: pd.DataFrame, species: pd.Index) -> np.ndarray:
-    check_counts(counts)
-    if len(unknown := species.difference(counts.columns, sort=False)):
-        raise QuadratError(f"counts has no column for {listing(unknown)}. Give the table that the pairs came from.")
-    return np.array([(counts[name].dropna() > 0).mean() for name in species], dtype=float)
-
-
-def _with_traits(nodes: pd.DataFrame, traits: pd.DataFrame | None) -> pd.DataFrame:
-    """A species without a row has empty traits. A trait named like a measure gains the prefix `trait_`."""
-    if traits is None or (isinstance(traits, pd.DataFrame) and traits.columns.empty):
-        return nodes
-    indexed = isinstance(traits, pd.DataFrame) and traits.index.is_unique
-    if not indexed or not nodes["species"].isin(traits.index).any():
-        raise QuadratError("traits must be a pandas DataFrame with the species as its index, each once.")
-    columns = dict(nodes.items())
-    for trait, values in traits.reindex(nodes["species"]).reset_index(drop=True).items():
-        name = str(trait)
-        while name in columns or name in RESERVED:
-            name = f"trait_{name}"
-        columns[name] = values
-    return pd.DataFrame(columns)
-
-
 def networks_of(
-    results: Mapping[str, Associations], counts: pd.DataFrame | None, traits: pd.DataFrame | None, threads: int | None
+    results: Mapping[str, Associations],
+    counts: pd.DataFrame | None,
+    traits: pd.DataFrame | None,
+    communities: str | None,
+    threads: int | None,
 ) -> dict[str, Network]:
     """A network for each result, on the same species and layout."""
     species, tables = on_common_species(results)
+    traits = traits_of(species, traits)
+    named = None if communities is None else named_groups(traits, communities)
     matrices = {name: weight_matrix(pairs, len(species)) for name, pairs in tables.items()}
     x, y = shared_layout(list(matrices.values())).T
     shared = pd.DataFrame({"species": species, "x": x, "y": y})
-    if counts is not None:
-        shared["prevalence"] = _prevalence(counts, species)
+    if (shares := prevalence(results, counts, species)) is not None:
+        shared["prevalence"] = shares.reindex(species).to_numpy()
     networks = {}
     for name, weights in matrices.items():
         measures, distances = centralities(weights, threads)
-        community = communities(weights)
-        nodes = shared.assign(degree=np.count_nonzero(weights, axis=1), **measures, community=community)
+        community = louvain(weights)
+        bridging = bridges(weights, found_groups(community) if named is None else named)
+        nodes = shared.assign(degree=np.count_nonzero(weights, axis=1), **measures, community=community, **bridging)
+        if (predictability := brought(name, results[name], "predictability")) is not None:
+            nodes["predictability"] = predictability.reindex(species).to_numpy()
         whole = graph_measures(weights, distances, community)
-        networks[name] = Network(name, _with_traits(nodes, traits), tables[name], whole)
+        networks[name] = Network(name, with_traits(nodes, traits), tables[name], whole, communities)
     return networks
 
 
@@ -129,11 +114,13 @@ def network(
     counts: pd.DataFrame | None = None,
     traits: pd.DataFrame | None = None,
     *,
+    communities: str | None = None,
     name: str = "association",
     threads: int | None = None,
 ) -> Network:
     """The graph of the selected pairs in a result of `correlate`, `partial_correlate` or `joint_model`.
 
-    `counts` gives each node its prevalence, and `traits`, indexed by species, further attributes.
+    `counts` gives each node its prevalence, unless the result has its own, and `traits`, indexed by species, further
+    attributes. `communities` names the trait whose groups the bridge measures join; without it they join Louvain's.
     """
-    return networks_of({name: associations}, counts, traits, threads)[name]
+    return networks_of({name: associations}, counts, traits, communities, threads)[name]

@@ -6,7 +6,7 @@ import numpy as np
 from quadrat.base.arrays import Floats, Integers
 
 
-def communities(weights: Floats) -> Integers:
+def louvain(weights: Floats) -> Integers:
     """Louvain's communities of the positive edges, numbered from the largest. A node without such an edge has 0."""
     sources, targets = np.nonzero(np.triu(weights) > 0)
     graph: nx.Graph[int] = nx.Graph()

@@ -269,6 +269,7 @@ _ANALYSING = [
     ),
     Stage(
         "network",
+        settings=("network",),
         facts=("stages",),
         skipped_with="networks",
         needs=lambda _: ["correlation", "partial"],

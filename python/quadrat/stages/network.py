@@ -1,12 +1,17 @@
 """The graphs, their nodes' measures and their comparison."""
 
 from quadrat.networks.comparison import compare_networks
+from quadrat.reading.names import find
 from quadrat.stages.job import Job
 
 
 def run(job: Job) -> None:
     pairs = {stage: job.load(f"{stage}_pairs") for stage in job.settings["stages"]}
-    result = compare_networks(pairs, job.load("counts"), job.load("traits"), threads=job.threads)
+    traits, communities = job.load("traits"), job.settings["network"]["communities"]
+    # As everywhere in the config, a column need not be spelt exactly.
+    if communities is not None and (place := find(communities, list(traits.columns))) is not None:
+        communities = traits.columns[place]
+    result = compare_networks(pairs, job.load("counts"), traits, communities=communities, threads=job.threads)
     for stage, network in result.networks.items():
         job.write_bytes(f"network/{stage}.graphml", network.graphml())
     job.write(result)

@@ -19,6 +19,8 @@ MOST_LABELS, LONGEST_LABEL, CROWD = 40, 16, 80
 LETTER_WIDTH, LETTER_HEIGHT = 6.0, 10.0
 """Of the page's font, roughly: text cannot be measured here."""
 NODE_VALUES = ("prevalence", "degree", "strength", "expected_influence", "community")
+OCCASIONAL_VALUES = ("bridge_strength", "predictability")
+"""Not every species or network has these."""
 Box = tuple[float, float, float, float]
 
 
@@ -94,7 +96,8 @@ def drawing(title: str, measures: pd.DataFrame, pairs: pd.DataFrame) -> Drawing:
     for row in measures.to_dict("records"):
         x, y = round(SIDE / 2 + reach * row["x"], 1), round(SIDE / 2 - reach * row["y"], 1)
         radius = (scale if row["degree"] else small) * (0.6 + 0.6 * np.nan_to_num(row["prevalence"]) ** 0.5)
-        values = (f"{key.replace('_', ' ')} {number(row[key])}" for key in NODE_VALUES if pd.notna(row[key]))
+        known = (key for key in (*NODE_VALUES, *OCCASIONAL_VALUES) if pd.notna(row.get(key)))
+        values = (f"{key.replace('_', ' ')} {number(row[key])}" for key in known)
         nodes.append(Node(x, y, round(radius, 1), row["degree"] > 0, "\n".join([row["species"], *values])))
     selected = strongest_first(pairs[pairs["selected"]])
     position = {name: index for index, name in enumerate(names)}

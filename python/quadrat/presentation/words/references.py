@@ -45,6 +45,10 @@ JANKOVA = (
     "Janková J, van de Geer S (2015). Confidence intervals for high-dimensional inverse covariance estimation. "
     "Electronic Journal of Statistics 9, 1205-1229."
 )
+JONES = (
+    "Jones PJ, Ma R, McNally RJ (2021). Bridge centrality: a network approach to understanding comorbidity. "
+    "Multivariate Behavioral Research 56, 353-367."
+)
 MULLER = "Müller UK, Watson MW (2022). Spatial correlation robust inference. Econometrica 90, 2901-2935."
 OLSSON = (
     "Olsson U (1979). Maximum likelihood estimation of the polychoric correlation coefficient. "
