@@ -21,18 +21,23 @@ class Responses(NamedTuple):
     offset: Floats
     """One row for all species, or one for each."""
     trials: Floats
+    weights: Floats | None = None
+    """What each cell's log-likelihood is multiplied by: one row for all species, or one for each. The solver takes a
+    cell with no weight for a missing one. Its tolerances are absolute, so weights should average one or more."""
 
     @property
     def known(self) -> Floats:
         """Sites by all that a model knows of them besides its design."""
-        return np.column_stack([self.offset[0], self.trials])
+        return np.column_stack([self.offset[0], self.trials, *([] if self.weights is None else self.weights[:1])])
 
     def of(self, species: Flags | Integers | slice) -> "Responses":
-        return self._replace(values=self.values[species])
+        weights = self.weights if self.weights is None or len(self.weights) == 1 else self.weights[species]
+        return self._replace(values=self.values[species], weights=weights)
 
     def at(self, sites: Flags | Integers) -> "Responses":
         values, offset = (np.ascontiguousarray(table[:, sites]) for table in (self.values, self.offset))
-        return Responses(self.family, values, offset, self.trials[sites])
+        weights = None if self.weights is None else np.ascontiguousarray(self.weights[:, sites])
+        return Responses(self.family, values, offset, self.trials[sites], weights)
 
     def shifted(self, by: Floats) -> "Responses":
         return self._replace(offset=self.offset + by)
@@ -66,7 +71,7 @@ class Fits(NamedTuple):
 
 
 class Derivatives(NamedTuple):
-    """By each cell's linear predictor, and zero where the cell is missing."""
+    """Of each cell's weighted log-likelihood by its linear predictor, and zero where the cell is missing."""
 
     score: Floats
     weight: Floats
@@ -79,4 +84,7 @@ def fit_species(task: Task, responses: Responses, design: Floats, held: Shapes |
 
 
 def derivatives(task: Task, responses: Responses, cells: Cells, expected: bool = True) -> Derivatives:
-    return Derivatives(**glm.derivatives(task, cells, responses.values, expected))
+    if (weights := responses.weights) is None:
+        return Derivatives(**glm.derivatives(task, cells, responses.values, expected))
+    plain = glm.derivatives(task, cells, np.where(weights > 0, responses.values, np.nan), expected)
+    return Derivatives(**{name: own * weights for name, own in plain.items()})

@@ -64,12 +64,14 @@ pub struct ResponsesIn<'py> {
     values: Given<'py>,
     offset: Given<'py>,
     trials: PyReadonlyArray1<'py, f64>,
+    weights: Option<Given<'py>>,
 }
 
 impl ResponsesIn<'_> {
     pub fn get(&self) -> PyResult<(Family, Responses<'_>)> {
         let (values, offset) = (rows(&self.values)?, rows(&self.offset)?);
-        Ok((self.family, Responses { values, offset, trials: self.trials.as_slice()? }))
+        let weights = self.weights.as_ref().map(rows).transpose()?;
+        Ok((self.family, Responses { values, offset, trials: self.trials.as_slice()?, weights }))
     }
 }
 

@@ -58,7 +58,7 @@ impl Kernel for One<'_> {
         let Self { trap, basis, added, species } = self;
         let (data, sites) = (trap.responses.observations(species), added.rows);
         let null = Fitted::new(simd, trap.family, basis, data, None);
-        let (support, observed) = (&null.support, basis.observed(data.y));
+        let (support, observed) = (&null.support, basis.observed(data));
         // A continuous species needs a residual left to measure its spread by.
         let varies = |values: &[f64]| observed.iter().any(|&site| values[site] != values[observed[0]]);
         let spent = observed.len() <= support.columns.len() + added.columns || !(varies(data.y) || varies(data.offset));
@@ -108,7 +108,7 @@ impl Kernel for One<'_> {
                     // If the donor's cell is missing, the next resample's donor steps in. It is the same for all
                     // species, which keeps them correlated.
                     let of = |next: usize| donors[(lane + next) % WIDTH * sites + site] as usize;
-                    let donor = (0..WIDTH).map(of).find(|&donor| !data.y[donor].is_nan()).unwrap_or_else(|| of(0));
+                    let donor = (0..WIDTH).map(of).find(|&donor| data.has(donor)).unwrap_or_else(|| of(0));
                     let (below, mass) = transforms[donor];
                     y[lane] = law.quantile(below + mass * random.random::<f64>());
                 }

@@ -77,6 +77,30 @@ pub struct Observations<'a> {
     pub y: &'a [f64],
     pub offset: &'a [f64],
     pub trials: &'a [f64],
+    /// What each cell's log-likelihood is multiplied by, as if it had been seen so many times.
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Observations<'_> {
+    pub fn weight(&self, site: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[site])
+    }
+
+    /// A cell with no weight is as good as missing.
+    pub fn has(&self, site: usize) -> bool {
+        !self.y[site].is_nan() && self.weight(site) > 0.0
+    }
+
+    /// The weighted sum of `term` over these sites.
+    pub fn total(&self, sites: &[usize], term: impl Fn(usize) -> f64) -> f64 {
+        sites.iter().map(|&site| self.weight(site) * term(site)).sum()
+    }
+}
+
+/// From values with their weights, to the distinct values in order with their total weights.
+pub(crate) fn frequencies(values: &mut [(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
+    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    values.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.iter().map(|pair| pair.1).sum()))
 }
 
 /// A table of values, one species after another.
@@ -86,6 +110,8 @@ pub struct Responses<'a> {
     /// One value per site, or one per cell.
     pub offset: &'a [f64],
     pub trials: &'a [f64],
+    /// Likewise one per site, or one per cell.
+    pub weights: Option<&'a [f64]>,
 }
 
 impl<'a> Responses<'a> {
@@ -99,7 +125,12 @@ impl<'a> Responses<'a> {
 
     pub fn observations(&self, species: usize) -> Observations<'a> {
         let cells = species * self.sites()..(species + 1) * self.sites();
-        let offset = if self.offset.len() == self.sites() { self.offset } else { &self.offset[cells.clone()] };
-        Observations { y: &self.values[cells], offset, trials: self.trials }
+        let own = |table: &'a [f64]| if table.len() == self.sites() { table } else { &table[cells.clone()] };
+        Observations {
+            y: own(self.values),
+            offset: own(self.offset),
+            trials: self.trials,
+            weights: self.weights.map(own),
+        }
     }
 }

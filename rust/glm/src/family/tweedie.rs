@@ -1,7 +1,7 @@
 //! The Tweedie distribution as a Poisson number j of gamma amounts, summed over j (Dunn and Smyth 2005).
 
-use crate::family::Shape;
 use crate::family::special::{Tails, gamma_tails, lgamma, ln_complement, ln_sum};
+use crate::family::{Observations, Shape, frequencies};
 
 /// The powers allowed. Towards 1 the density becomes a comb, which rounded values would favour without limit.
 pub const POWERS: (f64, f64) = (1.05, 1.95);
@@ -49,16 +49,15 @@ pub fn tails(y: f64, mean: f64, &Shape { dispersion, power, .. }: &Shape) -> Tai
 }
 
 /// The distinct positive values, in order, with their frequencies.
-pub fn positive(y: &[f64]) -> Vec<(f64, f64)> {
-    let mut sorted: Vec<_> = y.iter().copied().filter(|&y| y > 0.0).collect();
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect()
+pub fn positive(data: Observations) -> Vec<(f64, f64)> {
+    let sites = (0..data.y.len()).filter(|&site| data.has(site) && data.y[site] > 0.0);
+    frequencies(&mut sites.map(|site| (data.y[site], data.weight(site))).collect::<Vec<_>>()).collect()
 }
 
 /// The best dispersion above `floor` at one power, and the log-likelihood there.
 ///
-/// `kernel` is the solver's value at unit dispersion, and `sites` counts the zeros too.
-pub fn best_dispersion(positive: &[(f64, f64)], sites: usize, kernel: f64, power: f64, floor: f64) -> (f64, f64) {
+/// `kernel` is the solver's value at unit dispersion, and `sites` is the total weight, with the zeros'.
+pub fn best_dispersion(positive: &[(f64, f64)], sites: f64, kernel: f64, power: f64, floor: f64) -> (f64, f64) {
     let each = (2.0 - power) / (power - 1.0);
     let divisor = |j: f64| lgamma(j + 1.0) + lgamma(j * each);
     let mut divisors = [f64::NAN; 256];
@@ -92,7 +91,7 @@ pub fn best_dispersion(positive: &[(f64, f64)], sites: usize, kernel: f64, power
     // An exact fit has no finite maximum, so the dispersion has a floor.
     let floor = (1e-6 * total / present).max(floor).ln();
     let deviance = -2.0 * (kernel + total / (power - 1.0));
-    let mut t = (2.0 * deviance / (sites as f64 + present)).max(1e-300).ln().max(floor);
+    let mut t = (2.0 * deviance / (sites + present)).max(1e-300).ln().max(floor);
     let (mut here, mut limit) = (at(t), 1.0);
     for _ in 0..100 {
         let step = (here[1] / (-here[2]).max(1e-9)).clamp(-limit, limit).max(floor - t);

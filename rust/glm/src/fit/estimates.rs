@@ -107,7 +107,7 @@ fn profile<S: Simd>(simd: S, basis: &Basis, Fitted { data, fit, .. }: &Fitted, w
     // Solving the combination for one coefficient turns that column into an offset.
     let merit = |column: usize| weights[column].abs() * if column < basis.intercept { 4.0 } else { 1.0 };
     let pivot = (0..weights.len()).max_by(|&a, &b| merit(a).total_cmp(&merit(b))).unwrap_or(0);
-    let (x, sites) = (&basis.matrix, basis.observed(data.y));
+    let (x, sites) = (&basis.matrix, basis.observed(*data));
     let rest = Matrix::from_fn(x.rows, x.columns, |site, column| {
         let share = weights[column] / weights[pivot];
         x.row(site)[column] - if share.abs() > 1e-12 { share * x.row(site)[pivot] } else { 0.0 }

@@ -39,9 +39,8 @@ impl Fit {
 
 /// Fits the species. A negative binomial's or Tweedie's shape is estimated unless it is `held`.
 pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, held: Option<&Shape>) -> Fit {
-    let (sites, family) = (basis.observed(data.y), if held.is_some() { family.holding() } else { family });
-    let y: Vec<_> = sites.iter().map(|&site| data.y[site]).collect();
-    let (intercept, shape) = first_guess(family, data, &sites, &y);
+    let (sites, family) = (basis.observed(data), if held.is_some() { family.holding() } else { family });
+    let (intercept, shape) = first_guess(family, data, &sites);
     let mut coefficients = vec![0.0; basis.matrix.columns];
     coefficients[basis.intercept] = intercept;
     let guess = Fit { family, coefficients, shape, log_likelihood: 0.0, converged: true };
@@ -52,7 +51,7 @@ pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, 
     let mut problem = Problem { design, likelihood: Likelihood::new(simd, family, data, &sites) };
     let mut fit = match family {
         Family::NegativeBinomial { moments: false } => problem.either_peak(&guess),
-        Family::Tweedie if held.is_none() => problem.best_power(&guess, &y),
+        Family::Tweedie if held.is_none() => problem.best_power(&guess, data),
         Family::Tweedie | Family::NegativeBinomial { .. } => {
             problem.once(&Fit { shape: held.unwrap_or(&guess.shape).clone(), ..guess })
         }
@@ -61,34 +60,35 @@ pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, 
         }
     };
     let ln_factorial = |count: f64| if count > 1.0 { lgamma(count + 1.0) } else { 0.0 };
-    let constant = |(&site, &y): (&usize, &f64)| match family {
+    let constant = |site: usize, y: f64| match family {
         Family::Poisson | Family::NegativeBinomial { .. } => -ln_factorial(y),
         Family::Binomial(_) => ln_factorial(data.trials[site]) - ln_factorial(y) - ln_factorial(data.trials[site] - y),
         Family::Gamma => -y.ln(),
         Family::Ordinal { .. } | Family::Tweedie | Family::Gaussian => 0.0,
     };
-    fit.log_likelihood += sites.iter().zip(&y).map(constant).sum::<f64>();
+    fit.log_likelihood += data.total(&sites, |site| constant(site, data.y[site]));
     fit
 }
 
 /// The intercept and shape that match the species' mean and variance.
-fn first_guess(family: Family, data: Observations, sites: &[usize], y: &[f64]) -> (f64, Shape) {
-    let n = y.len().max(1) as f64;
-    let average = |values: &[f64]| sites.iter().map(|&site| values[site]).sum::<f64>() / n;
+fn first_guess(family: Family, data: Observations, sites: &[usize]) -> (f64, Shape) {
+    let n = if sites.is_empty() { 1.0 } else { data.total(sites, |_| 1.0) };
+    let average = |values: &[f64]| data.total(sites, |site| values[site]) / n;
     let (mean, offset) = (average(data.y), average(data.offset));
     // The complementary log-log has one very short tail, so the start keeps every site out of that.
     let offsets = sites.iter().map(|&site| data.offset[site]);
     let safe = |link, furthest: fn(f64, f64) -> f64| {
         if link == Link::Cloglog { offsets.fold(offset, furthest) } else { offset }
     };
-    let variance = y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / (n - 1.0).max(1.0);
+    let variance = data.total(sites, |site| (data.y[site] - mean).powi(2)) / (n - 1.0).max(1.0);
     let mut shape = Shape { dispersion: 1.0, power: 1.5, thresholds: Vec::new() };
     let intercept = match family {
         Family::Binomial(link) => {
             link.quantile((mean * n + 0.1) / (average(data.trials) * n + 0.2)) - safe(link, f64::max)
         }
         Family::Ordinal { link, classes } => {
-            let up_to = |class: usize| link.quantile(y.iter().filter(|&&y| y <= class as f64).count() as f64 / n);
+            let up_to =
+                |class: usize| link.quantile(data.total(sites, |site| f64::from(data.y[site] <= class as f64)) / n);
             shape.thresholds = (0..classes - 1).map(up_to).collect();
             let first = shape.thresholds.iter().copied().find(|threshold| threshold.is_finite()).unwrap_or(0.0);
             shape.thresholds.iter_mut().for_each(|threshold| *threshold -= first);
@@ -99,7 +99,7 @@ fn first_guess(family: Family, data: Observations, sites: &[usize], y: &[f64]) -
             mean - offset
         }
         Family::Poisson | Family::NegativeBinomial { .. } | Family::Tweedie | Family::Gamma => {
-            let effort = sites.iter().map(|&site| (data.offset[site] - offset).exp()).sum::<f64>().max(1.0) / n;
+            let effort = (data.total(sites, |site| (data.offset[site] - offset).exp()) / n).max(1.0);
             (if mean > 0.0 { mean } else { 1e-15 } / effort).ln() - offset
         }
     };
@@ -155,8 +155,8 @@ impl<S: Simd> Problem<S> {
     }
 
     /// Scans the powers, then closes in on the best by parabolas.
-    fn best_power(&mut self, guess: &Fit, y: &[f64]) -> Fit {
-        let positive = tweedie::positive(y);
+    fn best_power(&mut self, guess: &Fit, data: Observations) -> Fit {
+        let positive = tweedie::positive(data);
         if positive.is_empty() {
             return self.once(guess);
         }
@@ -171,7 +171,7 @@ impl<S: Simd> Problem<S> {
             for Fit { shape, log_likelihood, .. } in &mut fits {
                 let kernel = *log_likelihood * shape.dispersion;
                 (shape.dispersion, *log_likelihood) =
-                    tweedie::best_dispersion(&positive, y.len(), kernel, shape.power, 0.0);
+                    tweedie::best_dispersion(&positive, self.likelihood.total_weight, kernel, shape.power, 0.0);
             }
             fits
         };

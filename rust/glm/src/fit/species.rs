@@ -69,7 +69,7 @@ impl Kernel for One<'_> {
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { family, basis, data, held, wanted, control } = self;
         let fitted = Fitted::new(simd, family, basis, data, held);
-        let (sites, width) = (basis.observed(data.y), basis.matrix.columns);
+        let (sites, width) = (basis.observed(data), basis.matrix.columns);
         let estimates = match wanted {
             Some(wanted) if fitted.fit.converged && !sites.is_empty() => {
                 estimates(simd, basis, &fitted, wanted, control)?
@@ -106,7 +106,8 @@ pub fn derivatives(cells: Cells, values: &[f64], expected: bool) -> Vec<[f64; 2]
     let (sites, mut found) = (cells.trials.len(), vec![[0.0; 2]; values.len()]);
     found.par_chunks_mut(sites).enumerate().for_each(|(species, target)| {
         let own = species * sites..(species + 1) * sites;
-        let data = Observations { y: &values[own.clone()], offset: &cells.eta[own], trials: cells.trials };
+        let data =
+            Observations { y: &values[own.clone()], offset: &cells.eta[own], trials: cells.trials, weights: None };
         dispatch(Derive { family: cells.family, shape: &cells.shapes[species], data, expected, target });
     });
     found

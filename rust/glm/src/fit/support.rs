@@ -23,7 +23,7 @@ pub struct Support {
 
 impl Support {
     pub fn new(basis: &Basis, data: Observations, fit: &Fit) -> Self {
-        let observed = basis.observed(data.y);
+        let observed = basis.observed(data);
         let unsure = |&site: &usize| !fit.law(basis, data, site).is_sure_of(data.y[site]);
         let mut sites: Vec<_> = observed.iter().copied().filter(unsure).collect();
         let width = basis.matrix.columns;

@@ -5,6 +5,7 @@ use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat};
 use quadrat_base::normal;
 
 use super::Terms;
+use super::weights::Weights;
 use crate::family::Link;
 
 /// A link's distribution at one point.
@@ -42,42 +43,48 @@ pub fn curve<S: Simd>(link: Link, x: Lanes<S>) -> Curve<S> {
 }
 
 #[simd]
-pub fn terms<S: Simd>(
+pub fn terms<S: Simd, W: Weights>(
     simd: S,
     link: Link,
-    y: &[Lanes<S>],
+    (y, weights): (&[Lanes<S>], W),
     trials: Option<&[f64]>,
     eta: &[Lanes<S>],
     expected: bool,
     terms: &mut Terms<S>,
 ) {
     let mut value = Lanes::splat(simd, 0.0);
-    let sites = y.iter().zip(eta).zip(terms.score.iter_mut().zip(&mut terms.weight));
+    let sites = y.iter().zip(eta).zip(terms.score.iter_mut().zip(&mut terms.weight)).enumerate();
     if link == Link::Logit && trials.is_none() {
-        // Presences: each site multiplies the likelihood by at most two, so one logarithm serves them all.
+        // Presences: each unweighted site multiplies the likelihood by at most two, so one logarithm serves them all.
         let mut product = Lanes::splat(simd, 1.0);
-        for ((&y, &eta), (score, weight)) in sites {
+        for (site, ((&y, &eta), (score, weight))) in sites {
             let odds = lanes::exp(-eta.abs());
             let (body, surprise) = ((odds + 1.0).recip(), eta.simd_lt(0.0).select(y, y - 1.0));
             let tail = odds * body;
-            product = product.mul_add(odds, product);
-            value = surprise.mul_add(eta, value);
-            (*score, *weight) = (surprise + eta.simd_lt(0.0).select(-tail, tail), tail * body);
+            if W::EVEN {
+                product = product.mul_add(odds, product);
+            } else {
+                value -= weights.weigh(site, lanes::ln_1p(odds));
+            }
+            value = weights.weigh(site, surprise).mul_add(eta, value);
+            *score = weights.weigh(site, surprise + eta.simd_lt(0.0).select(-tail, tail));
+            *weight = weights.weigh(site, tail * body);
         }
         value -= lanes::ln(product);
     } else {
-        for (site, ((&y, &eta), (score, weight))) in sites.enumerate() {
+        for (site, ((&y, &eta), (score, weight))) in sites {
             let Curve { below, above, density, slope } = curve(link, eta);
             let failures = -y + trials.map_or(1.0, |trials| trials[site]);
-            value += match trials {
+            let own = match trials {
                 Some(_) => y * lanes::ln(below) + failures * lanes::ln(above),
                 None => lanes::ln(y * below + failures * above),
             };
+            value += weights.weigh(site, own);
             let ratio = density / (below * above);
             let (up, down) = (ratio * above, ratio * below);
-            *score = y * up - failures * down;
+            *score = weights.weigh(site, y * up - failures * down);
             let observed = y * up * (up - slope) + failures * down * (down + slope);
-            *weight = if expected { (y + failures) * ratio * density } else { observed.max(0.0) };
+            *weight = weights.weigh(site, if expected { (y + failures) * ratio * density } else { observed.max(0.0) });
         }
     }
     terms.value = value;

@@ -8,6 +8,7 @@ mod ordinal;
 mod power;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 use std::ops::Range;
 
@@ -16,6 +17,7 @@ use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, WIDTH};
 use crate::family::{Family, Observations, Shape};
 use negative_binomial::Counts;
 use power::Variance;
+use weights::{Even, Weights};
 
 /// Sites are taken this many at a time, so that their derivatives stay in the first cache.
 pub const CHUNK: usize = 64;
@@ -56,6 +58,10 @@ pub struct Likelihood<S: Simd> {
     pub offset: Vec<Lanes<S>>,
     /// Empty unless the family is binomial and some site has more than one trial.
     trials: Vec<f64>,
+    /// What each site's log-likelihood is multiplied by. Empty if they count alike.
+    weights: Vec<f64>,
+    /// Their sum, or the number of sites.
+    pub total_weight: f64,
     /// Weigh by the expected information, as score tests and standard errors do, instead of the observed.
     expected: bool,
     /// How many shape parameters follow the coefficients in a point.
@@ -74,14 +80,17 @@ impl<S: Simd> Likelihood<S> {
     /// The likelihood of these sites' observations, the same in every lane.
     pub fn new(simd: S, family: Family, data: Observations, sites: &[usize]) -> Self {
         let splat = |values: &[f64]| sites.iter().map(|&site| Lanes::splat(simd, values[site])).collect();
-        let moment = |power| sites.iter().map(|&site| data.y[site].powi(power)).sum::<f64>();
+        let chosen = |values: &[f64]| sites.iter().map(|&site| values[site]).collect();
+        let moment = |power| data.total(sites, |site| data.y[site].powi(power));
         let several = matches!(family, Family::Binomial(_)) && sites.iter().any(|&site| data.trials[site] != 1.0);
         let mut likelihood = Self {
             simd,
             family,
             y: splat(data.y),
             offset: splat(data.offset),
-            trials: if several { sites.iter().map(|&site| data.trials[site]).collect() } else { Vec::new() },
+            trials: if several { chosen(data.trials) } else { Vec::new() },
+            weights: data.weights.map(chosen).unwrap_or_default(),
+            total_weight: data.total(sites, |_| 1.0),
             expected: false,
             shapes: match family {
                 Family::NegativeBinomial { moments } => usize::from(!moments),
@@ -101,7 +110,7 @@ impl<S: Simd> Likelihood<S> {
     /// Call after writing to `y`. With `alike`, all lanes hold the same values.
     pub fn summarise(&mut self, alike: bool) {
         match self.family {
-            Family::NegativeBinomial { .. } => self.counts = Counts::new(self.simd, &self.y, alike),
+            Family::NegativeBinomial { .. } => self.counts = Counts::new(self.simd, &self.y, &self.weights, alike),
             Family::Ordinal { classes, .. } => self.classes = ordinal::close_gaps(&mut self.y, classes),
             Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian => {}
         }
@@ -176,7 +185,22 @@ impl<S: Simd> Likelihood<S> {
     /// Fills `terms` for a run of at most `CHUNK` sites.
     #[inline(always)]
     pub fn terms(&self, sites: Range<usize>, eta: &[Lanes<S>], shape: &[Lanes<S>], terms: &mut Terms<S>) {
-        let (simd, y) = (self.simd, &self.y[sites.clone()]);
+        match self.weights.get(sites.clone()) {
+            Some(weights) => self.weighted_terms(sites, weights, eta, shape, terms),
+            None => self.weighted_terms(sites, Even, eta, shape, terms),
+        }
+    }
+
+    #[inline(always)]
+    fn weighted_terms(
+        &self,
+        sites: Range<usize>,
+        weights: impl Weights,
+        eta: &[Lanes<S>],
+        shape: &[Lanes<S>],
+        terms: &mut Terms<S>,
+    ) {
+        let (simd, y) = (self.simd, (&self.y[sites.clone()], weights));
         match self.family {
             Family::NegativeBinomial { .. } => {
                 // The free parameter is ln(1 + dispersion / unit): linear at the Poisson limit, logarithmic far from it.
@@ -201,7 +225,8 @@ impl<S: Simd> Likelihood<S> {
     ///
     /// Gamma and Gaussian coefficients do not depend on the dispersion, so it is maximised out afterwards.
     pub fn profiled(&self, value: Lanes<S>) -> ([f64; WIDTH], [f64; WIDTH]) {
-        let each = std::array::from_fn(|lane| power::profiled(self.family, value[lane], self.held[lane], self.y.len()));
+        let each =
+            std::array::from_fn(|lane| power::profiled(self.family, value[lane], self.held[lane], self.total_weight));
         (each.map(|pair| pair.0), each.map(|pair| pair.1))
     }
 }

@@ -8,6 +8,8 @@ use fearless_simd_macros::simd;
 use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, WIDTH};
 
 use super::Terms;
+use super::weights::Weights;
+use crate::family::frequencies;
 
 /// Sums over k run term by term up to here, and by Stirling's series beyond.
 const SMALL: usize = 8;
@@ -28,21 +30,22 @@ impl<S: Simd> Default for Counts<S> {
 }
 
 impl<S: Simd> Counts<S> {
-    pub fn new(simd: S, y: &[Lanes<S>], alike: bool) -> Self {
+    /// With no `weights`, each count has a weight of one.
+    pub fn new(simd: S, y: &[Lanes<S>], weights: &[f64], alike: bool) -> Self {
         let mut exceeding = [[0.0; WIDTH]; SMALL + 1];
         let mut large: Vec<[[f64; WIDTH]; 2]> = Vec::new();
         let mut above = Vec::new();
         for lane in 0..if alike { 1 } else { WIDTH } {
             above.clear();
-            for count in y.iter().map(|y| y[lane]).filter(|&count| count > 1.0) {
-                exceeding[(count as usize - 1).min(SMALL)][lane] += 1.0;
-                above.extend((count > SMALL as f64).then_some(count));
+            for (site, count) in y.iter().map(|y| y[lane]).enumerate().filter(|&(_, count)| count > 1.0) {
+                let weight = weights.get(site).copied().unwrap_or(1.0);
+                exceeding[(count as usize - 1).min(SMALL)][lane] += weight;
+                above.extend((count > SMALL as f64).then_some((count, weight)));
             }
             (0..SMALL).rev().for_each(|k| exceeding[k][lane] += exceeding[k + 1][lane]);
-            above.sort_unstable_by(f64::total_cmp);
-            for (position, run) in above.chunk_by(|a, b| a == b).enumerate() {
+            for (position, distinct) in frequencies(&mut above).enumerate() {
                 large.resize(large.len().max(position + 1), [[SMALL as f64; WIDTH], [0.0; WIDTH]]);
-                (large[position][0][lane], large[position][1][lane]) = (run[0], run.len() as f64);
+                (large[position][0][lane], large[position][1][lane]) = distinct;
             }
         }
         if !large.is_empty() {
@@ -58,8 +61,6 @@ impl<S: Simd> Counts<S> {
 
 /// For x = a * mean or a * count.
 struct Parts<S: Simd> {
-    /// ln(1 + x)
-    log: Lanes<S>,
     /// 1 / (1 + x)
     rest: Lanes<S>,
     /// u = x / (1 + x)
@@ -68,13 +69,14 @@ struct Parts<S: Simd> {
     excess: Lanes<S>,
 }
 
+/// `log` is ln(1 + x).
 #[inline(always)]
-fn parts<S: Simd>(x: Lanes<S>) -> Parts<S> {
-    let (log, rest) = (lanes::ln_1p(x), (x + 1.0).recip());
+fn parts<S: Simd>(x: Lanes<S>, log: Lanes<S>) -> Parts<S> {
+    let rest = (x + 1.0).recip();
     let share = x * rest;
     let square = share * share;
     let series = share.mul_add(1.0 / 3.0, 0.4).mul_add(share, 0.5).mul_add(share, 2.0 / 3.0) * (square * share);
-    Parts { log, rest, share, excess: share.simd_lt(2e-3).select(series, (log - share).mul_sub(2.0, square)) }
+    Parts { rest, share, excess: share.simd_lt(2e-3).select(series, (log - share).mul_sub(2.0, square)) }
 }
 
 /// The sum over k, and its first two derivatives by a.
@@ -88,7 +90,8 @@ fn rising<S: Simd>(counts: &Counts<S>, a: Lanes<S>, theta: Lanes<S>) -> [Lanes<S
         second -= slope * slope * frequency;
     }
     for &(y, frequency) in &counts.large {
-        let Parts { log, rest, share, excess } = parts(a * y);
+        let log = lanes::ln_1p(a * y);
+        let Parts { rest, share, excess } = parts(a * y, log);
         // Stirling's remainder at theta + y = 1 / v, and its derivatives by v.
         let v = a * rest;
         let (w, rest_2, slope) = (v * v, rest * rest, theta * share);
@@ -107,9 +110,9 @@ fn rising<S: Simd>(counts: &Counts<S>, a: Lanes<S>, theta: Lanes<S>) -> [Lanes<S
 
 /// With a free dispersion, its derivatives are by ln(1 + a / unit).
 #[simd]
-pub fn terms<S: Simd>(
+pub fn terms<S: Simd, W: Weights>(
     simd: S,
-    y: &[Lanes<S>],
+    (y, weights): (&[Lanes<S>], W),
     eta: &[Lanes<S>],
     (dispersion, unit): (Lanes<S>, f64),
     counts: Option<&Counts<S>>,
@@ -120,24 +123,27 @@ pub fn terms<S: Simd>(
     let (theta, stretch, zero) = (a.recip(), a + unit, Lanes::splat(simd, 0.0));
     let [mut value, first, second] = if let Some(counts) = counts { rising(counts, a, theta) } else { [zero; 3] };
     let (score, weight) = (&mut terms.score[..y.len()], &mut terms.weight[..y.len()]);
-    // A pass of its own keeps each loop's constants in registers.
+    // A pass each for the means and the logarithms keeps each loop's constants in registers.
     for (mean, &eta) in weight.iter_mut().zip(eta) {
         *mean = lanes::exp(eta.min(300.0));
+    }
+    for (log, &mean) in score.iter_mut().zip(&*weight) {
+        *log = lanes::ln_1p(a * mean);
     }
     let mut cross = terms.cross.get_mut(..y.len());
     let [mut excesses, mut pull, mut bend] = [zero; 3];
     for (site, (&y, &eta)) in y.iter().zip(eta).enumerate() {
-        let mean = weight[site];
-        let Parts { log, rest, share, excess } = parts(a * mean);
-        value += y.mul_sub(eta.min(300.0), (y + theta) * log);
+        let (mean, log) = (weight[site], score[site]);
+        let Parts { rest, share, excess } = parts(a * mean, log);
+        value += weights.weigh(site, y.mul_sub(eta.min(300.0), (y + theta) * log));
         let damped = mean * rest;
-        score[site] = y.mul_sub(rest, damped);
-        weight[site] = if expected { damped } else { damped * rest * a.mul_add(y, 1.0) };
+        score[site] = weights.weigh(site, y.mul_sub(rest, damped));
+        weight[site] = weights.weigh(site, if expected { damped } else { damped * rest * a.mul_add(y, 1.0) });
         if let Some(cross) = &mut cross {
             cross[site] = score[site] * damped * stretch;
-            excesses += excess;
-            pull = damped.mul_add(damped.mul_sub(0.5, y), pull);
-            bend = (y * share).mul_add(share, bend);
+            excesses += weights.weigh(site, excess);
+            pull = weights.weigh(site, damped).mul_add(damped.mul_sub(0.5, y), pull);
+            bend = weights.weigh(site, y * share).mul_add(share, bend);
         }
     }
     terms.value = value;

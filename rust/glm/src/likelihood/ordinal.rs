@@ -5,6 +5,7 @@ use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, WIDTH}
 
 use super::Terms;
 use super::binomial::curve;
+use super::weights::Weights;
 use crate::family::Link;
 
 /// Renumbers each lane's classes to leave out those that it lacks, and returns the ones that it has.
@@ -21,10 +22,10 @@ pub fn close_gaps<S: Simd>(y: &mut [Lanes<S>], classes: usize) -> Vec<Vec<usize>
 
 /// The thresholds are a held first one and free later ones; `top` is each lane's highest class.
 #[simd]
-pub fn terms<S: Simd>(
+pub fn terms<S: Simd, W: Weights>(
     simd: S,
     link: Link,
-    y: &[Lanes<S>],
+    (y, weights): (&[Lanes<S>], W),
     eta: &[Lanes<S>],
     (first, later, top): (Lanes<S>, &[Lanes<S>], Lanes<S>),
     terms: &mut Terms<S>,
@@ -43,17 +44,18 @@ pub fn terms<S: Simd>(
         let (low, high) = (curve(link, lower - eta), curve(link, y.simd_eq(top).select(far, upper) - eta));
         // Crossed thresholds give no probability, which makes the solver step back.
         let chance = lower.simd_gt(eta).select(low.above - high.above, high.below - low.below);
-        terms.value += chance.simd_gt(0.0).select(lanes::ln(chance), -far);
+        terms.value += chance.simd_gt(0.0).select(weights.weigh(site, lanes::ln(chance)), -far);
         let inverse = chance.max(1e-150).recip();
         let up = y.simd_eq(top).select(zero, high.density * inverse);
         let down = y.simd_eq(0.0).select(zero, low.density * inverse);
-        let (both, upper_only, lower_only) = (up * down, up * (up - high.slope), down * (down + low.slope));
-        terms.score[site] = down - up;
+        let (rise, fall) = (weights.weigh(site, up), weights.weigh(site, down));
+        let (both, upper_only, lower_only) = (rise * down, rise * (up - high.slope), fall * (down + low.slope));
+        terms.score[site] = fall - rise;
         terms.weight[site] = (upper_only + lower_only - both * 2.0).max(0.0);
         for (k, (score, weight)) in terms.shape_score.iter_mut().zip(&mut terms.shape_weight).enumerate() {
             let (is_upper, is_lower) = (y.simd_eq(k as f64 + 1.0), y.simd_eq(k as f64 + 2.0));
             let own = is_upper.select(upper_only, is_lower.select(lower_only, zero));
-            *score += is_upper.select(up, is_lower.select(-down, zero));
+            *score += is_upper.select(rise, is_lower.select(-fall, zero));
             weight[0] -= is_upper.select(both, zero);
             weight[1] += own;
             terms.cross[k * stride + site] = (is_upper | is_lower).select(both, zero) - own;

@@ -4,6 +4,7 @@ use fearless_simd_macros::simd;
 use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat};
 
 use super::Terms;
+use super::weights::Weights;
 use crate::family::Family;
 use crate::family::special::{lgamma, log_minus_digamma};
 
@@ -18,10 +19,10 @@ pub enum Variance<S: Simd> {
 
 /// The gamma and Gaussian values are minus half the deviance over the dispersion.
 #[simd]
-pub fn terms<S: Simd>(
+pub fn terms<S: Simd, W: Weights>(
     simd: S,
     variance: Variance<S>,
-    y: &[Lanes<S>],
+    (y, weights): (&[Lanes<S>], W),
     eta: &[Lanes<S>],
     dispersion: Lanes<S>,
     expected: bool,
@@ -32,7 +33,8 @@ pub fn terms<S: Simd>(
     let power = if let Variance::Power(power) = variance { power } else { one };
     let (falling, rising) = (power - 1.0, -power + 2.0);
     let (per_falling, per_rising) = (falling.recip(), rising.recip());
-    for ((&y, &eta), (score, weight)) in y.iter().zip(eta).zip(terms.score.iter_mut().zip(&mut terms.weight)) {
+    let sites = y.iter().zip(eta).zip(terms.score.iter_mut().zip(&mut terms.weight));
+    for (site, ((&y, &eta), (score, weight))) in sites.enumerate() {
         let [own, slope, curvature] = match variance {
             Variance::Mean => {
                 let mean = lanes::exp(eta);
@@ -50,15 +52,14 @@ pub fn terms<S: Simd>(
             }
             Variance::Constant => [(y - eta) * (y - eta) * -0.5, y - eta, one],
         };
-        value += own;
-        (*score, *weight) = (slope * precision, curvature * precision);
+        value += weights.weigh(site, own);
+        (*score, *weight) = (weights.weigh(site, slope * precision), weights.weigh(site, curvature * precision));
     }
     terms.value = value * precision;
 }
 
-/// See `Likelihood::profiled`. The gamma's omitted constant is minus the sum of ln y.
-pub fn profiled(family: Family, value: f64, dispersion: f64, sites: usize) -> (f64, f64) {
-    let n = sites as f64;
+/// See `Likelihood::profiled`; `n` is the sites' total weight. The gamma's omitted constant is minus the sum of ln y.
+pub fn profiled(family: Family, value: f64, dispersion: f64, n: f64) -> (f64, f64) {
     // An exact fit has no finite maximum. The floor keeps its statistic large, finite and the same each time.
     let ratio = (-2.0 * value / n).max(1e-10);
     match family {

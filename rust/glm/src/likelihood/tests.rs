@@ -15,13 +15,14 @@ struct Check {
     family: Family,
     dispersion: f64,
     width: usize,
+    weighted: bool,
 }
 
 impl Kernel for Check {
     type Output = ();
 
     fn run<S: Simd>(self, simd: S) {
-        let Self { family, dispersion, width } = self;
+        let Self { family, dispersion, width, weighted } = self;
         let entry = |site: usize, column: usize| match column {
             0 => 1.0,
             1 => f64::from(site >= 30),
@@ -35,7 +36,9 @@ impl Kernel for Check {
             Law::new(family, &shape, dot(matrix.row(site), &coefficients) + shift, trials[site])
         };
         let y: Vec<_> = (0..SITES).map(|site| law(site, 0.0).quantile((0.618 * site as f64 + 0.3).fract())).collect();
-        let data = Observations { y: &y, offset: &[0.0; SITES], trials: &trials };
+        let weights: Vec<_> = (0..SITES).map(|site| 0.3 + (site % 4) as f64 * 0.45).collect();
+        let data =
+            Observations { y: &y, offset: &[0.0; SITES], trials: &trials, weights: weighted.then_some(&weights) };
         let (design, mut likelihood) =
             (Design::whole(simd, &matrix, &rows, 0), Likelihood::new(simd, family, data, &rows));
         let point = likelihood.start(&coefficients, &shape);
@@ -60,7 +63,7 @@ impl Kernel for Check {
                 let [below, at] = law(site, shift).interval(y[site]);
                 if at.0 < -0.7 { at.0.exp() - below.0.exp() } else { below.1.exp() - at.1.exp() }.ln()
             };
-            close(at(0, 0.2).0 - at(0, 0.0).0, (0..SITES).map(|site| ln_mass(site, 0.2) - ln_mass(site, 0.0)).sum());
+            close(at(0, 0.2).0 - at(0, 0.0).0, data.total(&rows, |site| ln_mass(site, 0.2) - ln_mass(site, 0.0)));
         }
     }
 }
@@ -68,7 +71,9 @@ impl Kernel for Check {
 fn check(family: Family, dispersion: f64) {
     // Narrow and dense, sparse, and too wide for the registers.
     for width in [3, 6, 11] {
-        dispatch(Check { family, dispersion, width });
+        for weighted in [false, true] {
+            dispatch(Check { family, dispersion, width, weighted });
+        }
     }
 }
 

@@ -39,7 +39,7 @@ impl<'a, S: Simd> Species<'a, S> {
         let (points, axes) = (rule.rows, rule.columns);
         let mut fit = fit(simd, family, basis, data, None);
         let rows: Vec<_> =
-            basis.observed(data.y).into_iter().flat_map(|site| std::iter::repeat_n(site, points)).collect();
+            basis.observed(data).into_iter().flat_map(|site| std::iter::repeat_n(site, points)).collect();
         let (mut likelihood, covariates) = (Likelihood::new(simd, family, data, &rows), fit.coefficients.len());
         fit.coefficients.resize(covariates + axes, 0.0);
         let point = likelihood.start(&fit.coefficients, &fit.shape);
@@ -80,7 +80,7 @@ impl<'a, S: Simd> Species<'a, S> {
             Family::Tweedie => {
                 let kernel = value * held / points;
                 if round.is_multiple_of(REESTIMATE_EVERY) {
-                    let (positive, sites) = (tweedie::positive(self.data.y), self.rows.len() / self.points);
+                    let (positive, sites) = (tweedie::positive(self.data), likelihood.total_weight / points);
                     for lane in 0..WIDTH {
                         let (dispersion, total) =
                             tweedie::best_dispersion(&positive, sites, kernel[lane], likelihood.power[lane], floor);

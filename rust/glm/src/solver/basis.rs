@@ -2,6 +2,8 @@
 
 use quadrat_base::matrix::{Matrix, add_scaled, dot};
 
+use crate::family::Observations;
+
 /// A column of which less than this share is new has lost over two digits.
 const CANCELLED: f64 = 0.01;
 
@@ -36,8 +38,8 @@ impl Basis {
     }
 
     /// The sites that have a value, in the order that suits a `Design`.
-    pub fn observed(&self, y: &[f64]) -> Vec<usize> {
-        self.order.iter().copied().filter(|&site| !y[site].is_nan()).collect()
+    pub fn observed(&self, data: Observations) -> Vec<usize> {
+        self.order.iter().copied().filter(|&site| data.has(site)).collect()
     }
 
     pub fn rank(&self, sites: &[usize]) -> usize {
