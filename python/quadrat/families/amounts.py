@@ -35,8 +35,8 @@ class Gaussian(Amounts):
     def units(self, shapes: Shapes) -> Floats:
         return np.sqrt(shapes.dispersion)
 
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
-        return float(np.nansum((y - mean) ** 2 / shapes.dispersion[:, None]))
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats:
+        return (y - mean) ** 2 / shapes.dispersion[:, None]
 
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
         return {"gamma": {"family": "gamma"}} if np.nanmin(values) > 0 and not settings.offset else {}
@@ -50,8 +50,8 @@ class Gamma(Amounts):
         super().check(counts, values, trials)
         self.refuse(counts, values == 0, "no zeros. Use `family: tweedie`.")
 
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
-        return 2 * float(np.nansum((y / mean - 1 - np.log(y / mean)) / shapes.dispersion[:, None]))
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats:
+        return np.asarray(2 * (y / mean - 1 - np.log(y / mean)) / shapes.dispersion[:, None])
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Tweedie(Amounts):
     def shape_columns(self, shapes: Shapes, intercepts: Floats) -> dict[str, Floats]:
         return {"dispersion": shapes.dispersion, "power": shapes.power}
 
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats:
         rising, falling = 2 - shapes.power[:, None], shapes.power[:, None] - 1
         half = mean**rising / rising + y * mean**-falling / falling - y**rising / (rising * falling)
-        return 2 * float(np.nansum(half / shapes.dispersion[:, None]))
+        return np.asarray(2 * half / shapes.dispersion[:, None])

@@ -43,8 +43,8 @@ class Binomial(Family):
     def shape_columns(self, shapes: Shapes, intercepts: Floats) -> dict[str, Floats]:
         return {}
 
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
-        return 2 * float(np.nansum(divergence(y, mean) + divergence(trials - y, trials - mean)))
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats:
+        return 2 * (divergence(y, mean) + divergence(trials - y, trials - mean))
 
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
         other = "logit" if self.link == "cloglog" else "cloglog"
@@ -97,9 +97,8 @@ class Ordinal(Family):
         columns = zip(self.classes[:-1], shapes.thresholds.T - intercepts, strict=True)
         return {f"threshold_{value:g}": column for value, column in columns}
 
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
-        """The saturated model is sure of every class."""
-        return -2 * float(log_likelihood.sum())
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> None:
+        return None
 
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
         counts = all(0 <= value <= Counts.largest and value.is_integer() for value in self.classes)

@@ -31,11 +31,9 @@ class Counts(Family):
         with np.errstate(divide="ignore"):
             return {"theta": 1 / self.overdispersion(shapes)}
 
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats:
         alpha = self.overdispersion(shapes).clip(POISSON_LIMIT)[:, None]
-        return 2 * float(
-            np.nansum(divergence(y, mean) - (y + 1 / alpha) * (np.log1p(alpha * y) - np.log1p(alpha * mean)))
-        )
+        return np.asarray(2 * (divergence(y, mean) - (y + 1 / alpha) * (np.log1p(alpha * y) - np.log1p(alpha * mean))))
 
 
 @dataclass(frozen=True)

@@ -120,8 +120,9 @@ class Family(ABC):
         """Its columns of the species' table."""
 
     @abstractmethod
-    def deviance(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes, log_likelihood: Floats) -> float:
-        """The scaled deviance of these species by sites, summed."""
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats | None:
+        """The scaled deviance of each cell. None if the saturated model is sure of every value, so that it is minus
+        twice the log-likelihood."""
 
     @abstractmethod
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:

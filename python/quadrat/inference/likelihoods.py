@@ -71,7 +71,7 @@ class Submodels:
             responses, shapes = self.responses.of(model.informative), model.fits.shapes.of(model.informative)
             fits = fit_species(self.task, responses, design, held=shapes)
             mean = glm.moments(self.task, fits.cells(responses, design))["mean"]
-            self._deviances[name] = model.family.deviance(
-                responses.values, mean, responses.trials, shapes, fits.log_likelihood
-            )
+            cells = model.family.deviances(responses.values, mean, responses.trials, shapes)
+            total = -2 * fits.log_likelihood if cells is None else cells * responses.cell_weights
+            self._deviances[name] = float(np.nansum(total))
         return self._deviances[name]

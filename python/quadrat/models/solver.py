@@ -30,6 +30,11 @@ class Responses(NamedTuple):
         """Sites by all that a model knows of them besides its design."""
         return np.column_stack([self.offset[0], self.trials, *([] if self.weights is None else self.weights[:1])])
 
+    @property
+    def cell_weights(self) -> Floats:
+        """Species by sites, whether or not there are `weights`."""
+        return np.broadcast_to(1.0 if self.weights is None else self.weights, self.values.shape)
+
     def of(self, species: Flags | Integers | slice) -> "Responses":
         weights = self.weights if self.weights is None or len(self.weights) == 1 else self.weights[species]
         return self._replace(values=self.values[species], weights=weights)
