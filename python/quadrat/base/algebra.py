@@ -58,6 +58,12 @@ def means(values: Floats, groups: Integers, weights: Floats | None = None) -> Fl
     return np.asarray(sums(values * weights[:, None], groups) / np.bincount(groups, weights)[:, None])
 
 
+def row_means(table: Floats, weights: Floats) -> Floats:
+    """Each row's weighted mean over the cells that are not NaN, and zero if there are none."""
+    total = weights.sum(axis=1, where=~np.isnan(table))
+    return np.asarray(np.nansum(table * weights, axis=1) / np.where(total > 0, total, 1))
+
+
 def orthonormal(columns: Floats) -> Floats:
     """A basis of what is left of columns that had length one."""
     vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)

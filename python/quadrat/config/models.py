@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from quadrat.base.errors import QuadratError
 from quadrat.config.section import Section
 
 FamilyName = Literal["auto", "negative_binomial", "poisson", "binomial", "tweedie", "gamma", "gaussian", "ordinal"]
@@ -38,6 +39,17 @@ class SamplingSettings(Section):
     """The column of the strata from which the primary units, or the sites, were drawn."""
     relative: bool | None = None
     """`true` if only shares mean anything, as for sequence reads."""
+
+    @property
+    def drawn(self) -> dict[str, str]:
+        """Those of `weights` and `strata` that are given. Either makes the sites a probability sample."""
+        return {key: name for key in ("weights", "strata") if (name := getattr(self, key)) is not None}
+
+    def refuse_draw(self, method: str, remedy: str) -> None:
+        """For a method that cannot allow for weights or strata."""
+        if self.drawn:
+            keys = " and ".join(f"`{key}`" for key in self.drawn)
+            raise QuadratError(f"{method} cannot allow for {keys}. {remedy}")
 
     def overridden(self, **given: object) -> "SamplingSettings":
         return self.model_copy(update={name: value for name, value in given.items() if value is not None})

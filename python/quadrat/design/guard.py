@@ -16,7 +16,7 @@ from quadrat.design import suspects
 from quadrat.design.clustering import Residuals, patches
 from quadrat.design.formula.matrix import Design
 from quadrat.design.replicates import FEWEST, PLENTY
-from quadrat.design.sampling import Axis, Sampling, series, space
+from quadrat.design.sampling import Axis, Draw, Sampling, series, space
 from quadrat.reading.names import tokens, unit_rank
 from quadrat.reading.notes import Question
 
@@ -56,6 +56,8 @@ class Guard:
         sampling = Sampling.of(self.sites, stated)
         if stated.blocks is not None and not column_names(stated.blocks):
             return sampling
+        if sampling.draw:
+            return sampling if sampling.blocks else replace(sampling, doubtful=self._unstated_units(sampling.draw))
         sampling, axes = self._with_blocks(sampling, column_names(stated.series)), []
         if stated.coordinates is None and (names := suspects.coordinates(self.sites)):
             # A site without a place is put in the middle, where it bends the patterns least.
@@ -66,6 +68,14 @@ class Guard:
         axes = [axis for axis in axes if self._patchy(axis, sampling)]
         ordered = sorted([*sampling.axes, *axes], key=lambda axis: axis.is_series)
         return replace(sampling, axes=ordered, found=sampling.found + [name for axis in axes for name in axis.names])
+
+    def _unstated_units(self, draw: Draw) -> list[str]:
+        """The errors of a probability sample follow from how it was drawn, so these are only pointed out."""
+        groupings = suspects.groupings(self.sites, self.design.formula)
+        if not (others := [one for one in groupings if one.name not in draw.columns.values()]):
+            return []
+        within = self.residuals.within(draw.stratum)
+        return [one.name for one in others if within.clustering(numbered(draw.stratum, one.codes)) <= STOP]
 
     def _with_blocks(self, stated: Sampling, series: list[str]) -> Sampling:
         chain = [self._level(name, codes) for name, codes in stated.blocks.items()]

@@ -93,8 +93,14 @@ class Sampling:
 def _draw(
     sites: pd.DataFrame, settings: SamplingSettings, strata: Integers | None, blocks: dict[str, Integers]
 ) -> Draw | None:
-    if not (columns := {key: name for key in ("weights", "strata") if (name := getattr(settings, key)) is not None}):
+    if not settings.drawn:
         return None
+    if column_names(settings.coordinates) or column_names(settings.series):
+        settings.refuse_draw(
+            "An analysis with `coordinates` or a `series`",
+            "Keep one or the other. If the primary units in `blocks` were drawn at random, the errors already allow "
+            "for neighbours being alike.",
+        )
     weights = np.ones(len(sites))
     if settings.weights is not None:
         column = site_column(sites, settings.weights)
@@ -110,7 +116,7 @@ def _draw(
     stratum = np.zeros(count(unit), dtype=np.int64) if strata is None else strata[first_of(unit)]
     if count(stratum) == len(stratum):
         raise QuadratError("No stratum has two primary units, so there is nothing to estimate the errors from.")
-    return Draw(weights / weights.mean(), unit, stratum, columns)
+    return Draw(weights / weights.mean(), unit, stratum, settings.drawn)
 
 
 def block_levels(sites: pd.DataFrame, names: list[str], strata: Integers | None = None) -> dict[str, Integers]:

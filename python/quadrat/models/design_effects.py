@@ -43,7 +43,7 @@ class Smooth(NamedTuple):
     errors: Persistence
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """The design at some of the sites."""
 
     basis: Floats
@@ -82,14 +82,14 @@ class Sandwich:
         lies in a few blocks rests on those alone, so the scaling and the freedom are worked out with those weights too.
         """
         ratio, freedom = np.full((2, len(cells.score), len(combinations)), np.nan)
-        for sites, members in _sharing(seen):
+        for sites, members in sharing(seen):
             part = self._at(sites, basis, combinations)
             freedom[members] = part.freedom
-            for scored, alike in _sharing(finite[members]):
+            for scored, alike in sharing(finite[members]):
                 own = part if (scored == sites).all() else self._at(scored, basis, combinations)
                 freedom[np.ix_(members[alike], own.estimable)] = own.freedom[own.estimable]
                 for species in members[alike]:
-                    ratio[species] = self._ratio(own, cells.score[species], cells.weight[species])
+                    ratio[species] = variance_ratio(own, self.pieces, cells.score[species], cells.weight[species])
                 if not self.replicates.axes:
                     even = _in_blocks(self.replicates.unit, scored.astype(float), basis, combinations).shrinkage
                     for species in members[alike]:
@@ -99,19 +99,10 @@ class Sandwich:
                         freedom[species] = np.where(own.estimable, least, freedom[species])
         return DesignEffects(ratio, freedom)
 
-    def _at(self, sites: Flags, basis: Floats, combinations: Floats) -> _Part:
+    def _at(self, sites: Flags, basis: Floats, combinations: Floats) -> Part:
         if self.smooth is None:
             return _in_blocks(self.replicates.unit, sites.astype(float), basis, combinations)
-        return _part(sites.astype(float), basis, combinations, partial(self._for_persistent_errors, self.smooth))
-
-    def _ratio(self, part: _Part, score: Floats, weight: Floats) -> Floats:
-        basis, combinations = part.basis, part.combinations
-        inverse = np.linalg.pinv((basis.T * weight) @ basis, rcond=ROUNDING**2, hermitian=True)
-        errors = self.pieces(basis * score[:, None]) @ inverse
-        robust, plain = (((combinations @ own) * combinations).sum(axis=1) for own in (errors.T @ errors, inverse))
-        ratio = robust / part.shrinkage / np.where(plain > 0, plain, np.nan)
-        # Whole numbers can tie in every block by chance, which is no sign that the estimate is exact.
-        return np.where(ratio < ROUNDING, 1, ratio)
+        return part_of(sites.astype(float), basis, combinations, partial(self._for_persistent_errors, self.smooth))
 
     def _for_persistent_errors(self, smooth: Smooth, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
         """As `_for_normal_errors`, for patterns, whose weights at the sites are linear in the combination."""
@@ -128,9 +119,20 @@ class Sandwich:
         return mean / true, (mean**2 / spread).clip(1)
 
 
-def _part(
+def variance_ratio(part: Part, pieces: Callable[[Floats], Floats], score: Floats, weight: Floats) -> Floats:
+    """One species' sandwich over what its information gives. `pieces` sums rows of sites into independent ones."""
+    basis, combinations = part.basis, part.combinations
+    inverse = np.linalg.pinv((basis.T * weight) @ basis, rcond=ROUNDING**2, hermitian=True)
+    errors = pieces(basis * score[:, None]) @ inverse
+    robust, plain = (((combinations @ own) * combinations).sum(axis=1) for own in (errors.T @ errors, inverse))
+    ratio = robust / part.shrinkage / np.where(plain > 0, plain, np.nan)
+    # Whole numbers can tie in every block by chance, which is no sign that the estimate is exact.
+    return np.where(ratio < ROUNDING, 1, ratio)
+
+
+def part_of(
     weights: Floats, basis: Floats, combinations: Floats, moments: Callable[[Floats, Floats], tuple[Floats, Floats]]
-) -> _Part:
+) -> Part:
     roots = np.sqrt(weights / (weights.max() or 1))[:, None]
     vectors, lengths, turn = np.linalg.svd(basis * roots, full_matrices=False)
     kept, turned = lengths > ROUNDING, combinations @ turn.T
@@ -139,11 +141,11 @@ def _part(
     shrinkage, freedom = np.full((2, len(combinations)), np.nan)
     if len(wanted := combinations[estimable]):
         shrinkage[estimable], freedom[estimable] = moments(basis, wanted)
-    return _Part(basis, combinations, estimable, shrinkage, freedom)
+    return Part(basis, combinations, estimable, shrinkage, freedom)
 
 
-def _in_blocks(unit: Integers, weights: Floats, basis: Floats, combinations: Floats) -> _Part:
-    return _part(weights, basis, combinations, partial(_for_normal_errors, unit))
+def _in_blocks(unit: Integers, weights: Floats, basis: Floats, combinations: Floats) -> Part:
+    return part_of(weights, basis, combinations, partial(_for_normal_errors, unit))
 
 
 def _for_normal_errors(unit: Integers, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
@@ -165,7 +167,7 @@ def _for_normal_errors(unit: Integers, basis: Floats, combinations: Floats) -> t
     return shrinkage, freedom.clip(1)
 
 
-def _sharing(sites: Flags) -> list[tuple[Flags, Integers]]:
+def sharing(sites: Flags) -> list[tuple[Flags, Integers]]:
     """Each distinct row of species by sites, with the species that have it."""
     members = defaultdict(list)
     for species, row in enumerate(sites):

@@ -13,14 +13,17 @@ from quadrat.base.inputs import aligned
 from quadrat.base.multiplicity import NORMAL_975
 from quadrat.base.runtime import Task
 from quadrat.config.models import ModelSettings
+from quadrat.design.formula.matrix import Design
 from quadrat.design.formula.variables import offset_values
 from quadrat.design.hypotheses import term_hypotheses
 from quadrat.design.replicates import outermost, replicates_of
+from quadrat.design.sampling import Draw
 from quadrat.families.family import TINY, Shapes
 from quadrat.models.design_effects import Sandwich
 from quadrat.models.estimable import determined, determined_coefficients, determined_sites
+from quadrat.models.linearisation import linearised
 from quadrat.models.patchiness import Patchiness
-from quadrat.models.solver import SETTLED, Cells, derivatives
+from quadrat.models.solver import SETTLED, Cells, Derivatives, derivatives
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -31,6 +34,8 @@ def species_table(model: "Model") -> pd.DataFrame:
     unbounded = status.isin(["no_data", "failed"]).to_numpy() | (~model.informative & (family.values == "continuous"))
     spreadless = _shows_no_spread(model)
     unbounded = unbounded | (spreadless & family.spread_is_free)
+    # A weighted sum of log-likelihoods is not the probability of anything, and has no AIC.
+    unbounded |= model.responses.weights is not None
     log_likelihood = np.where(unbounded, np.nan, np.where(model.informative, fits.log_likelihood, 0.0))
     shapes = Shapes(*(np.where(model.informative & ~spreadless, field.T, np.nan).T for field in fits.shapes))
     table = {
@@ -78,7 +83,10 @@ def combination_intervals(
 
     task, family = model.task("Intervals", threads), model.family
     weights = combinations[:, : len(model.design.columns)]
-    ratio, freedom = _widening(model.observed, weights, terms, task)
+    if model.draw:
+        ratio, freedom = _linearised(model, model.draw, weights, task)
+    else:
+        ratio, freedom = _widening(model.observed, weights, terms, task)
     known = _determined(model, weights) & ~model.status.isin(["no_data", "failed"]).to_numpy()[:, None]
     spreadless = _shows_no_spread(model) | (~model.informative & family.spread_is_free)
     reach = np.where(known & ~spreadless[:, None], stdtrit(freedom, 0.975), np.nan)
@@ -107,14 +115,13 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
     elif model.sampling.independent:
         return ratio, freedom
     design, cells = model.design, derivatives(task, model.responses, model.cells())
-    in_basis = combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0)
+    in_basis = _in_basis(design, combinations)
     if model.family.estimates_spread:
         score, weight = (own[model.informative].T for own in cells)
         ratio *= Patchiness.of(score / np.sqrt(weight + TINY), weight).widening(design.basis, in_basis)
     if model.sampling.independent:
         return ratio, freedom
-    observed = ~np.isnan(model.responses.values)
-    finite = observed & ((cells.weight > ROUNDING) | ~model.fits.separated[:, None])
+    observed, finite = _scored(model, cells)
     # Under a log link a fitted mean is a weighted mean of the values, to which each site adds its weight times y / mu.
     mass = (cells.weight + cells.score).clip(0) if model.family.link == "log" else cells.weight
     hypotheses = term_hypotheses(design, "marginal") if terms.max() >= 0 else []
@@ -126,6 +133,23 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
             effects = sandwich.effects(design.basis, cells, mass, in_basis[terms == term], observed, finite)
             ratio[:, terms == term], freedom[:, terms == term] = effects
     return ratio, freedom
+
+
+def _linearised(model: "Model", draw: Draw, combinations: Floats, task: Task) -> tuple[Floats, Floats]:
+    """Likewise for a probability sample, in which every term has the same replicates."""
+    design, cells = model.design, derivatives(task, model.responses, model.cells())
+    return linearised(draw, design.basis, cells, _in_basis(design, combinations), *_scored(model, cells))
+
+
+def _in_basis(design: Design, combinations: Floats) -> Floats:
+    return np.asarray(combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0))
+
+
+def _scored(model: "Model", cells: Derivatives) -> tuple[Flags, Flags]:
+    """The cells that have a value, and those of them at which the fit is finite."""
+    observed = ~np.isnan(model.responses.values)
+    unsure = cells.weight > ROUNDING * model.responses.cell_weights
+    return observed, observed & (unsure | ~model.fits.separated[:, None])
 
 
 def coefficient_table(model: "Model") -> pd.DataFrame:
@@ -163,7 +187,9 @@ def prediction_table(model: "Model", sites: pd.DataFrame | None, threads: int | 
 
 def _with_depth_errors(model: "Model", ends: dict[str, Floats], task: Task) -> dict[str, Floats]:
     """A fitted site's total is estimated too, from the information that all species have there."""
-    information = derivatives(task, model.responses, model.cells()).weight[model.informative].sum(axis=0)
+    # A site's weight says how many it stands for, and not how well its own total is known.
+    unweighted = model.responses._replace(weights=None)
+    information = derivatives(task, unweighted, model.cells()).weight[model.informative].sum(axis=0)
     square = NORMAL_975**2 / np.where(information > 0, information, np.nan)
     finite = np.isfinite(ends["estimate"])
     centre, wider = np.where(finite, ends["estimate"], 0), dict(ends)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat._core import glm
+from quadrat.base.algebra import row_means
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, checked, count_values
@@ -16,7 +17,7 @@ from quadrat.base.runtime import Task
 from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings, SamplingSettings
 from quadrat.design.formula.matrix import Design, build_design
 from quadrat.design.guard import Guard
-from quadrat.design.sampling import Sampling
+from quadrat.design.sampling import Draw, Sampling
 from quadrat.families.choice import Choice, family_for
 from quadrat.families.family import Family
 from quadrat.models import estimates
@@ -75,7 +76,9 @@ class Model(Result):
         seen = np.count_nonzero(~np.isnan(values), axis=1)
         most, least = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
         # The core floors a dispersion at 1e-10 of its first guess, which for an identity link is the variance.
-        spread = np.nanvar(np.where(seen[:, None] > 0, values, 0), axis=1) if family.link == "identity" else 1.0
+        spread, weights = np.ones(len(values)), self.responses.cell_weights
+        if family.link == "identity":
+            spread = row_means((values - row_means(values, weights)[:, None]) ** 2, weights)
         floored = fits.dispersion < 2e-10 * spread * seen / np.maximum(seen - 1, 1)
         cases = {
             "no_data": seen == 0,
@@ -124,6 +127,11 @@ class Model(Result):
         if not self.seen.all():
             return self.observed.sampling
         return Guard(self.design, self._residuals_to_guard).completed(self.stated)
+
+    @cached_property
+    def draw(self) -> Draw | None:
+        """Of all the sites, since a primary unit without any value is still part of the design."""
+        return Sampling.of(self.sites, self.stated).draw if self.stated.drawn else None
 
     @cached_property
     def persistence(self) -> Persistence:
@@ -193,6 +201,8 @@ def fit(
     blocks: str | Sequence[str] | None = None,
     series: str | None = None,
     coordinates: Sequence[str] | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
     relative: bool | None = None,
     threads: int | None = None,
 ) -> Model:
@@ -200,10 +210,12 @@ def fit(
 
     `counts` has sites as its index and species as its columns, and `sites` holds the covariates under the same
     index. A missing cell leaves out that cell only. `offset` is arithmetic on columns, such as `log(effort)`.
-    `blocks`, `series`, `coordinates` and `relative` say how the sites were sampled, as in the config. The intervals
-    allow for that, and so does every function that takes the result.
+    `blocks`, `series`, `coordinates`, `weights`, `strata` and `relative` say how the sites were sampled, as in the
+    config. The intervals allow for that, and every function that takes the result does so or refuses. With `weights`,
+    each site's log-likelihood is multiplied by its weight, and the estimates are of the population.
     """
-    sampling = checked(SamplingSettings, blocks=blocks, series=series, coordinates=coordinates, relative=relative)
+    placed = {"blocks": blocks, "series": series, "coordinates": coordinates}
+    sampling = checked(SamplingSettings, weights=weights, strata=strata, relative=relative, **placed)
     given = {"link": link, "offset": offset, "trials": trials, "dispersion": dispersion}
     model = specify(counts, sites, checked(ModelSettings, formula=formula, family=family, **given), threads, sampling)
     _ = model.fits
@@ -233,7 +245,10 @@ def specify(
     if np.isnan(values).all():
         raise QuadratError("Every cell of the table is missing.")
     responses = Responses(family, family.coded(np.array(values.T, order="C")), offset, trials)
-    Sampling.of(sites.iloc[np.flatnonzero(~np.isnan(values).all(axis=1))], sampling)
+    seen = ~np.isnan(values).all(axis=1)
+    draw = Sampling.of(sites if sampling.drawn else sites.iloc[np.flatnonzero(seen)], sampling).draw
+    if draw and sampling.weights is not None:
+        responses = responses._replace(weights=draw.weights[None] / draw.weights[seen].mean())
     depths = None
     if sampling.relative:
         responses, depths = with_depths(Task("Site totals", threads), responses, design)
