@@ -96,7 +96,8 @@ class Flips:
 class Pieces:
     replicates: Replicates
     weights: Floats
-    """Of the sites. Replicates that are compared with each other count once each, however many sites they have."""
+    """Of the sites. Replicates that are compared with each other count once each, however many sites they have.
+    In a probability sample they are the sampling weights."""
     null: Floats
     observed: Floats
     """The tested columns less the null model's: uncorrelated, with a mean square of one."""
@@ -116,6 +117,8 @@ def split_term(
     replicates = replicates_of(hypothesis, sampling)
     unit, absorbed = replicates.unit, replicates.absorbed
     weights = np.ones(len(unit)) if replicates.compared_inside else 1 / np.bincount(unit)[unit]
+    if sampling.draw:
+        weights = sampling.draw.weights
     root = np.sqrt(weights / weights.mean())[:, None]
 
     def scaled(columns: Floats) -> Floats:
@@ -129,14 +132,17 @@ def split_term(
     if permutations is not None:
         if not sampling.independent or hypothesis.pair:
             raise QuadratError(
-                "`permutations` says exactly what moves, so it cannot go with `blocks`, `series`, `coordinates` or "
-                "`pairwise`."
+                "`permutations` says exactly what moves, so it cannot go with `blocks`, `series`, `coordinates`, "
+                "`weights`, `strata` or `pairwise`."
             )
         given = Permutations.given(permutations, observed)
         return Pieces(replicates, weights, null, observed, given, given.listed)
     margins = scaled(hypothesis.margins()) if replicates.compared_inside else root * hypothesis.margins()
     flips = _flips(hypothesis, replicates, null, term, margins, resamples)
     moves: Flips | Permutations = replace(flips, patterns=flips.patterns / root, rest=flips.rest / root)
+    if sampling.draw:
+        # Units with other weights, or from other strata, cannot stand in for each other.
+        return Pieces(replicates, weights, null / root, observed, moves)
     # Signs keep each piece's weight where it is, and so does trading places if the term is balanced. A term that rests
     # on too few pieces for their signs to test it trades places all the same, and leans on the species' patchiness.
     few = max(flips.floor, 2 ** (1 - carriers(observed, weights, unit))) > LEVEL

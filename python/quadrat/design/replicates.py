@@ -63,6 +63,9 @@ def replicates_of(hypothesis: Hypothesis, sampling: Sampling) -> Replicates:
     found = Replicates(np.arange(len(hypothesis.null)))
     if sampling.independent:
         return found
+    if sampling.draw:
+        # Differences inside the units would estimate another quantity than the population's.
+        return Replicates(sampling.draw.unit, list(sampling.blocks)[:1])
     factors, levels = hypothesis.factors, sampled_levels(hypothesis.design, sampling)
     for name, level in sampling.crossed.items():
         # One year's weather falls on all plots at once, so the plots do not replicate it.

@@ -35,7 +35,8 @@ def change_table(model: Model, settings: TestSettings, seed: int, task: Task) ->
         tables["p_composition"] = with_depths(task, responses, model.design)
     if model.informative.any() and not model.family.is_saturated(responses.trials):
         zeros = np.zeros((1, len(responses.trials)))
-        tables["p_dispersion"] = Responses(Gaussian(), _patchiness(model, seed, task)[None], zeros, zeros[0] + 1), None
+        squares = _patchiness(model, seed, task)[None]
+        tables["p_dispersion"] = Responses(Gaussian(), squares, zeros, zeros[0] + 1, responses.weights), None
     settings = TestSettings(resamples=min(settings.resamples, RESAMPLES), terms=settings.terms)
     hypotheses = term_hypotheses(model.design, settings.terms)
     table = pd.DataFrame(

@@ -40,6 +40,8 @@ def null_scores(task: Task, responses: Responses, null: Floats, fits: Fits, piec
     if groups is not None:
         cells = _inside(task, responses, cells, pieces.null, groups)
     used = (fits.converged & varies(responses) & ~spent(responses, fits.rank + pieces.observed.shape[1]))[:, None]
+    # Any sampling weights are among the pieces', and must count once.
+    responses = responses._replace(weights=None)
     plain = derivatives(task, responses, cells)
     score, weight = (np.where(used, own * pieces.weights, 0) for own in plain)
     scores = Scores(score, weight, pieces.null, groups, np.ones(len(score)))
