@@ -23,6 +23,15 @@ def dunn_smyth(model: Model, jitter: Floats, threads: int | None) -> Floats:
     return glm.residuals(model.task("Residuals", threads), lower.T, upper.T, jitter)
 
 
+def ranked(residuals: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The residuals that are known, in order, with each one's share of their weight."""
+    values = residuals[known := np.isfinite(residuals)]
+    if weights is None:
+        return np.sort(values), np.full(len(values), 1 / len(values))
+    order, own = np.argsort(values), np.broadcast_to(weights, known.shape)[known]
+    return values[order], own[order] / own.sum()
+
+
 def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataFrame:
     """Quantiles of the residuals, beside those of surveys simulated from the model and refitted.
 
@@ -48,8 +57,8 @@ def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataF
     levels = (ranks + 0.5) / count
 
     def quantiles(values: Floats) -> Floats:
-        ordered = np.sort(values[np.isfinite(values)])
-        return np.asarray(ordered[(levels * len(ordered)).astype(int)])
+        ordered, shares = ranked(values, responses.weights)
+        return np.asarray(ordered[np.searchsorted(shares.cumsum(), levels)])
 
     def simulated() -> Floats:
         drawn = responses._replace(values=glm.quantiles(task, cells, copula.draw(random, len(model.sites))))

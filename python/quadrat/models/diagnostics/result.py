@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from quadrat._core import glm
+from quadrat.base.algebra import row_means
 from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.multiplicity import q_values
@@ -104,8 +105,8 @@ def diagnose(
         pd.DataFrame(long, copy=False),
         envelope(task, model, residuals, seed),
         _zeros(task, model),
-        _worst(residuals, species, "species"),
-        _worst(residuals.T, sites, "site"),
+        _worst(residuals, model.responses.cell_weights, species, "species"),
+        _worst(residuals.T, model.responses.cell_weights.T, sites, "site"),
         _mean_variance(model, mean, variance),
         correlogram(task, model, seed),
     )
@@ -125,15 +126,15 @@ def _repeated(labels: pd.Index, positions: ArrayLike) -> "pd.Categorical[str]":
 
 def _mean_variance(model: Model, mean: Floats, variance: Floats) -> pd.DataFrame:
     used = model.informative
-    values = model.responses.values[used]
+    values, weights = model.responses.values[used], model.responses.cell_weights[used]
     seen = ~np.isnan(values)
     left = (seen.sum(axis=1) - model.fits.rank[used]).clip(1)
     return pd.DataFrame(
         {
             "species": model.counts.columns[used],
-            "mean": np.nanmean(values, axis=1),
-            "variance": np.nansum((values - mean[used]) ** 2, axis=1) / left,
-            "expected": variance[used].mean(axis=1, where=seen),
+            "mean": row_means(values, weights),
+            "variance": row_means((values - mean[used]) ** 2, weights) * seen.sum(axis=1) / left,
+            "expected": row_means(np.where(seen, variance[used], np.nan), weights),
         }
     )
 
@@ -149,15 +150,19 @@ def _zeros(task: Task, model: Model) -> pd.DataFrame:
     # A quarter, the most that one site can add, keeps a near-certain count from being judged too finely.
     spread = np.sqrt((chance * (1 - chance)).sum(axis=1) + 0.25)
     p_value = 2 * ndtr(-(np.abs(observed - expected) - 0.5).clip(0) / spread)
+    if (weights := model.responses.weights) is not None:
+        # The spread of a weighted count depends on how the sites were selected, which the model does not say.
+        observed, expected, p_value = (values == 0) @ weights[0], chance @ weights[0], p_value * np.nan
     table = {"observed": observed, "expected": expected, "p_value": p_value, "q_value": q_values(p_value)}
     return pd.DataFrame({"species": model.counts.columns[used], **table})
 
 
-def _worst(residuals: Floats, labels: pd.Index, kind: str) -> pd.DataFrame:
+def _worst(residuals: Floats, weights: Floats, labels: pd.Index, kind: str) -> pd.DataFrame:
     """The rows whose squared residuals are largest, as a normal score of their chi-square (Wilson and Hilferty)."""
-    count = np.isfinite(residuals).sum(axis=1)
-    used = np.flatnonzero(count)
-    square, spread = np.nansum(residuals**2, axis=1)[used] / count[used], 2 / (9 * count[used])
+    known = np.isfinite(residuals)
+    used = np.flatnonzero(known.any(axis=1))
+    total, squares = (own.sum(axis=1, where=known)[used] for own in (weights, weights**2))
+    square, spread = row_means(residuals**2, weights)[used], 2 * squares / (9 * total**2)
     table = {
         kind: labels[used],
         "root_mean_square": np.sqrt(square),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.arrays import Floats
+from quadrat.models.diagnostics.residuals import ranked
 from quadrat.models.model import Model, specify
 
 
@@ -44,15 +45,16 @@ def judge(model: Model, residuals: Floats) -> Judgement:
     """Each rule allows for chance and then for a small margin, as a large table shows up harmless departures."""
     from scipy.special import ndtr
 
-    values = np.sort(residuals[np.isfinite(residuals)])
-    count, spread = len(values), float(values.std(ddof=1))
+    values, shares = ranked(residuals, model.responses.weights)
+    # Kish's effective number, which is the number of residuals if they have no weights.
+    count, spread = 1 / (shares**2).sum(), float(np.sqrt(np.cov(values, aweights=shares)))
     margin = 0.1 + 3 / np.sqrt(2 * count)
-    distance = np.abs(ndtr(values / spread) - (np.arange(count) + 0.5) / count).max()
+    distance = np.abs(ndtr(values / spread) - (shares.cumsum() - shares / 2)).max()
     found = {
         Fault.WIDE: spread > 1 + margin,
         Fault.NARROW: spread < np.sqrt(1 - len(model.design.columns) / len(model.sites)) - margin,
         # Eight times the normal's share beyond four.
-        Fault.OUTLIERS: (np.abs(values) > 4).sum() > 3 + 5e-4 * count,
+        Fault.OUTLIERS: shares[np.abs(values) > 4].sum() > 3 / count + 5e-4,
         # 1.63 is Kolmogorov's 1% point.
         Fault.NOT_NORMAL: distance > 0.03 + 1.63 / np.sqrt(count),
     }
@@ -62,7 +64,7 @@ def judge(model: Model, residuals: Floats) -> Judgement:
 def compared(judged: dict[str, Judgement]) -> dict[str, Judgement]:
     """With each family's AIC, which compares only families that agree on which values have mass."""
     criteria = pd.DataFrame({name: one.model.species["aic"] for name, one in judged.items()}).dropna()
-    totals, result = criteria.sum(), {}
+    totals, result = criteria.sum(min_count=1), {}
     for name, one in judged.items():
         family = one.model.family
         best = min(
