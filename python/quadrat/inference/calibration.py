@@ -98,6 +98,7 @@ def calibrate(
     how = {"terms": terms, "scheme": scheme, "statistic": statistic, "blocks": blocks, "series": series}
     test = checked(TestSettings, resamples=settings.resamples, composition=composition, **how)
     placed = require_model(model).restated(coordinates=checked(SamplingSettings, coordinates=coordinates).coordinates)
+    placed.stated.refuse_draw("Calibration", "It simulates values at the sites, and not how the sites were selected.")
     layout = Layout.of(placed, test, permutations, threads)
     planned = list(scenarios(layout, settings, permutations))
     outcomes = [simulate(each, seed, range(settings.surveys), layout.submodels.task.threads) for each in planned]

@@ -55,6 +55,14 @@ class Plan:
     checksums: dict[str, str] = field(default_factory=dict)
     """Of the input files, by path, as far as they have been needed."""
 
+    def __post_init__(self) -> None:
+        for name, analysis in self.config.analyses.items():
+            for stage in (STAGES[each] for each in self.stages(name) if STAGES[each].unweighted):
+                remedy = (
+                    f"To describe the sample alone, put `{stage.unweighted}` in an analysis without weights or strata."
+                )
+                analysis.sampling.refuse_draw(f"{name}: the stage '{stage.name}'", remedy)
+
     @property
     def reporting(self) -> bool:
         return not self.requested or "report" in self.requested

@@ -102,7 +102,7 @@ _ANALYSING = [
         cost=lambda problem: Cost(100 * problem.refit, 400 * problem.cells),
         tables={
             "families": "The chosen family and its rivals. A lower AIC is a better fit, except that a Tweedie's and a "
-            "Gaussian's cannot be compared.",
+            "Gaussian's cannot be compared. With sampling weights there is no AIC.",
             "zeros": "Zeros observed and expected.",
             "worst_species": "The species that the model fits worst.",
             "worst_sites": "The sites that the model fits worst.",
@@ -165,6 +165,7 @@ _ANALYSING = [
         facts=("seed",),
         guard="model.formula",
         lacks=_lacks_a_term,
+        unweighted="calibration",
         cost=_calibration_cost,
         tables={"rates": "Rates of rejection, with 95% intervals."},
         figures={"rates": "False positives of the test and of its shortcuts, and any power curves."},
@@ -243,6 +244,7 @@ _ANALYSING = [
         "joint",
         settings=("joint",),
         facts=("seed",),
+        unweighted="joint",
         cost=_joint_cost,
         tables={
             "pairs": "Residual correlations with 95% credible intervals: the selected first, then by strength.",
@@ -302,6 +304,7 @@ _ANALYSING = [
         "ordination",
         settings=("model", "ordination"),
         facts=("seed",),
+        unweighted="ordination",
         cost=lambda problem: Cost(1e-4 * problem.cells * problem.analysis.ordination.axes, 500 * problem.cells),
         tables={"sites": "The sites' scores.", "species": "The species' loadings."},
         figures={"biplot": "Sites and species on the latent axes."},
@@ -320,6 +323,7 @@ _ANALYSING = [
         facts=("seed",),
         guard="model.formula",
         lacks=_lacks_traits_or_a_term,
+        unweighted="traits",
         cost=lambda problem: Cost(10 * problem.refit * problem.analysis.fourth_corner.resamples, 300 * problem.cells),
         tables={
             "overall": "All traits and terms at once.",

@@ -33,6 +33,8 @@ class Stage:
     """The entry of `skip` that leaves it out."""
     lacks: Callable[["Analysis"], str | None] = lambda _: None
     """What an analysis would need in order to have the stage."""
+    unweighted: str = ""
+    """The section that asks for it, if it cannot allow for weights or strata. An analysis with both is refused."""
     needs: Callable[["Analysis"], Sequence[str]] = lambda _: ()
     """The stages that must run first, besides `survey`."""
     gathers: tuple[str, ...] = ()

@@ -77,6 +77,8 @@ def fourth_corner(
     blocks: str | Sequence[str] | None = None,
     series: str | None = None,
     coordinates: Sequence[str] | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
     relative: bool | None = None,
     permutations: ArrayLike | None = None,
     family: FamilyName = "auto",
@@ -90,10 +92,12 @@ def fourth_corner(
     """Test each column of `traits`, which is indexed by species, against each term of `formula`.
 
     Permuting sites alone takes any difference between species for an effect of their traits. So sites and species
-    are permuted in turn, and the larger p-value counts.
+    are permuted in turn, and the larger p-value counts. It cannot allow for `weights` or `strata`, and refuses them.
     """
     given = {"family": family, "link": link, "offset": offset, "trials": trials, "dispersion": dispersion}
-    sampling = checked(SamplingSettings, blocks=blocks, series=series, coordinates=coordinates, relative=relative)
+    placed = {"blocks": blocks, "series": series, "coordinates": coordinates}
+    sampling = checked(SamplingSettings, weights=weights, strata=strata, relative=relative, **placed)
+    sampling.refuse_draw("The fourth corner", "Without them, its results describe the sample and not the population.")
     model = specify(counts, sites, checked(ModelSettings, formula=formula, **given), threads, sampling)
     return fourth_corner_of(model, traits, checked(FourthCornerSettings, resamples=resamples), seed, permutations)
 
