@@ -12,10 +12,16 @@ from quadrat.design.formula.matrix import build_design
 from quadrat.families.choice import choose_family
 from quadrat.inference.community import Layout
 from quadrat.launcher.commands.proposal import as_term
-from quadrat.models.model import specify
+from quadrat.models.model import Model, specify
 from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
-from quadrat.presentation.words.sampling import replicates_text, sampling_cautions, sampling_text, untestable_text
+from quadrat.presentation.words.sampling import (
+    draw_text,
+    replicates_text,
+    sampling_cautions,
+    sampling_text,
+    untestable_text,
+)
 from quadrat.reading.survey import Survey
 from quadrat.stages.catalogue import HANDED_SITES
 from quadrat.stages.slices import own_permutations, site_slice, survey_of, trait_slice
@@ -48,8 +54,7 @@ def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
     for name, sites in slices.items():
         if "formula" in sections.get(name, {}):
             build_design(sections[name]["formula"], sites)
-    if "fit" in stages:
-        specify(survey.counts, slices["fit"], analysis.model, None, analysis.sampling)
+    fitted = specify(survey.counts, slices["fit"], analysis.model, None, analysis.sampling) if "fit" in stages else None
 
     summary = survey.summary()
     yield summary.findings[0]
@@ -64,6 +69,8 @@ def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
         model = specify(survey.counts, slices["test"], analysis.model, None, analysis.sampling)
         yield from _terms(Layout.of(model, analysis.test, None if given.empty else given, None))
     else:
+        if fitted and fitted.draw:
+            yield _sampling(fitted)
         yield "Terms: none, so nothing is tested."
     yield from (f"Note: {sentence}" for sentence in summary.findings[1:])
     yield from (f"Caution: {sentence}" for sentence in summary.cautions)
@@ -104,10 +111,15 @@ def _columns(title: str, table: pd.DataFrame) -> Iterator[str]:
         yield f"  and {table.shape[1] - _MOST_COLUMNS:,} more"
 
 
+def _sampling(model: Model) -> str:
+    design = f"; {draw_text(model.draw)}" if model.draw else ""
+    return f"Sampling: {sampling_text(model.sampling)}{design}."
+
+
 def _terms(layout: Layout) -> Iterator[str]:
     model, terms = layout.model, [each for each in layout.hypotheses if not each.pair]
     if not model.sampling.independent:
-        yield f"Sampling: {sampling_text(model.sampling)}."
+        yield _sampling(model)
     yield f"Terms of {model.formula}, and what counts as a replicate:"
     width = max(len(each.term.name) for each in terms)
     for each in terms:

@@ -153,6 +153,11 @@ def _methods(test: CommunityTest) -> str:
     sentences = [f"Each term was tested after {after}, and its {statistic} statistics were summed over species."]
     if model.stated.relative:
         sentences.append("Each site had a free total, so that species were compared with the typical species.")
+    if draw := model.sampling.draw:
+        weighted = ", with weighted likelihoods and scores" if "weights" in draw.columns else ""
+        sentences.append(f"The test allowed for {sampling_text(model.sampling)}{weighted}.")
+        if "strata" in draw.columns:
+            sentences.append("It took no credit for the precision that strata give, and so is conservative.")
     if any(plan.trapped for plan in test.layout.tests.values()):
         scheme = "resampling rows of probability integral transform residuals (Warton et al. 2017)"
     else:

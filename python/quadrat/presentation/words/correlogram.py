@@ -23,6 +23,8 @@ def correlogram_summary(result: "Diagnostics") -> Summary:
         )
         if row["allowed_for"]:
             findings.append(f"{alike} The test and the intervals allow for that.")
+        elif result.model.sampling.draw:
+            findings.append(f"{alike} The test and the intervals hold if the primary units were drawn at random.")
         elif result.model.sampling.blocks:
             findings.append(
                 f"{alike} The test and the intervals allow for that as far as the blocks explain it. To allow for "

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from quadrat.base.errors import listing
 from quadrat.base.multiplicity import LEVEL
 from quadrat.base.results import Summary
-from quadrat.presentation.words.references import BELL, DUNN, MULLER, WANG
-from quadrat.presentation.words.sampling import sampling_cautions, sampling_text
+from quadrat.presentation.words.references import BELL, BINDER, DUNN, MULLER, WANG
+from quadrat.presentation.words.sampling import draw_text, sampling_cautions, sampling_text
 
 if TYPE_CHECKING:
     from quadrat.models.diagnostics.result import Diagnostics
@@ -56,8 +56,16 @@ def model_summary(model: "Model") -> Summary:
     sentences, references = [methods, model.family.shape_methods], [WANG]
     if model.stated.relative:
         sentences.append("Each site had a free total, so coefficients compare a species with the typical one.")
+    if model.stated.weights:
+        sentences.append("Every likelihood was weighted by the sites' sampling weights (pseudo-maximum likelihood).")
     sentences.append("Intervals are 95% Wald intervals, or profile-likelihood intervals where an estimate is infinite.")
-    if not sampling.independent:
+    if model.draw:
+        sentences.append(
+            f"They allow for {sampling_text(sampling)}, by Taylor linearisation (Binder 1983) and Student's t; "
+            f"{draw_text(model.draw)}."
+        )
+        references.append(BINDER)
+    elif not sampling.independent:
         patterns = " and smooth patterns (Müller and Watson 2022)" if sampling.axes else ""
         sentences.append(
             f"They allow for {sampling_text(sampling)}, by a sandwich estimate with small-sample degrees of freedom "
@@ -89,5 +97,11 @@ def diagnostics_summary(result: "Diagnostics") -> Summary:
         f"The fit was checked with randomised quantile residuals (Dunn and Smyth 1996), against an envelope from "
         f"{SIMULATIONS} surveys that were simulated from the model and refitted."
     )
+    if result.model.stated.weights:
+        methods += " Their spread, their quantiles and the zeros were weighted by the sampling weights."
+        cautions.append(
+            "With sampling weights there is no AIC and no test of the zeros, and the verdicts and the envelope are "
+            "rough. The plots of residuals show the sample, whose selection can bend them though the model is right."
+        )
     alike = correlogram_summary(result)
     return Summary(findings + alike.findings, cautions + alike.cautions, f"{methods} {alike.methods}".strip(), [DUNN])

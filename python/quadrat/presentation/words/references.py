@@ -8,6 +8,10 @@ BENJAMINI = (
     "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to "
     "multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
 )
+BINDER = (
+    "Binder DA (1983). On the variances of asymptotically normal estimators from complex surveys. International "
+    "Statistical Review 51, 279-292."
+)
 BLONDEL = (
     "Blondel VD, Guillaume J-L, Lambiotte R, Lefebvre E (2008). Fast unfolding of communities in large "
     "networks. Journal of Statistical Mechanics 2008, P10008."
