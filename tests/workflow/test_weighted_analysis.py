@@ -7,6 +7,8 @@ from projects import Project, analysis, survey
 
 import quadrat
 from quadrat.launcher.cli import command
+from quadrat.pipeline.checks import load_config
+from quadrat.pipeline.plan import Plan
 
 SAMPLING = {"weights": "weight", "strata": "stratum", "blocks": "psu"}
 WORDS = "sampling weights (weight), strata (stratum) and primary units (psu)"
@@ -45,6 +47,11 @@ def test_check_and_run_refuse_a_stage_that_would_ignore_them(tmp_path, capsys, s
         (line,) = capsys.readouterr().err.splitlines()
         assert "cannot allow for `weights` and `strata`" in line
         assert f"`{next(iter(sections))}`" in line
+
+
+def test_traits_for_the_networks_alone_are_not_refused(tmp_path):
+    project, *_ = weighted(tmp_path, traits="traits.csv", network={"communities": "size"})
+    assert "fourth_corner" not in Plan(load_config(project.config), tmp_path).stages("people")
 
 
 def test_such_a_stage_cannot_be_asked_for_by_name(tmp_path):

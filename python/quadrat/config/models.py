@@ -34,7 +34,7 @@ class SamplingSettings(Section):
     coordinates: str | list[str] | None = None
     """The columns that place the sites, such as `[east, north]` or `[longitude, latitude]` in degrees; or `none`."""
     weights: str | None = None
-    """The column of sampling weights. The outermost `blocks` are then the primary sampling units."""
+    """The column of sampling weights, in any unit. The outermost `blocks` are then the primary sampling units."""
     strata: str | None = None
     """The column of the strata from which the primary units, or the sites, were drawn."""
     relative: bool | None = None

@@ -20,6 +20,9 @@ def _lacks_a_term(analysis: "Analysis") -> str | None:
 
 
 def _lacks_traits_or_a_term(analysis: "Analysis") -> str | None:
+    # Traits that are given for the networks' communities do not ask for a stage that would be refused.
+    if analysis.sampling.drawn and analysis.network.communities and "fourth_corner" not in analysis.model_fields_set:
+        return "neither `weights` nor `strata`"
     return _lacks_a_term(analysis) if analysis.traits else "a table of traits, as in `traits: traits.csv`"
 
 
