@@ -1,4 +1,4 @@
-# Pairwise and partial correlations, and the stability of the partial network.
+# Pairwise and partial correlations, the stability of the partial network, and the comparison of groups.
 
 
 use rule job as correlation with:
@@ -49,3 +49,16 @@ use rule job as stability with:
         log_of("stability"),
     params:
         contents=contents("stability"),
+
+
+use rule job as groups with:
+    input:
+        **handed("groups"),
+        traits=stored("traits.parquet"),
+        model=copula_model,
+    output:
+        outputs("groups"),
+    log:
+        log_of("groups"),
+    params:
+        contents=contents("groups"),

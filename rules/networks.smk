@@ -6,6 +6,7 @@ use rule job as network with:
         settings=settings("network"),
         tables=stored("counts.parquet", "traits.parquet"),
         pairs=stored("correlation_pairs.parquet", "partial_pairs.parquet"),
+        species=stored("correlation_species.parquet", "partial_species.parquet"),
     output:
         outputs("network", "correlation", "partial"),
     log:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from quadrat.base.errors import QuadratError
 
 if TYPE_CHECKING:
+    from quadrat.association.groups.result import compare_groups
     from quadrat.association.joint.result import joint_model
     from quadrat.association.pairwise.result import correlate
     from quadrat.association.partial.result import partial_correlate
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "calibrate": "inference.calibration",
     "community_test": "inference.community",
+    "compare_groups": "association.groups.result",
     "compare_networks": "networks.comparison",
     "correlate": "association.pairwise.result",
     "diagnose": "models.diagnostics.result",
@@ -42,6 +44,7 @@ __all__ = [
     "QuadratError",
     "calibrate",
     "community_test",
+    "compare_groups",
     "compare_networks",
     "correlate",
     "diagnose",

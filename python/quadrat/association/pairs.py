@@ -1,11 +1,15 @@
 """Values for every pair of species, in the order (0, 1), (0, 2), ..., (1, 2), ..., and their tables."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from quadrat.base.arrays import Flags, Floats
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.multiplicity import NORMAL_975
+
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 class Estimates(NamedTuple):
@@ -16,13 +20,48 @@ class Estimates(NamedTuple):
     upper: Floats
     p_value: Floats
     variance: Floats
-    score_correlation: Floats
-    """The correlation of the expected latent values: for presences, Pearson's of the 0/1 columns."""
+    """The squared estimate over its test statistic."""
     overlap: Floats
     """The number of sites at which both species were observed."""
     information: Floats
     """For each species, the sum of squares of its expected latent values; zero if it has no correlations."""
     sites: int
+    observations: float
+    """The independent sites that a typical pair's overlap is worth."""
+
+    @property
+    def kept(self) -> Floats:
+        """The share of the information in each species' latent values that the data keep."""
+        return np.asarray((self.information / self.sites).clip(max=1))
+
+    @property
+    def errors(self) -> Floats:
+        """The standard errors that give the intervals their widths."""
+        return (self.upper - self.lower) / (2 * NORMAL_975)
+
+    @property
+    def paired(self) -> Flags:
+        """The species that have an estimate with any other."""
+        return np.asarray(square(~np.isnan(self.estimate), len(self.information), False).any(axis=1))
+
+    def among(self, species: Integers) -> "Estimates":
+        """Of some of the species, in their order."""
+        if len(species) == len(self.information):
+            return self
+        first, second = (species[own] for own in np.triu_indices(len(species), 1))
+        rows = places(first, second, len(self.information))
+        return Estimates(*(own[rows] for own in self[:6]), self.information[species], self.sites, self.observations)
+
+    def block(self, name: str, rows: Integers, columns: Integers) -> Floats:
+        """Part of a field's square matrix, with NaN on its diagonal."""
+        first, second = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
+        values = getattr(self, name).take(places(first, second, len(self.information)), mode="clip")
+        return np.where(first == second, np.nan, values)
+
+
+def places(first: Integers, second: Integers, size: int) -> Integers:
+    """Where the pairs of these species and later ones are listed."""
+    return first * (2 * size - first - 3) // 2 + second - 1
 
 
 def above_diagonal(size: int) -> Flags:
@@ -30,9 +69,14 @@ def above_diagonal(size: int) -> Flags:
     return np.less.outer(np.arange(size), np.arange(size))
 
 
-def square(values: Floats, size: int, diagonal: float) -> Floats:
+def pairs_among(species: Integers, size: int) -> Flags:
+    chosen = np.isin(np.arange(size), species)
+    return np.asarray(np.logical_and.outer(chosen, chosen)[above_diagonal(size)])
+
+
+def square(values: NDArray[Cell], size: int, diagonal: float) -> NDArray[Cell]:
     """The symmetric matrix with a value for each pair."""
-    matrix, above = np.full((size, size), diagonal, dtype=float), above_diagonal(size)
+    matrix, above = np.full((size, size), diagonal, dtype=values.dtype), above_diagonal(size)
     matrix[above] = values
     matrix.T[above] = values
     return matrix
@@ -49,5 +93,7 @@ def strongest_first(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def pair_table(species: pd.Index, **columns: object) -> pd.DataFrame:
-    sources, targets = above_diagonal(len(species)).nonzero()
-    return pd.DataFrame({"source": species.take(sources), "target": species.take(targets), **columns}, copy=False)
+    numbers = np.arange(len(species), dtype=np.int32)
+    targets = np.broadcast_to(numbers, (len(species),) * 2)[above_diagonal(len(species))]
+    names = {"source": species.repeat(numbers[::-1]), "target": species.take(targets)}
+    return pd.DataFrame(names | columns, copy=False)

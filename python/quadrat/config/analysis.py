@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from quadrat.config.association import (
     CorrelationSettings,
+    GroupsSettings,
     JointSettings,
     NetworkSettings,
     PartialSettings,
@@ -41,6 +42,7 @@ class Analysis(Section):
     correlation: CorrelationSettings = CorrelationSettings()
     partial: PartialSettings = PartialSettings()
     stability: StabilitySettings = StabilitySettings()
+    groups: GroupsSettings = GroupsSettings()
     joint: JointSettings = JointSettings()
     network: NetworkSettings = NetworkSettings()
     ordination: OrdinationSettings = OrdinationSettings()
@@ -91,7 +93,7 @@ class Analysis(Section):
         return {key: path for key, path in named.items() if isinstance(path, str)}
 
 
-ON_REQUEST = ("calibration", "stability", "joint", "ordination")
+ON_REQUEST = ("calibration", "stability", "groups", "joint", "ordination")
 """The stages that run when their section is present."""
 
 

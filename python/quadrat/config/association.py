@@ -7,18 +7,19 @@ from pydantic import Field
 from quadrat.config.models import Shards
 from quadrat.config.section import Section
 
-Measure = Literal["tetrachoric", "polychoric", "copula"]
+Measure = Literal["auto", "tetrachoric", "polychoric", "copula"]
 Method = Literal["auto", "full", "ebic_glasso"]
+MOST_GRADIENTS = 10
 Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
 class CorrelationSettings(Section):
     """The correlation of each pair of species."""
 
-    measure: Measure = "tetrachoric"
-    """`tetrachoric` for presences, `polychoric` for ordered classes, `copula` for values under the fitted model."""
+    measure: Measure = "auto"
+    """`tetrachoric` for presences, `polychoric` for classes, `copula` for values under a model; `auto` chooses."""
     formula: str = "~ 1"
-    """Covariates to control for. `copula` controls for those of `model.formula` instead."""
+    """Covariates to control for. `measure: copula` controls for those of `model.formula` instead."""
     false_discovery_rate: Rate = 0.05
     """A pair is selected when its q-value is at most this."""
 
@@ -30,6 +31,8 @@ class PartialSettings(Section):
     """`auto` tests each edge against its own noise; `full` inverts the matrix; `ebic_glasso` is qgraph's method."""
     false_discovery_rate: Rate = 0.05
     """For `auto` and `full`: an edge is selected when its q-value is at most this."""
+    hidden: Literal["auto"] | Annotated[int, Field(ge=0, le=MOST_GRADIENTS)] = "auto"
+    """For `auto`: the shared gradients to set aside; 0 for none."""
     gamma: Annotated[float, Field(ge=0, le=1)] = 0.5
     """For `ebic_glasso`: larger values prefer fewer edges."""
 
@@ -41,6 +44,17 @@ class StabilitySettings(Section):
     """Bootstrap resamples, and as many subsamples with sites dropped."""
     shards: Shards = 1
     """Jobs to spread the resamples over."""
+
+
+class GroupsSettings(Section):
+    """Whether the partial networks of two or more groups of sites differ."""
+
+    by: str | None = None
+    """The column that holds the groups."""
+    resamples: Annotated[int, Field(ge=19, le=1_000_000)] = 9999
+    """Resamples for the overall test, and for betweenness and closeness."""
+    false_discovery_rate: Rate = 0.05
+    """An edge or a centrality differs when its q-value is at most this."""
 
 
 class JointSettings(Section):

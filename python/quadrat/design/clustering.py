@@ -20,15 +20,16 @@ class Residuals:
     lost: int = 0
     """The degrees of freedom of any groups' means that are gone too."""
 
-    def clustering(self, groups: Integers) -> float:
+    def clustering(self, groups: Integers, outer: int = 0) -> float:
         """The p-value of an analysis of variance of all species together, or NaN if the fit holds the groups.
 
+        `outer` is the number of larger groups that hold them, and whose means are gone.
         Correlated species count as fewer, by Box's (1954) approximation.
         """
         from scipy.special import betainc
 
         sizes, total = np.bincount(groups), len(groups) - self.fitted.shape[1] - self.lost
-        between = len(sizes) - sizes @ (means(self.fitted, groups) ** 2).sum(axis=1)
+        between = len(sizes) - outer - sizes @ (means(self.fitted, groups) ** 2).sum(axis=1)
         if between < 0.5:
             return np.nan
         products = self.values.T @ self.values
@@ -59,10 +60,10 @@ def shared_in(columns: Floats, groups: Integers) -> bool:
     return bool(between * (len(groups) - count(groups)) > 3 * within * (count(groups) - 1) + ROUNDING * between)
 
 
-def patches(points: Floats) -> Integers:
+def patches(points: Floats, most: float = NEIGHBOURS) -> Integers:
     """Halve each patch across its longest side until it is small."""
     patch = np.zeros(len(points), dtype=np.int64)
-    for _ in range(int(np.ceil(np.log2(max(len(points) / NEIGHBOURS, 2))))):
+    for _ in range(int(np.ceil(np.log2(max(len(points) / most, 2))))):
         centred = points - means(points, patch)[patch]
         side = means(centred**2, patch).argmax(axis=1)[patch]
         patch = numbered(patch, centred[np.arange(len(points)), side] > ROUNDING * np.ptp(points, axis=0).max())

@@ -22,6 +22,8 @@ from quadrat.reading.notes import Question
 
 STOP = 0.001
 """A second reading stops the run, so it needs firmer evidence than one that is merely allowed for."""
+GUARDED_SPECIES = 200
+"""Dependence that matters shows in this many."""
 POOL = 0.25
 """A patchy term is misled by dependence that is too weak to show at 0.05. So its sites are taken as independent only
 above this, the usual level for pooling error terms."""
@@ -205,6 +207,35 @@ class Guard:
     def _terms_differ(self, groups: Integers) -> bool:
         fitted = self.residuals.fitted
         return Residuals(fitted[:, 1:], fitted[:, :1]).clustering(groups) <= LEVEL
+
+
+class PairGuard(Guard):
+    """For correlations, which any blocks mislead. They have no term to replicate, so blocks may cross."""
+
+    def _with_blocks(self, stated: Sampling, series: list[str]) -> Sampling:
+        chain = [Level(name, codes, []) for name, codes in stated.blocks.items()]
+        crossed: dict[str, Integers] = {}
+        groupings = suspects.groupings(self.sites, self.design.formula, series)
+        units = [one for one in groupings if suspects.is_a_unit(one) and one.name not in (*stated.blocks, *series)]
+        for *_, level in self._readings(units, stated):
+            inner = [own for own in chain if inside(own.codes, level.codes)]
+            if crossing := [own for own in chain if not own.nests_with(level)]:
+                crossed |= {level.name: level.codes} if self._beyond(level, crossing[-1]) <= LEVEL else {}
+            elif not inner:
+                chain += [level] if self._inside(level, chain[-1:]) <= LEVEL else []
+            elif self._same_throughout(level.codes, inner[0].codes) <= LEVEL:
+                chain.insert(len(chain) - len(inner), level)
+            chain.sort(key=lambda own: count(own.codes))
+        found = [level.name for level in chain if level.name not in stated.blocks]
+        return replace(stated, blocks={level.name: level.codes for level in chain}, crossed=crossed, found=found)
+
+    def _inside(self, level: Level, outer: Nesting) -> float:
+        """The p-value for its blocks differing within the outer ones."""
+        if not outer:
+            return self.residuals.clustering(level.codes)
+        values, codes = self.residuals.values, outer[0].codes
+        rest = Residuals(values - means(values, codes)[codes], self.residuals.fitted[:, :0], count(codes))
+        return rest.clustering(level.codes, count(codes))
 
 
 def _two_readings(chain: Nesting, rival: Nesting) -> Question:

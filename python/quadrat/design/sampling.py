@@ -1,6 +1,6 @@
 """How the sites were collected. Every method asks this one value which of them are independent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -83,6 +83,18 @@ class Sampling:
     @property
     def independent(self) -> bool:
         return not (self.blocks or self.axes or self.draw)
+
+    def at(self, sites: Integers) -> "Sampling":
+        """Of some of the sites. A probability sample keeps all its units, since others might have held such sites."""
+        blocks, crossed = (
+            {name: numbered(own[sites]) for name, own in each.items()} for each in (self.blocks, self.crossed)
+        )
+        axes = [
+            replace(axis, points=axis.points[sites]) for axis in self.axes if np.ptp(axis.points[sites], axis=0).any()
+        ]
+        if draw := self.draw:
+            draw = replace(draw, weights=draw.weights[sites] / draw.weights[sites].mean(), unit=draw.unit[sites])
+        return replace(self, blocks=blocks, crossed=crossed, axes=axes, draw=draw)
 
     @property
     def locations(self) -> Integers:

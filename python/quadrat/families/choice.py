@@ -16,6 +16,8 @@ from quadrat.families.family import Family
 FAMILIES: dict[str, type[Family]] = {
     kind.name: kind for kind in (NegativeBinomial, Poisson, Binomial, Tweedie, Gamma, Gaussian, Ordinal)
 }
+WIDEST_SCALE = 10
+"""The steps of the longest usual rating scale."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,29 @@ def choose_family(counts: pd.DataFrame) -> Choice:
     if counts.attrs.get("kind") == "classes":
         return Choice("ordinal", "the values are cover classes")
     least, most = float(counts.min().min()), float(counts.max().max())
-    whole = all(column.dtype.kind != "f" or not (column % 1 > 0).any() for _, column in counts.items())
+    whole = is_whole(counts)
     if least < 0:
         return Choice("gaussian", "some values are negative")
     if whole and most <= 1:
         return Choice("binomial", "every value is 0 or 1")
     if whole:
-        # Counts thin out towards their largest value. Classes, of which a usual scale has ten at most, pile up at
-        # theirs in many species. A small table could do so by chance. The sign only prompts a question.
-        at_top = (counts == most).sum()
-        capped = most <= 10 and counts.size >= 200 and at_top.sum() >= 8 and (at_top > 0).sum() >= min(4, len(at_top))
-        return Choice("negative_binomial", "the values are whole numbers", bool(capped))
+        return Choice("negative_binomial", "the values are whole numbers", piles_up(counts, most))
     if least > 0:
         return Choice("gamma", "the values are positive and not whole")
     return Choice("tweedie", "the values are not whole, and include zeros")
+
+
+def is_whole(counts: pd.DataFrame) -> bool:
+    return all(column.dtype.kind != "f" or not (column % 1 > 0).any() for _, column in counts.items())
+
+
+def piles_up(counts: pd.DataFrame, most: float) -> bool:
+    """Counts thin out towards their largest value. Classes pile up at theirs in many species, as a small table of
+    counts could by chance."""
+    if most > WIDEST_SCALE or counts.size < 200:
+        return False
+    at_top = (counts == most).sum()
+    return bool(at_top.sum() >= 8 and (at_top > 0).sum() >= min(4, len(at_top)))
 
 
 def family_for(counts: pd.DataFrame, values: Floats, settings: ModelSettings) -> tuple[Family, Choice | None]:

@@ -15,7 +15,8 @@ from quadrat.base.runtime import Task
 from quadrat.design.formula.matrix import Design, independent
 from quadrat.design.hypotheses import Hypothesis, contained, split
 from quadrat.families.family import TINY
-from quadrat.models.solver import SETTLED, Responses, derivatives, fit_species
+from quadrat.models.copula import latent_scores
+from quadrat.models.solver import SETTLED, Cells, Responses, derivatives, fit_species
 
 ROUNDS = 200
 """Alternation converges linearly, as a rule in a few tens of rounds."""
@@ -52,6 +53,14 @@ def under_null(task: Task, responses: Responses, depths: Depths, hypothesis: Hyp
     """
     plain, steady = responses.shifted(-depths.effects), depths.steady[hypothesis.term.name]
     return plain.shifted(_from_totals(task, plain.of(steady) if steady.sum() > 1 else plain, hypothesis.null)[0])
+
+
+def total_shares(task: Task, responses: Responses, cells: Cells) -> Floats:
+    """Each species' latent correlation with the error in the sites' effects, up to a common factor."""
+    weight = derivatives(task, responses, cells).weight
+    shares = (weight / (weight.sum(axis=0) + TINY)).mean(axis=1)
+    # Coarse values show only part of their latent variance, and so of its correlation.
+    return np.asarray(np.sqrt(shares / (latent_scores(task, responses, cells) ** 2).mean(axis=1).clip(ROUNDING)))
 
 
 def _from_totals(task: Task, responses: Responses, design: Floats) -> tuple[Floats, bool]:

@@ -37,9 +37,12 @@ class Copula(NamedTuple):
 
 def latent_scores(task: Task, responses: Responses, cells: Cells) -> Floats:
     """Species by sites: the mean of a standard normal over each cell's latent interval, and zero where unknown."""
+    return interval_means(task, *glm.intervals(task, cells, responses.values))
+
+
+def interval_means(task: Task, lower: Floats, upper: Floats) -> Floats:
     from scipy.special import ndtr
 
-    lower, upper = glm.intervals(task, cells, responses.values)
     mass = ndtr(upper) - ndtr(lower)
     middle = glm.residuals(task, lower, upper, np.full(lower.shape, 0.5))
     mean = (np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)) / np.sqrt(2 * np.pi) / mass.clip(1e-6)

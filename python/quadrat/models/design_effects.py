@@ -78,8 +78,8 @@ class Sandwich:
     ) -> DesignEffects:
         """`combinations` has a row for each estimate, which weighs the orthonormal columns of `basis`.
 
-        A species is replicated only where it was `seen`, and has scores only where its fit is `finite`. One whose `mass`
-        lies in a few blocks rests on those alone, so the scaling and the freedom are worked out with those weights too.
+        A species is replicated only where it was `seen`, and has scores only where its fit is `finite`. One whose
+        `mass` lies in a few blocks rests on those alone, so the scaling and the freedom are found for that too.
         """
         ratio, freedom = np.full((2, len(cells.score), len(combinations)), np.nan)
         for sites, members in sharing(seen):

@@ -9,14 +9,14 @@ import pandas as pd
 
 from quadrat._core import glm
 from quadrat.base.algebra import row_means
-from quadrat.base.arrays import Flags, Floats
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, checked, count_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
 from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings, SamplingSettings
 from quadrat.design.formula.matrix import Design, build_design
-from quadrat.design.guard import Guard
+from quadrat.design.guard import GUARDED_SPECIES, Guard
 from quadrat.design.sampling import Draw, Sampling
 from quadrat.families.choice import Choice, family_for
 from quadrat.families.family import Family
@@ -28,8 +28,6 @@ from quadrat.models.persistence import Persistence
 from quadrat.models.solver import Cells, Fits, Responses, fit_species
 
 UNSTATED = SamplingSettings()
-GUARDED_SPECIES = 200
-"""Dependence that matters shows in this many."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -153,15 +151,17 @@ class Model(Result):
     @cached_property
     def observed(self) -> "Model":
         """The model without the sites that have no value, which are no replicates of anything."""
-        if self.seen.all():
-            return self
+        return self if self.seen.all() else replace(self.at(self.seen), known=self.fits)
+
+    def at(self, sites: Flags | Integers) -> "Model":
+        """To be fitted to these sites alone."""
         return replace(
             self,
-            counts=self.counts[self.seen],
-            design=self.design.of(self.seen),
-            responses=self.responses.at(self.seen),
-            depths=self.depths and self.depths._replace(effects=self.depths.effects[self.seen]),
-            known=self.fits,
+            counts=self.counts.iloc[sites],
+            design=self.design.of(sites),
+            responses=self.responses.at(sites),
+            depths=self.depths and self.depths._replace(effects=self.depths.effects[sites]),
+            known=None,
         )
 
     def restated(self, **sampling: object) -> "Model":

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from quadrat.association.pairs import pair_table, square
+from quadrat.association.pairs import pair_table, places, square
 from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError, listing
 
@@ -68,7 +68,7 @@ def _checked(name: str, result: Associations) -> pd.DataFrame:
 
 def _completed(name: str, pairs: pd.DataFrame, species: pd.Index) -> pd.DataFrame:
     first, second = np.sort([species.get_indexer(pd.Index(pairs[end])) for end in ("source", "target")], axis=0)
-    rows = first * (2 * len(species) - first - 3) // 2 + second - 1
+    rows = places(first, second, len(species))
     if (wrong := (first == second) | pd.Index(rows).duplicated()).any():
         pair = pairs.iloc[wrong.argmax()][["source", "target"]]
         raise QuadratError(f"The network '{name}' must list each pair of different species once: see {listing(pair)}.")

@@ -26,6 +26,10 @@ def _lacks_traits_or_a_term(analysis: "Analysis") -> str | None:
     return _lacks_a_term(analysis) if analysis.traits else "a table of traits, as in `traits: traits.csv`"
 
 
+def _copula_model(analysis: "Analysis") -> list[str]:
+    return ["fit"] if analysis.correlation.measure == "copula" else []
+
+
 def _resample(problem: Problem) -> float:
     """The PIT-trap refits every species. A moved term needs only a few sums over the cells."""
     return problem.refit if problem.analysis.test.scheme == "pit_trap" else problem.refit / 10
@@ -51,6 +55,7 @@ def _joint_cost(problem: Problem) -> Cost:
     return Cost(own.chains * own.max_draws * draw, own.chains * chain + 2000 * problem.pairs)
 
 
+_CORRELATING = ("correlation", "sampling", "model.offset")
 _ANALYSING = [
     Stage(
         "survey",
@@ -184,14 +189,19 @@ _ANALYSING = [
     ),
     Stage(
         "correlation",
-        settings=("correlation",),
+        settings=_CORRELATING,
+        guard="correlation.formula",
         skipped_with="networks",
-        needs=lambda analysis: ["fit"] if analysis.correlation.measure == "copula" else [],
+        needs=_copula_model,
         cost=lambda problem: problem.correlation,
-        tables={"pairs": "Pairs of species with 95% intervals: the selected first, then by strength.", "matrix": None},
+        tables={
+            "pairs": "Pairs of species with 95% intervals: the selected first, then by strength.",
+            "species": "Each species' prevalence.",
+            "matrix": None,
+        },
         figures={"estimates": "The strongest pairs with their intervals, and the estimates of all pairs."},
-        kept=("pairs",),
-        files=("work/correlation_species.parquet", "work/correlation.npz"),
+        kept=("pairs", "species"),
+        files=("work/correlation.npz",),
         chapter=Chapter(
             "Pairs",
             "Pairwise correlations",
@@ -199,7 +209,7 @@ _ANALYSING = [
             "q-value is small enough to hold the false discovery rate.",
             "Species that go together need not interact. They may share a habitat, or both depend on a third species.",
             topic="correlations",
-            unblocked="the pairwise correlations' tests and intervals",
+            folded=("species",),
         ),
     ),
     Stage(
@@ -208,22 +218,29 @@ _ANALYSING = [
         skipped_with="networks",
         needs=lambda _: ["correlation"],
         cost=lambda problem: Cost(problem.inversion, 16 * problem.cells + 2000 * problem.pairs),
-        tables={"pairs": "Pairs of species: the selected first, then by strength.", "matrix": None, "path": None},
+        tables={
+            "pairs": "Pairs of species: the selected first, then by strength.",
+            "species": "The share of each species' variance that its neighbours explain, and any loadings.",
+            "matrix": None,
+            "path": None,
+        },
         figures={"estimates": "The strongest partial correlations, and the estimates of all pairs."},
-        kept=("pairs",),
+        kept=("pairs", "species"),
         chapter=Chapter(
             "Direct pairs",
             "Partial correlations",
-            "The correlation that is left between two species once all the others are held fixed.",
+            "The correlation that is left between two species once all the others, and any gradient that most of "
+            "them share, are held fixed.",
             "A missing edge is not evidence of independence. Partial correlations need many sites, and rare species "
             "seldom get an edge.",
             topic="correlations",
-            unblocked="the partial correlations' tests and intervals",
+            folded=("species",),
         ),
     ),
     Stage(
         "stability",
-        settings=("correlation", "partial", "stability", "sampling.blocks"),
+        settings=(*_CORRELATING, "partial", "stability"),
+        guard="correlation.formula",
         facts=("seed",),
         needs=lambda _: ["partial"],
         cost=lambda problem: Cost(
@@ -234,6 +251,8 @@ _ANALYSING = [
             "centrality": "The stability of each measure of centrality.",
             "edges": "Each edge over the bootstrap resamples.",
             "dropping": None,
+            "edge_differences": None,
+            "centrality_differences": None,
         },
         figures={"stability": "Edges over the resamples, and centralities as sites are dropped."},
         chapter=Chapter(
@@ -242,6 +261,38 @@ _ANALYSING = [
             "How far the edges, and the order of the species by centrality, would change with other sites.",
             topic="correlations",
         ),
+    ),
+    Stage(
+        "groups",
+        settings=(*_CORRELATING, "groups"),
+        facts=("seed",),
+        guard="correlation.formula",
+        lacks=lambda analysis: None if analysis.groups.by else "a column of groups, as in `groups: {by: sex}`",
+        needs=_copula_model,
+        cost=lambda problem: Cost(
+            3 * problem.correlation.seconds
+            + 2e-7 * problem.pairs * problem.analysis.groups.resamples
+            + 1e-5 * problem.species**3,
+            problem.correlation.memory + 50_000 * problem.pairs,
+        ),
+        tables={
+            "overall": "The tests of the whole network's structure and strength.",
+            "pairs": "Each pair of species: the second group's partial correlation less the first's.",
+            "centralities": "Each species' centralities in each two groups.",
+            "contrasts": None,
+        },
+        figures={"differences": "The pairs that differ, and the largest differences with their intervals."},
+        files=("groups/difference.graphml",),
+        chapter=Chapter(
+            "Groups",
+            "Do the groups' networks differ?",
+            "Each group keeps its own size and prevalences, so only a difference in the partial correlations counts.",
+            "An edge that is selected in one group and not in another need not differ. A large p-value is not "
+            "evidence that the networks are the same.",
+            topic="correlations",
+            folded=("centralities",),
+        ),
+        headline=True,
     ),
     Stage(
         "joint",

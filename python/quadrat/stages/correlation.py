@@ -1,56 +1,43 @@
 """The correlation of each pair of species, and how later stages come by it."""
 
-from typing import TYPE_CHECKING
-
-import pandas as pd
+import json
 
 from quadrat.association.pairs import Estimates
 from quadrat.association.pairwise.observations import Treatment
-from quadrat.association.pairwise.result import Correlations, correlate
+from quadrat.association.pairwise.result import Correlations
+from quadrat.association.pairwise.source import Source
 from quadrat.base.errors import QuadratError
 from quadrat.config.association import CorrelationSettings
+from quadrat.config.models import SamplingSettings
 from quadrat.design.formula.syntax import parse_formula
 from quadrat.stages.job import Job
 
-if TYPE_CHECKING:
-    from quadrat.models.model import Model
 
+def source_of(job: Job, by: str | None = None) -> Source:
+    """With `measure: copula`, the fit stage's model holds the covariates and the offset."""
+    settings, stated = CorrelationSettings(**job.settings["correlation"]), SamplingSettings(**job.settings["sampling"])
+    offset, model = job.settings["model"]["offset"], None
+    if settings.measure == "copula":
+        from quadrat.stages.fit import fitted_model
 
-def measure(job: Job) -> "tuple[CorrelationSettings, Model | None]":
-    """The analysis's correlation and, for the copula, the fit stage's model, which then holds the covariates."""
-    settings = CorrelationSettings(**job.settings["correlation"])
-    if settings.measure != "copula":
-        return settings, None
-    from quadrat.stages.fit import fitted_model
-
-    model = fitted_model(job)
-    if (terms := parse_formula(settings.formula).terms) and set(terms) != set(parse_formula(model.formula).terms):
-        raise QuadratError(
-            f"correlation.formula is '{settings.formula}', but the copula controls for model.formula, "
-            f"'{model.formula}'. Put the covariates there, and remove correlation.formula."
-        )
-    return settings.model_copy(update={"formula": "~ 1"}), model
-
-
-def store_correlations(job: Job, result: Correlations) -> None:
-    species = pd.DataFrame({"occupied": result.occupied}, result.matrix.columns)
-    species.attrs = {
-        "measure": result.measure,
-        "treatment": vars(result.treatment),
-        "rate": result.false_discovery_rate,
-    }
-    job.store("correlation_species", species)
-    job.store_arrays("correlation", **result.estimates._asdict())
+        model = fitted_model(job)
+        if (terms := parse_formula(settings.formula).terms) and set(terms) != set(parse_formula(model.formula).terms):
+            raise QuadratError(
+                f"correlation.formula is '{settings.formula}', but the copula controls for model.formula, "
+                f"'{model.formula}'. Put the covariates there, and remove correlation.formula."
+            )
+        settings, offset = settings.model_copy(update={"formula": "~ 1"}), None
+    return Source.of(job.load("counts"), job.sites(), settings, offset, stated, model, job.threads, by)
 
 
 def load_correlations(job: Job) -> Correlations:
-    species, estimates = job.load("correlation_species"), Estimates(**job.load_arrays("correlation"))
-    settings = species.attrs["measure"], Treatment(**species.attrs["treatment"]), species.attrs["rate"]
-    return Correlations.tabulate(species.index, estimates, species["occupied"].to_numpy(), *settings)
+    species, arrays = job.load("correlation_species"), job.load_arrays("correlation")
+    treatment, rate = Treatment(**json.loads(arrays.pop("treatment"))), arrays.pop("rate")
+    return Correlations(species, Estimates(**arrays), treatment, None, rate)
 
 
 def run(job: Job) -> None:
-    settings, model = measure(job)
-    result = correlate(job.load("counts"), job.sites(), **settings.model_dump(), model=model, threads=job.threads)
-    store_correlations(job, result)
+    result = Correlations.of(source_of(job), job.settings["correlation"]["false_discovery_rate"])
+    treatment = json.dumps(vars(result.treatment))
+    job.store_arrays("correlation", **result.estimates._asdict(), treatment=treatment, rate=result.false_discovery_rate)
     job.write(result)

@@ -54,6 +54,9 @@ class Problem:
     def correlation(self) -> Cost:
         """The plain tetrachoric only counts presences; any other measure has a likelihood for each site."""
         settings = self.analysis.correlation
-        plain = settings.measure == "tetrachoric" and not parse_formula(settings.formula).terms
+        adjusted = (
+            parse_formula(settings.formula).terms or self.analysis.model.offset or self.analysis.sampling.relative
+        )
+        plain = settings.measure == "tetrachoric" and not (adjusted or self.analysis.sampling.drawn)
         seconds, memory = (1e-10, 16) if plain else (1e-6, 100)
         return Cost(self.pairs * (1e-4 + self.sites * seconds), memory * self.cells + 2000 * self.pairs)

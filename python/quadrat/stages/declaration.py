@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 NAMING_COLUMNS = (
     *("model.formula", "model.offset", "model.trials", "test.blocks", "test.series", "test.pairwise"),
     *("sampling.blocks", "sampling.series", "sampling.coordinates", "sampling.weights", "sampling.strata"),
-    *("correlation.formula", "joint.formula", "ordination.formula", "ordination.colour"),
+    *("correlation.formula", "joint.formula", "ordination.formula", "ordination.colour", "groups.by"),
 )
 """The settings that name site columns. A stage that is given one is handed its columns too."""
 

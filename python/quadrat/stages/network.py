@@ -1,12 +1,19 @@
 """The graphs, their nodes' measures and their comparison."""
 
+from quadrat.networks.associations import Tables
 from quadrat.networks.comparison import compare_networks
 from quadrat.reading.names import find
+from quadrat.stages.catalogue import STAGES
 from quadrat.stages.job import Job
 
 
 def run(job: Job) -> None:
-    pairs = {stage: job.load(f"{stage}_pairs") for stage in job.settings["stages"]}
+    pairs = {
+        stage: Tables(
+            job.load(f"{stage}_pairs"), job.load(f"{stage}_species") if "species" in STAGES[stage].kept else None
+        )
+        for stage in job.settings["stages"]
+    }
     traits, communities = job.load("traits"), job.settings["network"]["communities"]
     # As everywhere in the config, a column need not be spelt exactly.
     if communities is not None and (place := find(communities, list(traits.columns))) is not None:

@@ -5,15 +5,13 @@ import pandas as pd
 from quadrat.association.stability.resampling import Bootstrap, Resamples
 from quadrat.association.stability.result import Stability, prepare
 from quadrat.config.association import PartialSettings
-from quadrat.stages.correlation import measure
+from quadrat.stages.correlation import source_of
 from quadrat.stages.job import Job
 
 
-def _prepared(job: Job) -> tuple[pd.Index, str | None, Bootstrap]:
-    counts, resamples = job.load("counts"), job.settings["stability"]["resamples"]
-    partial, blocks = PartialSettings(**job.settings["partial"]), job.settings["sampling"]["blocks"]
-    column, bootstrap = prepare(counts, job.sites(), *measure(job), partial, blocks, resamples, job.seed, job.threads)
-    return counts.columns, column, bootstrap
+def _prepared(job: Job) -> tuple[pd.Index, Bootstrap]:
+    source, partial = source_of(job), PartialSettings(**job.settings["partial"])
+    return source.counts.columns, prepare(source, partial, job.settings["stability"]["resamples"], job.seed)
 
 
 def _shard(job: Job, bootstrap: Bootstrap) -> Resamples:
@@ -21,10 +19,10 @@ def _shard(job: Job, bootstrap: Bootstrap) -> Resamples:
 
 
 def run_shard(job: Job) -> None:
-    job.store_shard([_shard(job, _prepared(job)[2])])
+    job.store_shard([_shard(job, _prepared(job)[1])])
 
 
 def run(job: Job) -> None:
-    (species, blocks, bootstrap), parts = _prepared(job), [part for (part,) in job.load_shards(Resamples)]
+    (species, bootstrap), parts = _prepared(job), [part for (part,) in job.load_shards(Resamples)]
     found = Resamples.joined(parts) if parts else _shard(job, bootstrap)
-    job.write(Stability.tabulate(species, blocks, bootstrap, found))
+    job.write(Stability.tabulate(species, bootstrap, found))

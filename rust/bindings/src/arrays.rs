@@ -1,6 +1,8 @@
 //! NumPy's arrays, to and from the core's types.
 
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use quadrat_base::matrix::Matrix;
 
@@ -20,4 +22,8 @@ pub fn table<T: Element>(py: Python<'_>, matrix: Matrix<T>) -> PyResult<Table<'_
 /// One field of every record.
 pub fn column<'py, R>(py: Python<'py>, records: &[R], field: impl Fn(&R) -> f64) -> Column<'py> {
     PyArray1::from_iter(py, records.iter().map(field))
+}
+
+pub fn indices(array: &PyReadonlyArray1<i64>) -> Vec<usize> {
+    array.as_array().iter().map(|&index| index as usize).collect()
 }

@@ -2,28 +2,20 @@
 
 use quadrat_base::lanes::{Kernel, Simd, dispatch};
 use quadrat_base::{Control, Result, normal};
-use rayon::prelude::*;
 
-use crate::likelihood::{Likelihood, extreme};
-use crate::margin::{Interval, MISSING, Margin};
-use crate::pairs::{INTERVAL_DROP, Pair, Pairwise, by_rows, variance};
-use crate::profile::Profile;
+use crate::cells::{Cell, Cells};
+use crate::condensed::ones;
+use crate::draw::Draw;
+use crate::likelihood::{Likelihood, Place, extreme};
+use crate::margin::{Interval, Margin, Sites};
+use crate::pairs::{Pair, Pairwise, by_rows, effects_of, place, variance};
+use crate::profile::{Found, Profile};
 
-/// Correlations of ordered classes, given as a run of `sites` codes for each species, negative where missing.
-pub fn polychoric(classes: &[i8], sites: usize, control: &Control) -> Result<Pairwise> {
-    let margins: Vec<_> = classes.par_chunks(sites).map(Margin::of_classes).collect();
-    correlate(&margins, Thresholds::OfEachPair, control)
-}
-
-/// Correlations of intervals from models with this many coefficients, given as a run of `sites` for each species.
-pub fn fitted(lower: &[f64], upper: &[f64], sites: usize, coefficients: usize, control: &Control) -> Result<Pairwise> {
-    let margin = |(lower, upper)| control.check().map(|()| Margin::of_intervals(lower, upper));
-    let margins = lower.par_chunks(sites).zip(upper.par_chunks(sites)).map(margin).collect::<Result<Vec<_>>>()?;
-    correlate(&margins, Thresholds::Fitted { coefficients }, control)
-}
+/// Condensed sites are kept if the error that the last node shows would move a correlation by less than this.
+const TOLERANCE: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
-enum Thresholds {
+pub enum Thresholds {
     /// From the sites at which both species were observed.
     OfEachPair,
     Fitted {
@@ -31,100 +23,172 @@ enum Thresholds {
     },
 }
 
-fn correlate(margins: &[Margin], thresholds: Thresholds, control: &Control) -> Result<Pairwise> {
-    let pairs = by_rows(margins.len(), control, |first, row| {
-        let mut likelihood = Likelihood::default();
-        for (pair, second) in row.iter_mut().zip(&margins[first + 1..]) {
-            *pair = dispatch(Two { margins: [&margins[first], second], thresholds, likelihood: &mut likelihood });
-            control.advance(1)?;
-        }
-        Ok(())
-    })?;
-    Ok(Pairwise { pairs, information: margins.iter().map(|margin| margin.information * margin.sites).collect() })
+pub struct Survey<'a> {
+    pub margins: &'a [Margin],
+    pub thresholds: Thresholds,
+    pub sites: Sites<'a>,
+    /// For each pair, what dependence between sites multiplies its variance by.
+    pub effects: Option<&'a [f64]>,
+    /// A probability sample multiplies it further, by the ratio that its scores show (Rao and Scott 1981).
+    pub draw: Option<Draw<'a>>,
+    /// How far the log-likelihood falls at the ends of an interval.
+    pub drop: f64,
+}
+
+/// The parts that the primary units have in one estimate's error.
+#[derive(Clone, Default)]
+pub struct Influence {
+    /// Each unit's weighted scores, over the root of all sites' weighted squared scores.
+    pub parts: Vec<f64>,
+    /// Those squares over the likelihood's curvature, which is near one if the latent values are normal.
+    pub misfit: f64,
+    /// The likelihood-ratio statistic against another value, as if the sites were independent.
+    pub statistic: f64,
+}
+
+impl Survey<'_> {
+    pub fn correlate(&self, control: &Control) -> Result<Pairwise> {
+        let pairs = self.each(control, None, Pair::UNKNOWN, |(pair, _)| pair)?;
+        Ok(Pairwise { pairs, information: self.margins.iter().map(|own| own.information * own.sites).collect() })
+    }
+
+    /// For a survey with a `draw`, and another value for each pair. A pair without an estimate has no parts.
+    pub fn influences(&self, others: &[f64], control: &Control) -> Result<Vec<Influence>> {
+        self.each(control, Some(others), Influence::default(), |(_, influence)| influence)
+    }
+
+    fn each<T: Clone + Send>(
+        &self,
+        control: &Control,
+        others: Option<&[f64]>,
+        blank: T,
+        keep: fn((Pair, Influence)) -> T,
+    ) -> Result<Vec<T>> {
+        by_rows(self.margins.len(), control, blank, |first, row| {
+            let (mut room, effect) = (Default::default(), effects_of(self.effects, self.margins.len(), first));
+            for (later, (found, second)) in row.iter_mut().zip(&self.margins[first + 1..]).enumerate() {
+                let margins = [&self.margins[first], second];
+                let other = others.map(|others| others[place(self.margins.len(), first, first + 1 + later)]);
+                *found = keep(dispatch(Two { survey: self, margins, effect: effect(later), other, room: &mut room }));
+                control.advance(1)?;
+            }
+            Ok(())
+        })
+    }
 }
 
 /// Two species, and room for their likelihood.
 struct Two<'a> {
+    survey: &'a Survey<'a>,
     margins: [&'a Margin; 2],
-    thresholds: Thresholds,
-    likelihood: &'a mut Likelihood,
-}
-
-impl Two<'_> {
-    /// The intervals' numbers and how many sites have them: a table where that is shorter than the list of sites.
-    fn cells(&self) -> Vec<([u32; 2], f64)> {
-        let [first, second] = self.margins;
-        let sites = first.codes.iter().zip(&second.codes).filter(|&(&a, &b)| a != MISSING && b != MISSING);
-        let width = second.intervals.len();
-        if first.intervals.len() * width > 4 * first.codes.len() {
-            let mut cells = Vec::with_capacity(first.codes.len());
-            cells.extend(sites.map(|(&a, &b)| ([a, b], 1.0)));
-            return cells;
-        }
-        let mut table = vec![0u32; first.intervals.len() * width];
-        sites.for_each(|(&a, &b)| table[a as usize * width + b as usize] += 1);
-        let filled = table.into_iter().enumerate().filter(|&(_, count)| count > 0);
-        filled.map(|(cell, count)| ([(cell / width) as u32, (cell % width) as u32], f64::from(count))).collect()
-    }
+    effect: f64,
+    other: Option<f64>,
+    room: &'a mut (Cells, Likelihood, Vec<Place>),
 }
 
 impl Kernel for Two<'_> {
-    type Output = Pair;
+    type Output = (Pair, Influence);
 
-    fn run<S: Simd>(self, simd: S) -> Pair {
-        let [first, second] = self.margins;
-        let cells = self.cells();
-        let (mut sites, mut products) = (0.0, 0.0);
-        for &([a, b], count) in &cells {
-            let scores = [first.intervals[a as usize].score, second.intervals[b as usize].score];
-            sites += count;
-            products += count * (scores[0] - first.mean) * (scores[1] - second.mean);
-        }
-        let (own, coefficients) = match self.thresholds {
-            Thresholds::OfEachPair => (Some([0, 1].map(|side| classes(&cells, side, self.margins[side]))), 1),
+    fn run<S: Simd>(mut self, simd: S) -> Self::Output {
+        let condensed = self.fit(simd, self.survey.draw.is_some());
+        condensed.or_else(|| self.fit(simd, true)).expect("exact cells leave no doubt")
+    }
+}
+
+impl Two<'_> {
+    /// None if condensing the sites left the estimate in doubt.
+    fn fit<S: Simd>(&mut self, simd: S, exact: bool) -> Option<(Pair, Influence)> {
+        let (survey, [first, second], (gathered, likelihood, places)) = (self.survey, self.margins, &mut *self.room);
+        simd.vectorize(
+            #[inline(always)]
+            || gathered.gather(simd, [first, second], &survey.sites, exact),
+        );
+        let (cells, sites) = (&gathered.cells, gathered.sites as f64);
+        let (own, coefficients) = match survey.thresholds {
+            Thresholds::OfEachPair => (Some([0, 1].map(|side| classes(cells, side, self.margins[side]))), 1),
             Thresholds::Fitted { coefficients } => (None, coefficients),
         };
         let intervals = own.as_ref().map_or([&first.intervals, &second.intervals], |own| own.each_ref());
-        let observations =
-            || cells.iter().map(|&([a, b], count)| (&intervals[0][a as usize], &intervals[1][b as usize], count));
+        let two = |[a, b]: [u32; 2]| (&intervals[0][a as usize], &intervals[1][b as usize]);
         // Bartlett's correction, for the degrees of freedom that the margins use up.
         let freedom = 1.0 - (coefficients as f64 + 1.5) / first.sites.min(second.sites);
-        let varies = |side: usize| cells.iter().any(|cell| cell.0[side] != cells[0].0[side]);
+        let varies = |side: usize| cells.iter().any(|cell| cell.codes[side] != cells[0].codes[side]);
         if first.information * second.information == 0.0 || freedom <= 0.0 || !varies(0) || !varies(1) {
-            return Pair { sites, ..Pair::UNKNOWN };
+            return Some((Pair { sites, ..Pair::UNKNOWN }, Influence::default()));
         }
 
-        self.likelihood.clear();
-        observations().for_each(|(a, b, count)| self.likelihood.add(a, b, count));
+        let load = |likelihood: &mut Likelihood, cells: &[Cell], places: &mut Vec<Place>| {
+            likelihood.clear();
+            places.clear();
+            places.extend(
+                cells.iter().map(|cell| likelihood.add(two(cell.codes).0, two(cell.codes).1, cell.weight, cell.doubt)),
+            );
+        };
+        load(likelihood, cells, places);
         let extremes = [false, true].map(|positive| {
-            let terms = observations().map(|(a, b, count)| Some(count * extreme(a, b, positive)?));
-            terms.sum::<Option<f64>>().unwrap_or(f64::NEG_INFINITY)
+            let site = |(codes, weight)| (two(codes).0, two(codes).1, weight);
+            let every = cells.iter().map(|cell| (cell.codes, cell.weight));
+            let others = ones(&gathered.condensed).map(|site| ([first.codes[site], second.codes[site]], 1.0));
+            let doubts = cells[gathered.plain..].iter().map(|cell| (cell.codes, cell.doubt));
+            // Two nodes may be impossible together although no site has both.
+            let rough = extreme(every.clone().map(site), positive);
+            if rough.is_finite() && extreme(doubts.map(site), positive).abs() < 10.0 * TOLERANCE {
+                return rough;
+            }
+            extreme(every.take(gathered.plain).chain(others).map(site), positive)
         });
-        let mut profile = Profile::new(|z| self.likelihood.at(simd, z), extremes);
-        let (mut estimate, mut support) = profile.estimate(INTERVAL_DROP);
+        let mut profile = Profile::new(simd, likelihood, extremes);
+        let (Found { value: mut estimate, doubt }, mut support) = profile.estimate(survey.drop);
+        if doubt > TOLERANCE {
+            return None;
+        }
+        let (mut effect, mut influence) = (self.effect, Influence::default());
+        if let Some(draw) = survey.draw {
+            let (value, slopes) = profile.likelihood.slopes(simd, estimate.atanh(), places);
+            let (mut parts, mut squares) = (vec![0.0; draw.stratum.len()], f64::MIN_POSITIVE);
+            gathered.each_site([first, second], &survey.sites, |site, cell| {
+                parts[draw.unit[site]] += survey.sites.weight(site) * slopes[cell];
+                squares += survey.sites.weight(site) * slopes[cell].powi(2);
+            });
+            parts.iter_mut().for_each(|part| *part /= squares.sqrt());
+            effect *= Some(draw.variance(&parts)).filter(|&ratio| ratio > 1e-9).unwrap_or(1.0);
+            influence = Influence { parts, misfit: squares / -value.curvature, statistic: 0.0 };
+        }
         // Margins fitted to a species seen once or twice can make its matches seem rarer than shuffling allows.
-        let weight = freedom.min(most_evidence(sites, first.distinctive.min(second.distinctive)) / profile.height());
+        let most = most_evidence(sites, first.distinctive.min(second.distinctive));
+        let weight = (freedom / effect).min(most / profile.height());
         let mut statistic = 2.0 * profile.height() * weight;
-        if !shows_sign(observations().map(|(a, b, _)| (a, b)), estimate > 0.0) {
+        if !shows_sign(cells.iter().map(|cell| two(cell.codes)), estimate > 0.0) {
             (estimate, support, statistic) = (0.0, 0.0, 0.0);
         }
         // Estimating the latent scales adds to the variance: by the factor 1 + r^2 for points, and none for 0/1 data.
         let scales = first.scale_information * second.information.min(1.0)
             + second.scale_information * first.information.min(1.0);
-        let drop = INTERVAL_DROP * (1.0 + 0.5 * scales * estimate * estimate) / weight;
-        Pair {
-            estimate,
-            lower: profile.end(-1.0, drop).min(estimate),
-            upper: profile.end(1.0, drop).max(estimate),
-            p_value: 2.0 * normal::cdf(-statistic.sqrt()),
-            variance: variance(
-                estimate,
-                2.0 * support * weight,
-                sites * freedom * first.information * second.information,
-            ),
-            score_correlation: products / (first.information * first.sites * second.information * second.sites).sqrt(),
-            sites,
+        let widening = 1.0 + 0.5 * scales * estimate * estimate;
+        if let Some(other) = self.other {
+            let fall = profile.height() - profile.likelihood.at(simd, other.clamp(-0.999, 0.999).atanh()).level;
+            return Some((Pair::UNKNOWN, Influence { statistic: 2.0 * fall * freedom / widening, ..influence }));
         }
+        let drop = survey.drop * widening / weight;
+        let [lower, upper] = [-1.0, 1.0].map(|side| match profile.end(side, drop, None) {
+            rough if rough.doubt > TOLERANCE => {
+                gathered.gather(simd, [first, second], &survey.sites, true);
+                load(profile.likelihood, &gathered.cells, places);
+                profile.end(side, drop, Some(rough.value))
+            }
+            found => found,
+        });
+        let information = sites * freedom / effect * first.information * second.information;
+        let pair = Pair {
+            estimate,
+            lower: lower.value.min(estimate),
+            upper: upper.value.max(estimate),
+            p_value: 2.0 * normal::cdf(-statistic.sqrt()),
+            variance: variance(estimate, 2.0 * support * weight, information),
+            effect,
+            sites,
+        };
+        Some((pair, influence))
     }
 }
 
@@ -149,8 +213,8 @@ fn shows_sign<'a>(mut sites: impl Iterator<Item = (&'a Interval, &'a Interval)>,
 }
 
 /// The intervals of one species' classes, from its margin of a pair's table.
-fn classes(cells: &[([u32; 2], f64)], side: usize, margin: &Margin) -> Vec<Interval> {
+fn classes(cells: &[Cell], side: usize, margin: &Margin) -> Vec<Interval> {
     let mut counts = vec![0.0; margin.intervals.len()];
-    cells.iter().for_each(|(codes, count)| counts[codes[side] as usize] += count);
+    cells.iter().for_each(|cell| counts[cell.codes[side] as usize] += cell.weight);
     Interval::of_classes(&counts)
 }

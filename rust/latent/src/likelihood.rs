@@ -22,6 +22,9 @@ pub struct Value {
     pub level: f64,
     pub slope: f64,
     pub curvature: f64,
+    /// The level and the slope under the weights that show an interpolation's error.
+    pub doubt: f64,
+    pub doubted_slope: f64,
 }
 
 /// Records of N numbers, stored eight records to a block. Unused lanes are zero, and so have no weight.
@@ -33,7 +36,7 @@ struct Blocks<const N: usize> {
 
 impl<const N: usize> Blocks<N> {
     #[inline(always)]
-    fn push(&mut self, record: [f64; N]) {
+    fn push(&mut self, record: [f64; N]) -> usize {
         let (block, lane) = (self.length / WIDTH, self.length % WIDTH);
         if lane == 0 {
             self.blocks.push([[0.0; WIDTH]; N]);
@@ -42,6 +45,7 @@ impl<const N: usize> Blocks<N> {
             field[lane] = value;
         }
         self.length += 1;
+        self.length - 1
     }
 
     fn clear(&mut self) {
@@ -50,8 +54,8 @@ impl<const N: usize> Blocks<N> {
     }
 }
 
-/// A rectangle is stored as its weight, its current likelihood, its sign and log probability, and its finite ends.
-const ENDS: usize = 4;
+/// A rectangle is stored as its weight, its current likelihood, its sign, log probability and doubt, and its finite ends.
+const ENDS: usize = 5;
 
 #[derive(Default)]
 pub struct Likelihood {
@@ -64,6 +68,17 @@ pub struct Likelihood {
     points: [f64; 3],
     /// Where the rectangles' likelihoods now stand.
     z: f64,
+    slopes: Option<Vec<f64>>,
+}
+
+/// Where a pair of intervals went.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Nowhere,
+    /// The squared sum and difference of two points, over eight.
+    Points(f64, f64),
+    /// Which of the four lists, and which record.
+    Listed(usize, usize),
 }
 
 impl Likelihood {
@@ -77,24 +92,42 @@ impl Likelihood {
 
     /// Adds `weight` sites with these two intervals, before any evaluation.
     #[inline(always)]
-    pub fn add(&mut self, a: &Interval, b: &Interval, weight: f64) {
+    pub fn add(&mut self, a: &Interval, b: &Interval, weight: f64, doubt: f64) -> Place {
         let finite = |interval: &Interval| u8::from(interval.lower.is_finite()) + u8::from(interval.upper.is_finite());
         let (a, b) = if a.is_point() || (!b.is_point() && finite(a) <= finite(b)) { (a, b) } else { (b, a) };
         let end = |side: &Interval| if side.upper.is_finite() { (side.upper, 1.0) } else { (side.lower, -1.0) };
         let ((h, first_sign), (k, second_sign)) = (end(a), end(b));
         let (sign, ln_unit) = (first_sign * second_sign, a.ln_probability + b.ln_probability);
         match (finite(a), finite(b)) {
-            (0, _) | (_, 0) => {}
+            (0, _) | (_, 0) => Place::Nowhere,
             _ if b.is_point() => {
+                let (sum, difference) = ((h + k) * (h + k) / 8.0, (h - k) * (h - k) / 8.0);
                 self.points[0] += weight;
-                self.points[1] += weight * (h + k) * (h + k) / 8.0;
-                self.points[2] += weight * (h - k) * (h - k) / 8.0;
+                self.points[1] += weight * sum;
+                self.points[2] += weight * difference;
+                Place::Points(sum, difference)
             }
-            _ if a.is_point() => self.segments.push([weight, h, b.lower.max(-HUGE), b.upper.min(HUGE), ln_unit]),
-            (1, 1) => self.quadrants.push([weight, 1.0, sign, ln_unit, h, k]),
-            (1, _) => self.strips.push([weight, 1.0, sign, ln_unit, h, k, b.lower]),
-            _ => self.boxes.push([weight, 1.0, sign, ln_unit, h, a.lower, k, b.lower]),
+            _ if a.is_point() => {
+                Place::Listed(3, self.segments.push([weight, h, b.lower.max(-HUGE), b.upper.min(HUGE), ln_unit]))
+            }
+            (1, 1) => Place::Listed(0, self.quadrants.push([weight, 1.0, sign, ln_unit, doubt, h, k])),
+            (1, _) => Place::Listed(1, self.strips.push([weight, 1.0, sign, ln_unit, doubt, h, k, b.lower])),
+            _ => Place::Listed(2, self.boxes.push([weight, 1.0, sign, ln_unit, doubt, h, a.lower, k, b.lower])),
         }
+    }
+
+    /// The value at z, and the slope there of one site from each of these places.
+    pub fn slopes<S: Simd>(&mut self, simd: S, z: f64, places: &[Place]) -> (Value, Vec<f64>) {
+        self.slopes = Some(Vec::new());
+        let (value, listed) = (self.at(simd, z), self.slopes.take().unwrap_or_default());
+        let blocks = [self.quadrants.blocks.len(), self.strips.blocks.len(), self.boxes.blocks.len()];
+        let (square, tanh) = ((2.0 * z).exp(), z.tanh());
+        let slope = |place: &Place| match *place {
+            Place::Nowhere => 0.0,
+            Place::Points(sum, difference) => tanh + 2.0 * (sum / square - difference * square),
+            Place::Listed(list, record) => listed[WIDTH * blocks[..list].iter().sum::<usize>() + record],
+        };
+        (value, places.iter().map(slope).collect())
     }
 
     /// The value at z. The cost grows with the distance from the last z.
@@ -104,13 +137,13 @@ impl Likelihood {
         let mut value = simd.vectorize(
             #[inline(always)]
             || {
-                let mut sums = Sums([Lanes::splat(simd, 0.0); 3]);
+                let mut sums = Sums([Lanes::splat(simd, 0.0); 5], self.slopes.as_mut());
                 sums.rectangles::<1, 1, _>(&mut self.quadrants, &nodes, z);
                 sums.rectangles::<1, 2, _>(&mut self.strips, &nodes, z);
                 sums.rectangles::<2, 2, _>(&mut self.boxes, &nodes, z);
                 sums.segments(&self.segments, z);
-                let [level, slope, curvature] = sums.0.map(|sum| sum.to_array().iter().sum());
-                Value { level, slope, curvature }
+                let [level, slope, curvature, doubt, doubted_slope] = sums.0.map(|sum| sum.to_array().iter().sum());
+                Value { level, slope, curvature, doubt, doubted_slope }
             },
         );
         let [weight, sums, differences] = self.points;
@@ -136,17 +169,23 @@ fn nodes(from: f64, to: f64) -> Vec<[f64; 3]> {
     (0..panels as usize).flat_map(|panel| rule(step).iter().map(move |point| node(panel, point))).collect()
 }
 
-/// Running totals of the log-likelihood and its two derivatives.
-struct Sums<S: Simd>([Lanes<S>; 3]);
+/// Running totals of the log-likelihood and its two derivatives, and of its doubts; and each record's slope, if wanted.
+struct Sums<'a, S: Simd>([Lanes<S>; 5], Option<&'a mut Vec<f64>>);
 
-impl<S: Simd> Sums<S> {
+impl<S: Simd> Sums<'_, S> {
     /// Adds sites whose likelihood has this value and these derivatives.
     #[inline(always)]
-    fn add(&mut self, weight: Lanes<S>, [likelihood, first, second]: [Lanes<S>; 3]) {
+    fn add(&mut self, weight: Lanes<S>, doubt: Lanes<S>, [likelihood, first, second]: [Lanes<S>; 3]) {
         let likelihood = likelihood.max(0.0).mul_add(1.0 - FLOOR, FLOOR);
         let inverse = likelihood.recip();
         let slope = first * inverse;
-        self.0[0] += weight * lanes::ln(likelihood);
+        let level = lanes::ln(likelihood);
+        self.0[0] += weight * level;
+        self.0[3] += doubt * level;
+        self.0[4] += doubt * slope;
+        if let Some(slopes) = &mut self.1 {
+            slopes.extend(slope.to_array());
+        }
         self.0[1] += weight * slope;
         self.0[2] += weight * (second * inverse - slope * slope);
     }
@@ -184,7 +223,7 @@ impl<S: Simd> Sums<S> {
                 }
             }
             block[1] = terms[0].to_array();
-            self.add(Lanes::load_array(simd, block[0]), terms);
+            self.add(Lanes::load_array(simd, block[0]), Lanes::load_array(simd, block[4]), terms);
         }
     }
 
@@ -207,20 +246,28 @@ impl<S: Simd> Sums<S> {
                 terms[1] += density * rate;
                 terms[2] += density * t * (-rate * rate + 1.0);
             }
-            self.add(Lanes::load_array(simd, block[0]), terms);
+            self.add(Lanes::load_array(simd, block[0]), Lanes::splat(simd, 0.0), terms);
         }
     }
 }
 
-/// One site's log-likelihood at a correlation of exactly 1 (`positive`) or -1; none if that makes it impossible.
-pub fn extreme(a: &Interval, b: &Interval, positive: bool) -> Option<f64> {
-    let [low, high] = if positive { b.shares } else { [1.0 - b.shares[1], 1.0 - b.shares[0]] };
-    let overlap = a.shares[1].min(high) - a.shares[0].max(low);
-    match (a.is_point(), b.is_point()) {
-        (true, true) => None,
-        (false, false) => (overlap > 0.0).then(|| overlap.ln() - a.ln_probability - b.ln_probability),
-        _ => (overlap >= 0.0).then(|| -a.ln_probability - b.ln_probability),
+/// The log-likelihood of weighted sites at a correlation of exactly 1 (`positive`) or -1.
+#[inline(always)]
+pub fn extreme<'a>(sites: impl Iterator<Item = (&'a Interval, &'a Interval, f64)>, positive: bool) -> f64 {
+    // Single sites' probabilities are multiplied while they stay in range, which spares a logarithm for each.
+    let (mut sum, mut product) = (0.0, 1.0);
+    for (a, b, weight) in sites {
+        let [low, high] = if positive { b.shares } else { [1.0 - b.shares[1], 1.0 - b.shares[0]] };
+        let overlap = a.shares[1].min(high) - a.shares[0].max(low);
+        match (a.is_point(), b.is_point()) {
+            (false, false) if overlap > 0.0 && weight == 1.0 && product > 1e-250 => product *= overlap,
+            (false, false) if overlap > 0.0 => (sum, product) = (sum + weight * overlap.ln() + f64::ln(product), 1.0),
+            (true, false) | (false, true) if overlap >= 0.0 => {}
+            _ => return f64::NEG_INFINITY,
+        }
+        sum -= weight * (a.ln_probability + b.ln_probability);
     }
+    sum + f64::ln(product)
 }
 
 #[cfg(test)]
@@ -236,14 +283,16 @@ mod tests {
             let intervals = ends.map(|(lower, upper)| Interval::new(lower, upper));
             for (a, b) in intervals.iter().flat_map(|a| intervals.iter().map(move |b| (a, b))) {
                 let mut likelihood = Likelihood::default();
-                likelihood.add(a, b, 2.0);
+                let place = likelihood.add(a, b, 2.0, 0.0);
                 for z in [0.7, -1.1, 0.1] {
                     let [left, middle, right] = [z - 1e-4, z, z + 1e-4].map(|z| likelihood.at(simd, z));
                     assert!(((right.level - left.level) / 2e-4 - middle.slope).abs() < 1e-6, "{a:?} {b:?}");
                     assert!(((right.slope - left.slope) / 2e-4 - middle.curvature).abs() < 1e-5, "{a:?} {b:?}");
                 }
+                let (value, slopes) = likelihood.slopes(simd, 0.3, &[place]);
+                assert!((value.slope - 2.0 * slopes[0]).abs() < 1e-12, "{a:?} {b:?}");
                 assert!(likelihood.at(simd, 0.0).level.abs() < 1e-9);
-                if let Some(limit) = extreme(a, b, true) {
+                if let limit @ -1e9.. = extreme([(a, b, 1.0)].into_iter(), true) {
                     assert!((likelihood.at(simd, 12.0).level - 2.0 * limit).abs() < 1e-3, "{a:?} {b:?}");
                 }
             }

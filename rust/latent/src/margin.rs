@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use quadrat_base::normal;
 
+use crate::condensed::Side;
+
 /// An interval this narrow is taken as a point, since its probability would be lost in rounding.
 const NARROW: f64 = 1e-3;
 /// Beyond this an end counts as infinite, and a whole interval as a point.
@@ -67,24 +69,47 @@ impl Interval {
     }
 }
 
+/// What all species share of the sites.
+#[derive(Clone, Copy, Default)]
+pub struct Sites<'a> {
+    pub weights: Option<&'a [f64]>,
+    /// If the sites come in groups that have the same covariates, each site's.
+    pub groups: Option<&'a [usize]>,
+}
+
+impl Sites<'_> {
+    #[inline(always)]
+    pub fn weight(&self, site: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[site])
+    }
+
+    #[inline(always)]
+    pub fn group(&self, site: usize) -> usize {
+        self.groups.map_or(0, |groups| groups[site])
+    }
+}
+
 /// The distinct intervals of a species, and which of them each site falls in.
 pub struct Margin {
+    /// Those of each group of sites in turn, and how many a group has.
     pub intervals: Vec<Interval>,
+    pub width: usize,
     pub codes: Vec<u32>,
-    /// Sites at which the species was observed.
+    /// A bit for each site at which the species was observed, and their number.
+    pub observed: Vec<u64>,
     pub sites: f64,
     /// Those that are not in its lowest class, or not in its highest, whichever are fewer.
     pub distinctive: f64,
-    /// The mean and variance of the scores. The variance is the share of information on location that is kept.
-    pub mean: f64,
+    /// The variance of the scores, which is the share of information on location that is kept.
     pub information: f64,
     /// The share of information on scale that is kept: one for points, and none for two classes.
     pub scale_information: f64,
+    pub sides: Vec<Side>,
 }
 
 impl Margin {
     /// From the ends of each site's interval, which are NaN at a missing cell.
-    pub fn of_intervals(lower: &[f64], upper: &[f64]) -> Self {
+    pub fn of_intervals(lower: &[f64], upper: &[f64], sites: &Sites) -> Self {
         let mut intervals = Vec::new();
         let mut known = HashMap::new();
         let code = |(&lower, &upper): (&f64, &f64)| {
@@ -96,27 +121,39 @@ impl Margin {
                 intervals.len() as u32 - 1
             })
         };
-        let codes = lower.iter().zip(upper).map(code).collect();
-        Self::new(intervals, codes)
+        let codes: Vec<_> = lower.iter().zip(upper).map(code).collect();
+        let sides = [true, false].into_iter().filter(|_| sites.weights.is_none());
+        let sides = sides.filter_map(|below| Side::of(&intervals, &codes, below)).collect();
+        Self { sides, ..Self::new(intervals.len(), intervals, codes, sites) }
     }
 
     /// From each site's class, numbered in order from zero, or negative at a missing cell.
-    pub fn of_classes(classes: &[i8]) -> Self {
-        let codes: Vec<u32> = classes.iter().map(|&class| u32::try_from(class).unwrap_or(MISSING)).collect();
-        let number = classes.iter().max().map_or(0, |&top| usize::try_from(top).map_or(0, |top| top + 1));
-        Self::new(Interval::of_classes(&tally(&codes, number)), codes)
+    pub fn of_classes(classes: &[i8], sites: &Sites) -> Self {
+        let width = classes.iter().max().map_or(0, |&top| usize::try_from(top).map_or(0, |top| top + 1));
+        let codes = coded(classes, width, sites);
+        Self::new(width, Interval::of_classes(&tally(&codes, width, sites)), codes, sites)
     }
 
-    fn new(intervals: Vec<Interval>, codes: Vec<u32>) -> Self {
-        let counts = tally(&codes, intervals.len());
-        let sites: f64 = counts.iter().sum();
-        let (mut sums, mut raised, mut lowered) = ([0.0; 5], 0.0, 0.0);
+    /// From the classes, and the ends of each class's interval in each group of sites: NaN if it has no site there.
+    pub fn of_groups(classes: &[i8], lower: &[f64], upper: &[f64], width: usize, sites: &Sites) -> Self {
+        let interval = |(&lower, &upper): (&f64, &f64)| {
+            if lower.is_nan() { Interval::new(f64::NEG_INFINITY, f64::INFINITY) } else { Interval::new(lower, upper) }
+        };
+        Self::new(width, lower.iter().zip(upper).map(interval).collect(), coded(classes, width, sites), sites)
+    }
+
+    fn new(width: usize, intervals: Vec<Interval>, codes: Vec<u32>, weighted: &Sites) -> Self {
+        let word = |codes: &[u32]| codes.iter().rev().fold(0, |word, &code| word << 1 | u64::from(code != MISSING));
+        let observed: Vec<_> = codes.chunks(64).map(word).collect();
+        let sites: f64 = observed.iter().map(|word| f64::from(word.count_ones())).sum();
+        let counts = tally(&codes, intervals.len(), weighted);
+        let (mut sums, mut raised, mut lowered, total) = ([0.0; 5], 0.0, 0.0, counts.iter().sum::<f64>());
         for (interval, count) in intervals.iter().zip(counts) {
             raised += count * f64::from(interval.lower.is_finite());
             lowered += count * f64::from(interval.upper.is_finite());
             let (score, spread) = (interval.score, interval.spread());
             for (sum, term) in sums.iter_mut().zip([score, spread, score * score, score * spread, spread * spread]) {
-                *sum += term * count / sites;
+                *sum += term * count / total;
             }
         }
         let [mean, spread, squares, products, spreads] = sums;
@@ -124,20 +161,20 @@ impl Margin {
         let scale_information = (spreads - spread * spread - covariance * covariance / information).clamp(0.0, 1.0);
         // Less than a tenth of one site's worth is left when the covariates predict the species perfectly.
         let information = if information * sites > 0.1 { information } else { 0.0 };
-        Self {
-            intervals,
-            codes,
-            sites,
-            distinctive: raised.min(lowered).max(1.0),
-            mean,
-            information,
-            scale_information,
-        }
+        let (distinctive, sides) = (raised.min(lowered).max(1.0), Vec::new());
+        Self { intervals, width, codes, observed, sites, distinctive, information, scale_information, sides }
     }
 }
 
-fn tally(codes: &[u32], number: usize) -> Vec<f64> {
+fn coded(classes: &[i8], width: usize, sites: &Sites) -> Vec<u32> {
+    let code =
+        |(site, &class)| usize::try_from(class).map_or(MISSING, |class| (sites.group(site) * width + class) as u32);
+    classes.iter().enumerate().map(code).collect()
+}
+
+fn tally(codes: &[u32], number: usize, sites: &Sites) -> Vec<f64> {
     let mut counts = vec![0.0; number];
-    codes.iter().filter(|&&code| code != MISSING).for_each(|&code| counts[code as usize] += 1.0);
+    let observed = codes.iter().enumerate().filter(|&(_, &code)| code != MISSING);
+    observed.for_each(|(site, &code)| counts[code as usize] += sites.weight(site));
     counts
 }

@@ -15,8 +15,8 @@ pub struct Pair {
     pub p_value: f64,
     /// The squared estimate over the likelihood-ratio statistic.
     pub variance: f64,
-    /// The correlation of the two species' expected latent values, taking those of missing cells as zero.
-    pub score_correlation: f64,
+    /// That variance over what independent sites of equal weight would give.
+    pub effect: f64,
     /// Sites at which both were observed.
     pub sites: f64,
 }
@@ -29,7 +29,7 @@ impl Pair {
         upper: f64::NAN,
         p_value: f64::NAN,
         variance: f64::NAN,
-        score_correlation: 0.0,
+        effect: 1.0,
         sites: 0.0,
     };
 }
@@ -47,15 +47,27 @@ pub(crate) fn variance(estimate: f64, statistic: f64, information: f64) -> f64 {
 }
 
 /// Calls `fill(j, row)` in parallel, where `row[i]` is the pair of species `j` and `j + 1 + i`.
-pub(crate) fn by_rows(
+pub(crate) fn by_rows<T: Clone + Send>(
     species: usize,
     control: &Control,
-    fill: impl Fn(usize, &mut [Pair]) -> Result<()> + Sync,
-) -> Result<Vec<Pair>> {
-    let mut pairs = vec![Pair::UNKNOWN; species * species.saturating_sub(1) / 2];
+    blank: T,
+    fill: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
+    let mut pairs = vec![blank; species * species.saturating_sub(1) / 2];
     control.expect(pairs.len());
     let mut rest = pairs.as_mut_slice();
     let rows = (1..species).rev().map_while(|length| rest.split_off_mut(..length));
     rows.enumerate().par_bridge().try_for_each(|(first, row)| fill(first, row))?;
     Ok(pairs)
+}
+
+/// Where the pair of two different species is listed.
+pub(crate) fn place(species: usize, a: usize, b: usize) -> usize {
+    let (first, second) = (a.min(b), a.max(b));
+    first * (2 * species - first - 3) / 2 + second - 1
+}
+
+/// What dependence between sites multiplies the variance of each pair of species `first` by, in order.
+pub(crate) fn effects_of(effects: Option<&[f64]>, species: usize, first: usize) -> impl Fn(usize) -> f64 {
+    move |later| effects.map_or(1.0, |effects| effects[place(species, first, first + 1 + later)])
 }

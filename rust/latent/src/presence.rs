@@ -4,7 +4,7 @@ use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
 use quadrat_base::{Control, Result, normal};
 
 use crate::fisher::Fisher;
-use crate::pairs::{Pair, Pairwise, by_rows, variance};
+use crate::pairs::{Pair, Pairwise, by_rows, effects_of, variance};
 use crate::tetrachoric::{Table, Tables};
 
 /// One species: a bit per site.
@@ -65,7 +65,13 @@ fn shared(first: &[u64], second: &[u64]) -> usize {
 }
 
 /// All pairs. `present` and `observed` hold a run of whole words for each species; unused bits are zero.
-pub fn tetrachoric(present: &[u64], observed: Option<&[u64]>, sites: usize, control: &Control) -> Result<Pairwise> {
+pub fn tetrachoric(
+    present: &[u64],
+    observed: Option<&[u64]>,
+    sites: usize,
+    effects: Option<&[f64]>,
+    control: &Control,
+) -> Result<Pairwise> {
     let words = sites.div_ceil(64);
     let columns: Vec<Column> = (present.chunks_exact(words).enumerate())
         .map(|(species, present)| {
@@ -78,7 +84,9 @@ pub fn tetrachoric(present: &[u64], observed: Option<&[u64]>, sites: usize, cont
         .collect();
     let information: Vec<f64> = columns.iter().map(Column::information).collect();
     let fisher = Fisher::new(sites);
-    let pairs = by_rows(columns.len(), control, |first, pairs| {
+    let pairs = by_rows(columns.len(), control, Pair::UNKNOWN, |first, pairs| {
+        let effect = effects_of(effects, columns.len(), first);
+        pairs.iter_mut().enumerate().for_each(|(later, pair)| pair.effect = effect(later));
         dispatch(Row { columns: &columns[first..], information: &information[first..], fisher: &fisher, pairs });
         control.advance(pairs.len())
     })?;
@@ -113,27 +121,30 @@ impl Row<'_> {
         for (pairs, (others, information)) in self.pairs.chunks_mut(WIDTH).zip(batches) {
             let mut tables = [Table::INDEPENDENT; WIDTH];
             let mut thresholds = [[0.0; WIDTH]; 2];
+            let mut effects = [1.0; WIDTH];
             for (lane, (pair, second)) in pairs.iter_mut().zip(others).enumerate() {
                 let table = first.table(second);
                 pair.sites = table.sites as f64;
                 if table.varies() {
-                    tables[lane] = table;
+                    (tables[lane], effects[lane]) = (table, pair.effect);
                     thresholds[0][lane] = first.threshold_among(table.first, table.sites);
                     thresholds[1][lane] = second.threshold_among(table.second, table.sites);
                     pair.p_value = self.fisher.p_value(&table);
-                    let (p, q) = (first.prevalence(), second.prevalence());
-                    let products =
-                        table.both as f64 - q * table.first as f64 - p * table.second as f64 + pair.sites * p * q;
-                    pair.score_correlation = products / (first.squares() * second.squares()).sqrt();
                 }
             }
             let tables = Tables::new(simd, &tables, thresholds);
             let [estimate, statistic] = tables.estimate();
-            let [lower, upper] = tables.interval();
+            let [lower, upper] = tables.interval(effects);
             for (lane, pair) in pairs.iter_mut().enumerate().filter(|(_, pair)| !pair.p_value.is_nan()) {
                 (pair.estimate, pair.lower, pair.upper) = (estimate[lane], lower[lane], upper[lane]);
                 let information = pair.sites * self.information[0] * information[lane];
-                pair.variance = variance(estimate[lane], statistic[lane], information);
+                pair.variance = pair.effect * variance(estimate[lane], statistic[lane], information);
+                if pair.effect > 1.0 {
+                    // The exact test's z, or else the likelihood ratio's where its p-value is too small to hold.
+                    let exact = pair.p_value > f64::MIN_POSITIVE;
+                    let z = if exact { normal::quantile(0.5 * pair.p_value) } else { -statistic[lane].sqrt() };
+                    pair.p_value = 2.0 * normal::cdf(z / pair.effect.sqrt());
+                }
             }
         }
     }
@@ -147,7 +158,7 @@ mod tests {
     fn median_splits_follow_sheppards_formula() {
         for both in 1..32 {
             let first = u64::from(u32::MAX);
-            let pairs = tetrachoric(&[first, first << (32 - both)], None, 64, &Control::default()).unwrap().pairs;
+            let pairs = tetrachoric(&[first, first << (32 - both)], None, 64, None, &Control::default()).unwrap().pairs;
             let truth = -(std::f64::consts::TAU * f64::from(both) / 64.0).cos();
             assert!((pairs[0].estimate - truth).abs() < 1e-10, "{both}");
         }

@@ -1,32 +1,49 @@
 //! The estimate and interval of one correlation, from its log-likelihood in z = atanh(correlation).
 
+use quadrat_base::lanes::Simd;
+
 use crate::bivariate::LONGEST_STEP;
-use crate::likelihood::Value;
+use crate::likelihood::{Likelihood, Value};
 
 /// Searches stop here, at a correlation of 0.99999.
 const EDGE: f64 = 6.1;
 
 /// The peak of a log-likelihood that is zero at z = 0.
-pub struct Profile<F> {
-    at: F,
+pub struct Profile<'a, S> {
+    simd: S,
+    pub likelihood: &'a mut Likelihood,
     /// The log-likelihood at correlations of -1 and 1.
     extremes: [f64; 2],
     z: f64,
     peak: Value,
 }
 
-impl<F: FnMut(f64) -> Value> Profile<F> {
-    pub fn new(mut at: F, extremes: [f64; 2]) -> Self {
+/// A correlation, and how far the likelihood's doubts could move it.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub value: f64,
+    pub doubt: f64,
+}
+
+impl Found {
+    fn at(z: f64, doubt: f64, slope: f64) -> Self {
+        let value = z.tanh();
+        Self { value, doubt: if doubt == 0.0 { 0.0 } else { (doubt / slope).abs() * (1.0 - value * value) } }
+    }
+}
+
+impl<'a, S: Simd> Profile<'a, S> {
+    pub fn new(simd: S, likelihood: &'a mut Likelihood, extremes: [f64; 2]) -> Self {
         let mut last = (0.0, Value::default());
         let z = root([-EDGE, EDGE], 0.0, |z| {
-            last = (z, at(z));
+            last = (z, likelihood.at(simd, z));
             // Stop on a plateau, where the data have nothing more to say.
             let flat = last.1.slope.abs() < 1e-7 && last.1.curvature.abs() < 1e-3;
             if flat { (0.0, -1.0) } else { (last.1.slope, last.1.curvature) }
         });
         let (step, mut peak) = (z - last.0, last.1);
         peak.level = (peak.level + step * (peak.slope + 0.5 * step * peak.curvature)).max(0.0);
-        Self { at, extremes, z, peak }
+        Self { simd, likelihood, extremes, z, peak }
     }
 
     /// The largest log-likelihood.
@@ -39,35 +56,41 @@ impl<F: FnMut(f64) -> Value> Profile<F> {
     /// The peak is then arbitrary, as for a table with an empty cell, and the estimate is drawn towards zero until
     /// the log-likelihood is D / (1 + 2D) below its height D. For a small cell that is the tetrachoric's own rule.
     /// The second number is the height that the peak would have if the data had pointed to the estimate.
-    pub fn estimate(&mut self, drop: f64) -> (f64, f64) {
+    pub fn estimate(&mut self, drop: f64) -> (Found, f64) {
         let height = self.height();
         if self.extremes[usize::from(self.z > 0.0)] < height - drop {
-            return (self.z.tanh(), height);
+            return (Found::at(self.z, self.peak.doubted_slope, self.peak.curvature), height);
         }
         let filling = height / (1.0 + 2.0 * height);
-        let (target, side) = (height - filling, self.z.signum());
+        let (target, side, mut last) = (height - filling, self.z.signum(), self.peak);
         let distance = root([0.0, self.z.abs()], 0.0, |distance| {
-            let value = (self.at)(side * distance);
-            (target - value.level, -side * value.slope)
+            last = self.likelihood.at(self.simd, side * distance);
+            (target - last.level, -side * last.slope)
         });
-        (if height > 1e-9 { (side * distance).tanh() } else { 0.0 }, target - filling * (2.0 * height).ln_1p())
+        let doubt = last.doubt.abs() + self.peak.doubt.abs() * (1.0 - (1.0 + 2.0 * height).powi(-2));
+        let found = Found::at(if height > 1e-9 { side * distance } else { 0.0 }, doubt, last.slope);
+        (found, target - filling * (2.0 * height).ln_1p())
     }
 
     /// The correlation below (`side` -1) or above (1) the peak at which the log-likelihood has fallen by `drop`.
-    pub fn end(&mut self, side: f64, drop: f64) -> f64 {
-        let (height, room) = (self.height(), EDGE - side * self.z);
+    pub fn end(&mut self, side: f64, drop: f64, guess: Option<f64>) -> Found {
+        let (height, room, mut last) = (self.height(), EDGE - side * self.z, self.peak);
         if self.extremes[usize::from(side > 0.0)] >= height - drop {
-            return side;
+            return Found { value: side, doubt: 0.0 };
         }
         // The root of the fall is nearly linear in z. From a plateau, start near zero instead.
         let wald = (2.0 * drop / (-self.peak.curvature).max(1e-9)).sqrt();
         let start = if wald < 1.0 { wald } else { (-side * self.z).max(LONGEST_STEP) };
+        let start = guess.filter(|guess| guess.abs() < 1.0).map_or(start, |guess| side * (guess.atanh() - self.z));
         let distance = root([0.0, room], start.min(room), |distance| {
-            let value = (self.at)(self.z + side * distance);
-            let fall = (height - value.level).max(1e-12).sqrt();
-            (drop.sqrt() - fall, side * value.slope / (2.0 * fall))
+            last = self.likelihood.at(self.simd, self.z + side * distance);
+            let fall = (height - last.level).max(1e-12).sqrt();
+            (drop.sqrt() - fall, side * last.slope / (2.0 * fall))
         });
-        if distance > room - 1e-3 { side } else { (self.z + side * distance).tanh() }
+        if distance > room - 1e-3 {
+            return Found { value: side, doubt: last.doubt.abs() };
+        }
+        Found::at(self.z + side * distance, last.doubt.abs() + self.peak.doubt.abs(), last.slope)
     }
 }
 

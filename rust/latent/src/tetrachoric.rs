@@ -79,17 +79,17 @@ impl<S: Simd> Tables<S> {
         [self.correlation(both), half * 2.0]
     }
 
-    /// The ends of the 95% interval, from the table as it was observed.
+    /// The ends of the 95% interval, from the table as it was observed. Each site is worth one over its table's effect.
     #[inline(always)]
-    pub fn interval(&self) -> [Lanes<S>; 2] {
+    pub fn interval(&self, effects: [f64; WIDTH]) -> [Lanes<S>; 2] {
         let [both, neither, first, second] = self.cells(self.both);
         let mut ends = [self.both; 2];
         let sides = [(-1.0, [both, neither], [first, second]), (1.0, [first, second], [both, neither])];
         for (end, (side, losing, gaining)) in ends.iter_mut().zip(sides) {
             // Freeing the thresholds wins back a few percent of the fall, so the end lies that much further out.
-            let drop = Lanes::splat(both.simd, INTERVAL_DROP);
+            let drop = Lanes::load_array(both.simd, effects) * INTERVAL_DROP;
             let near = self.both + shift(losing, gaining, drop) * side;
-            let regained = self.regained(near, self.correlation(near));
+            let regained = self.regained(near, self.correlation(near)).min(drop * 0.25);
             *end = self.correlation(self.both + shift(losing, gaining, drop * drop / (drop - regained)) * side);
         }
         ends
@@ -114,7 +114,7 @@ impl<S: Simd> Tables<S> {
         // Two empty cells leave one direction flat, and the gradient has no part in it.
         let (gg, ff) = (gg * (1.0 + 1e-6), ff * (1.0 + 1e-6));
         let gain = (g * g * ff - g * f * gf * 2.0 + f * f * gg) / (gg * ff - gf * gf) * 0.5;
-        correlation.abs().simd_lt(1.0).select(gain.clamp(0.0, 0.25 * INTERVAL_DROP), zero)
+        correlation.abs().simd_lt(1.0).select(gain.max(0.0), zero)
     }
 
     /// The correlation under which this many sites are expected to hold both species.

@@ -1,23 +1,24 @@
 """How far a partial network depends on the sites that happened to be sampled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from quadrat.association.centrality import MEASURES
 from quadrat.association.pairs import pair_table
-from quadrat.association.pairwise.observations import observe
-from quadrat.association.partial.precision import check_size
-from quadrat.association.stability.resampling import DROPPED, Bootstrap, Resamples, block_numbers
-from quadrat.base.arrays import Floats
+from quadrat.association.pairwise.source import Source
+from quadrat.association.partial.edges import check_settings
+from quadrat.association.stability.differences import difference_table, percentiles
+from quadrat.association.stability.resampling import DROPPED, Bootstrap, Resamples
 from quadrat.base.errors import QuadratError
-from quadrat.base.inputs import aligned, check_counts, checked
+from quadrat.base.inputs import checked
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.seeds import key
 from quadrat.config.association import CorrelationSettings, Measure, Method, PartialSettings, StabilitySettings
+from quadrat.config.models import SamplingSettings
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -39,16 +40,20 @@ class Stability(Result):
     """For each `measure`, the `coefficient`: the largest share that can be dropped with 95% of subsamples agreeing."""
     dropping: pd.DataFrame
     """For each `measure` and share `dropped`: the `mean, lower, upper` correlation, and the share `agreeing`."""
+    edge_differences: pd.DataFrame
+    """For each two edges, the `first`'s estimate less the `second`'s, with its bootstrap interval and test."""
+    centrality_differences: pd.DataFrame
+    """Likewise for each `measure` and each two species."""
     resamples: int
     failed: int
-    blocks: str | None
     units: int
+    unit_name: str
 
     shown = ("centrality", "edges")
 
     @classmethod
-    def tabulate(cls, species: pd.Index, blocks: str | None, bootstrap: Bootstrap, found: Resamples) -> Self:
-        lower, upper, estimated = _percentiles(found.estimates)
+    def tabulate(cls, species: pd.Index, bootstrap: Bootstrap, found: Resamples) -> Self:
+        lower, upper, estimated = percentiles(found.estimates)
         edges = pair_table(
             species,
             estimate=bootstrap.whole.columns["estimate"],
@@ -70,7 +75,19 @@ class Stability(Result):
             ]
         centrality = pd.DataFrame({"measure": MEASURES, "coefficient": coefficients})
         dropping = pd.DataFrame(rows, columns=["measure", "dropped", "mean", "lower", "upper", "agreeing"])
-        return cls(edges, centrality, dropping, len(found.failed), int(found.failed.sum()), blocks, bootstrap.units)
+        chosen, rate, units = bootstrap.whole.selected, bootstrap.settings.false_discovery_rate, bootstrap.units
+        names = pd.Index(
+            [f"{source} \N{EN DASH} {target}" for source, target in edges.loc[chosen, ["source", "target"]].values],
+            dtype=str,
+        )
+        of_edges = difference_table(names, edges["estimate"].to_numpy()[chosen], found.estimates[:, chosen], rate)
+        of_species = {
+            measure: difference_table(species, bootstrap.centralities[row], found.centralities[:, row], rate)
+            for row, measure in enumerate(MEASURES)
+        }
+        of_species_table = pd.concat(of_species, names=["measure"]).reset_index("measure").reset_index(drop=True)
+        counted = len(found.failed), int(found.failed.sum()), len(units), units.name
+        return cls(edges, centrality, dropping, of_edges, of_species_table, *counted)
 
     def summary(self) -> Summary:
         from quadrat.presentation.words.stability import stability_summary
@@ -81,34 +98,13 @@ class Stability(Result):
         """Bootstrap intervals of the strongest edges, and how the centralities decay as sites are dropped."""
         from quadrat.presentation.figures.correlations import stability
 
-        return stability(self.edges, self.dropping, AGREEMENT, "blocks" if self.blocks else "sites")
+        return stability(self.edges, self.dropping, AGREEMENT, self.unit_name.split()[0])
 
 
-def _percentiles(estimates: NDArray[np.float32]) -> Floats:
-    """For each column, the 2.5% and 97.5% points of the values that it has, and their number."""
-    parts = []
-    for part in np.array_split(estimates, 1 + estimates.size // 2**22, axis=1):
-        ordered, number = np.sort(part, axis=0), (~np.isnan(part)).sum(axis=0)
-        ranks = np.maximum(number - 1, 0) * np.array([[0.025], [0.975]])
-        below, above = (np.take_along_axis(ordered, end(ranks).astype(int), axis=0) for end in (np.floor, np.ceil))
-        parts.append(np.vstack([below + (ranks % 1) * (above - below), number]))
-    return np.hstack(parts)
-
-
-def prepare(
-    counts: pd.DataFrame,
-    sites: pd.DataFrame | None,
-    correlation: CorrelationSettings,
-    model: "Model | None",
-    partial: PartialSettings,
-    blocks: str | list[str] | None,
-    resamples: int,
-    seed: int,
-    threads: int | None,
-) -> tuple[str | None, Bootstrap]:
-    """Check the arguments of `stability`, and fit the whole survey. Returns the column of blocks too."""
-    check_counts(counts)
-    check_size(partial, counts.shape[1])
+def prepare(source: Source, partial: PartialSettings, resamples: int, seed: int) -> Bootstrap:
+    """Check the size, and fit the whole survey."""
+    counts = source.counts
+    check_settings(partial, counts.shape[1])
     seed, _ = key(seed)
     pairs = counts.shape[1] * (counts.shape[1] - 1) // 2
     if resamples * pairs > MOST_ESTIMATES:
@@ -116,33 +112,42 @@ def prepare(
             f"{resamples:,} resamples of {pairs:,} pairs pass the limit of {MOST_ESTIMATES:,} estimates. Set "
             f"stability.resamples to at most {MOST_ESTIMATES // pairs:,}, or leave out rare species."
         )
-    column, numbers = block_numbers(aligned(sites, counts.index), blocks)
-    return column, Bootstrap(observe(counts, sites, correlation, model, threads), numbers, partial, seed, threads)
+    return Bootstrap(source.observe(), partial, seed, source.threads)
 
 
 def stability(
     counts: pd.DataFrame,
     sites: pd.DataFrame | None = None,
     *,
-    measure: Measure = "tetrachoric",
+    measure: Measure = "auto",
     formula: str = "~ 1",
+    offset: str | None = None,
     model: "Model | None" = None,
     method: Method = "auto",
     false_discovery_rate: float = 0.05,
+    hidden: Literal["auto"] | int = "auto",
     gamma: float = 0.5,
-    blocks: str | list[str] | None = None,
+    blocks: str | Sequence[str] | None = None,
+    series: str | None = None,
+    coordinates: Sequence[str] | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    relative: bool | None = None,
     resamples: int = 500,
     seed: int = 1,
     threads: int | None = None,
 ) -> Stability:
     """Repeat `correlate` and `partial_correlate`, whose keywords these are, on resampled surveys.
 
-    Each of the `resamples` is one bootstrap survey for the edges and one subsample for the centralities. `blocks`
-    names a column of `sites` whose groups are drawn whole; of several, the first. A species that vanishes from a
-    resample has no edges in it.
+    Each of the `resamples` is one bootstrap survey for the edges and one subsample for the centralities. The outermost
+    blocks are drawn whole, and so are patches of neighbours. A species that a resample lacks has no edges in it.
     """
     correlation = checked(CorrelationSettings, measure=measure, formula=formula)
-    partial = checked(PartialSettings, method=method, false_discovery_rate=false_discovery_rate, gamma=gamma)
+    partial = checked(
+        PartialSettings, method=method, false_discovery_rate=false_discovery_rate, hidden=hidden, gamma=gamma
+    )
     resamples = checked(StabilitySettings, resamples=resamples).resamples
-    column, bootstrap = prepare(counts, sites, correlation, model, partial, blocks, resamples, seed, threads)
-    return Stability.tabulate(counts.columns, column, bootstrap, bootstrap.run(range(resamples)))
+    drawn = {"weights": weights, "strata": strata, "relative": relative}
+    stated = checked(SamplingSettings, blocks=blocks, series=series, coordinates=coordinates, **drawn)
+    bootstrap = prepare(Source.of(counts, sites, correlation, offset, stated, model, threads), partial, resamples, seed)
+    return Stability.tabulate(counts.columns, bootstrap, bootstrap.run(range(resamples)))

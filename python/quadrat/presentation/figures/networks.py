@@ -36,7 +36,7 @@ def drawings(networks: list[Network]) -> Picture:
     figure = canvas(columns * side, rows * (side + top) + key)
     for place, network in enumerate(networks):
         row, column = divmod(place, columns)
-        _draw(panel(figure, column * side, row * (side + top) + top, side, side), network, 72 * side)
+        draw(panel(figure, column * side, row * (side + top) + top, side, side), network, 72 * side)
     marks = [
         Line2D([], [], color=colour, label=name) for name, colour in (("Positive", POSITIVE), ("Negative", NEGATIVE))
     ]
@@ -52,7 +52,7 @@ def drawings(networks: list[Network]) -> Picture:
     return figure
 
 
-def _draw(axes: Axes, network: Network, side: float) -> None:
+def draw(axes: Axes, network: Network, side: float) -> None:
     """Draw in a square panel whose side is given in points."""
     nodes, count = network.nodes, len(network.edges)
     places = (nodes[["x", "y"]].to_numpy() / REACH + 1) * side / 2

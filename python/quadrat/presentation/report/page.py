@@ -52,7 +52,7 @@ def _render(template: str, **values: Any) -> bytes:
 def unblocked_caution(chapter: Chapter) -> str:
     return (
         f"The sites are not independent, but {chapter.unblocked} treat them so, and are too confident. "
-        "The community test does not."
+        "The community test and the correlations do not."
     )
 
 

@@ -4,7 +4,7 @@ from quadrat.association.joint.posterior import MAX_R_HAT, MIN_EFFECTIVE
 from quadrat.association.joint.result import JointModel
 from quadrat.base.errors import listing
 from quadrat.base.results import Summary
-from quadrat.presentation.words.association import controlling, describe_selected
+from quadrat.presentation.words.pairwise import controlling, describe_selected
 from quadrat.presentation.words.references import POLLOCK, VEHTARI
 
 

@@ -24,6 +24,10 @@ BRAAK = (
     "ter Braak CJF, Peres-Neto P, Dray S (2017). A critical issue in model-based inference for studying "
     "trait-based community assembly and a solution. PeerJ 5, e2885."
 )
+CLIFFORD = (
+    "Clifford P, Richardson S, Hémon D (1989). Assessing the significance of the correlation between two spatial "
+    "processes. Biometrics 45, 123-134."
+)
 CZADO = "Czado C, Gneiting T, Held L (2009). Predictive model assessment for count data. Biometrics 65, 1254-1261."
 DUNN = (
     "Dunn PK, Smyth GK (1996). Randomized quantile residuals. "
@@ -44,10 +48,6 @@ HEMERIK = (
 HUI = (
     "Hui FKC, Taskinen S, Pledger S, Foster SD, Warton DI (2015). Model-based approaches to unconstrained "
     "ordination. Methods in Ecology and Evolution 6, 399-411."
-)
-JANKOVA = (
-    "Janková J, van de Geer S (2015). Confidence intervals for high-dimensional inverse covariance estimation. "
-    "Electronic Journal of Statistics 9, 1205-1229."
 )
 JONES = (
     "Jones PJ, Ma R, McNally RJ (2021). Bridge centrality: a network approach to understanding comorbidity. "
@@ -84,3 +84,7 @@ WARTON = (
     "regression models with discrete, multivariate responses. PLoS ONE 12, e0181790."
 )
 WESTFALL = "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. Wiley."
+RAO_SCOTT = (
+    "Rao JNK, Scott AJ (1981). The analysis of categorical data from complex sample surveys: chi-squared tests for "
+    "goodness of fit and independence in two-way tables. Journal of the American Statistical Association 76, 221-230."
+)

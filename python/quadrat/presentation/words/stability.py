@@ -9,7 +9,7 @@ LEAST_COEFFICIENT = 0.25
 
 
 def stability_summary(result: Stability) -> Summary:
-    units = f"blocks of {result.blocks}" if result.blocks else "sites"
+    units = result.unit_name
     shares = result.edges.loc[result.edges["selected"], "selected_share"]
     findings = ["The partial network has no edges, so there is no stability to judge."]
     if len(shares):
@@ -21,6 +21,10 @@ def stability_summary(result: Stability) -> Summary:
     if len(coefficients):
         listed = ", ".join(f"{value:.0%} for {name}" for name, value in coefficients.items())
         findings.append(f"The share of {units} that can be dropped without upsetting a centrality is {listed}.")
+    if len(compared := result.edge_differences):
+        findings.append(
+            f"Of {len(compared):,} comparisons between two edges, {compared['differs'].sum():,} show a difference."
+        )
     cautions = []
     if len(weak := coefficients.index[coefficients < LEAST_COEFFICIENT]):
         names = " or ".join(weak)
@@ -33,6 +37,7 @@ def stability_summary(result: Stability) -> Summary:
         f"Edge stability was assessed in {result.resamples:,} bootstrap resamples of the {result.units:,} {units}, and "
         "centrality stability in as many subsamples with 5% to 75% of them dropped (Epskamp et al. 2018). The "
         f"stability coefficient is the largest share dropped at which 95% of subsamples correlate at least "
-        f"{AGREEMENT} with the whole survey."
+        f"{AGREEMENT} with the whole survey. Differences between edges and between centralities had bootstrap "
+        "percentile tests, with false discoveries controlled."
     )
     return Summary(findings, cautions, methods, [BOOTNET])

@@ -26,10 +26,6 @@ pub fn rows<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> P
     }
 }
 
-pub fn indices(array: &PyReadonlyArray1<i64>) -> Vec<usize> {
-    array.as_array().iter().map(|&index| index as usize).collect()
-}
-
 pub fn family(given: &Bound<PyAny>) -> PyResult<Family> {
     let link = || match given.getattr("link")?.extract::<String>()?.as_str() {
         "logit" => Ok(Link::Logit),

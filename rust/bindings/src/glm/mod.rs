@@ -20,9 +20,9 @@ use quadrat_glm::fit::species::{self, Wanted, fit_all};
 use quadrat_glm::ordination::Ordinate;
 use rayon::prelude::*;
 
-use crate::arrays::{self, Given, Table, matrix};
+use crate::arrays::{self, Given, Table, indices, matrix};
 use crate::runtime::Task;
-use inputs::{CellsIn, ResponsesIn, ShapesIn, indices, key, range, rows, statistic};
+use inputs::{CellsIn, ResponsesIn, ShapesIn, key, range, rows, statistic};
 
 type Record<'py> = PyResult<Bound<'py, PyDict>>;
 

@@ -1,0 +1,1 @@
+"""Whether the networks of groups of sites differ."""

@@ -1,0 +1,141 @@
+"""Each group's partial correlations, and the part that each independent unit has in their errors.
+
+Nothing is shuffled between the groups. Each keeps its own size, prevalences and errors, so only a difference in the
+latent correlations can be a finding.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quadrat import _core
+from quadrat.association.pairs import Estimates, above_diagonal, pairs_among, square
+from quadrat.association.pairwise.latent import Intervals, Presences
+from quadrat.association.pairwise.observations import Observations
+from quadrat.association.pairwise.source import Source
+from quadrat.association.partial.inversion import completed, partial_of, shrinkage_for
+from quadrat.base.algebra import count, numbered
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.errors import QuadratError
+from quadrat.base.runtime import Task
+from quadrat.design.replicates import PLENTY
+from quadrat.design.sampling import Draw
+from quadrat.families.family import TINY
+
+MOST_UNITS, MOST_PARTS = 1000, 10_000_000
+"""More units, or units times pairs, are dealt into batches. The units show only how errors go together."""
+
+Parts = NDArray[np.float32]
+"""Pairs by units. The products of two rows add up to the covariance of those pairs' errors."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linearised:
+    species: Integers
+    """Those that have correlations in every group."""
+    estimates: Floats
+    """Groups by the pairs of those species."""
+    known: Flags
+    parts: list[Parts]
+    shares: Floats
+    """Each group's weight in the pooled network."""
+    freedom: float
+    shrinkage: float
+
+    def normal(self, t: Floats) -> Floats:
+        """The errors are estimates, so a ratio to one is Student's t."""
+        from scipy.special import ndtri, stdtr
+
+        return np.asarray(np.copysign(ndtri(stdtr(self.freedom, -np.abs(t)).clip(1e-300)), t))
+
+
+def linearise(source: Source, members: list[Integers], random: np.random.Generator) -> Linearised:
+    task, data = Task("Groups", source.threads), [source.observe(rows) for rows in members]
+    whole, effects = zip(*(own.with_effects(task) for own in data), strict=True)
+    species = np.flatnonzero(np.all([own.paired for own in whole], axis=0))
+    if len(species) < 2:
+        raise QuadratError("Fewer than two species have correlations in every group, so there is nothing to compare.")
+    chosen, size = pairs_among(species, source.counts.shape[1]), len(species)
+    known = np.array([~np.isnan(own.estimate[chosen]) for own in whole])
+    groups = [completed(own.among(species), task) for own in whole]
+    correlations = np.array([own.estimate for own in groups])
+    # A pair's own error follows its estimate, so the groups are pooled by their information under independence.
+    weights = np.array([own.observations * np.outer(own.kept, own.kept)[above_diagonal(size)] for own in groups])
+    pooled = np.average(correlations, axis=0, weights=weights * known + TINY)
+    correlations = np.where(known, correlations, pooled)
+    units, freedom = _units(source, members, len(pooled), random)
+    parts = [
+        _parts(own, estimates, effect[chosen], pooled, replace(units, unit=units.unit[rows]), chosen, task)
+        for own, estimates, effect, rows in zip(data, groups, effects, members, strict=True)
+    ]
+    # Inverting a noisy matrix is biased, and more so in a smaller group. So each takes one step from the pooled matrix,
+    # or from as near its own as the differences stand above noise, by James and Stein's rule.
+    variances = np.array([(own**2).sum(axis=1) for own in parts])
+    squares = np.divide(
+        (correlations - pooled) ** 2, variances, out=np.zeros_like(variances), where=variances > 0
+    ).sum()
+    own_share = max(1 - (len(members) - 1) * len(pooled) / (squares + TINY), 0)
+    starts = pooled + own_share * (correlations - pooled)
+    shrinkage = shrinkage_for(min(np.linalg.eigvalsh(square(own, size, 1))[0] for own in starts))
+    estimates = []
+    for group, (start, own) in enumerate(zip(starts, correlations, strict=True)):
+        precision = np.linalg.inv(square((1 - shrinkage) * start, size, 1))
+        step = (1 - shrinkage) * _changes(precision, (own - start)[:, None])[:, 0]
+        estimates.append(partial_of(precision)[above_diagonal(size)] + step)
+        parts[group] = np.float32(1 - shrinkage) * _changes(precision, parts[group])
+    # An error rests on the group's own estimates, which have only the information that its data keep.
+    freedom = min(freedom, *(max(own.observations * own.kept.mean() ** 2, 2) for own in groups))
+    shares = weights.sum(axis=1) / weights.sum()
+    return Linearised(species, np.array(estimates), np.asarray(known.all(axis=0)), parts, shares, freedom, shrinkage)
+
+
+def _units(source: Source, members: list[Integers], pairs: int, random: np.random.Generator) -> tuple[Draw, float]:
+    """The primary units, or the outermost blocks of which each group has plenty, or the sites; and their freedom."""
+    sampling, sites = source.sampling, len(source.counts)
+    plentiful = (
+        own for own in sampling.blocks.values() if min(count(numbered(own[rows])) for rows in members) >= PLENTY
+    )
+    unit = next(plentiful, np.arange(sites))
+    draw = sampling.draw or Draw(np.ones(sites), unit, np.zeros(count(unit), np.int64), {})
+    if len(draw.stratum) <= (most := int(np.clip(MOST_PARTS // pairs, 200, MOST_UNITS))):
+        return draw, draw.freedom
+    batch = random.permutation(len(draw.stratum)) % most
+    return Draw(draw.weights, batch[draw.unit], np.zeros(most, np.int64), {}), most - 1
+
+
+def _parts(
+    data: Observations, estimates: Estimates, effects: Floats, pooled: Floats, units: Draw, chosen: Flags, task: Task
+) -> Parts:
+    """The scores give their pattern, and the pair's likelihood as far as the pooled value gives their size."""
+    intervals = data.intervals
+    intervals = (
+        Intervals(intervals.sites, intervals.as_codes()) if isinstance(intervals, Presences) else intervals.varying()
+    )
+    others = np.zeros(len(chosen))
+    others[chosen] = pooled
+    found = _core.latent.influences(intervals, data.allowance._replace(units=(units.unit, units.stratum)), others, task)
+    parts = units.deviations(found["parts"][chosen].T).T
+    below, above = estimates.estimate - estimates.lower, estimates.upper - estimates.estimate
+    errors = np.where(pooled < estimates.estimate, below, above) / np.sqrt(2 * data.allowance.drop)
+    # A likelihood flattens beyond its interval, so a distant value is judged by its own likelihood ratio.
+    errors = np.fmax(
+        errors, np.abs(pooled - estimates.estimate) * np.sqrt(effects / found["statistic"][chosen].clip(1))
+    )
+    # Where the latent values are not normal, the scores scatter more than the likelihood expects.
+    errors *= np.sqrt(np.where(np.isfinite(misfit := found["misfit"][chosen]), misfit, 1).clip(1))
+    return np.asarray(parts * (errors / (np.linalg.norm(parts, axis=1) + TINY))[:, None], dtype=np.float32)
+
+
+def _changes(precision: Floats, changes: Floats | Parts) -> Parts:
+    """In the partial correlations, to first order, for each column of changes in the pairwise ones."""
+    size, (first, second) = len(precision), np.triu_indices(len(precision), 1)
+    scaled = (precision / np.sqrt(precision.diagonal())[:, None]).astype(np.float32)
+    cube = np.zeros((size, size, changes.shape[1]), np.float32)
+    cube[first, second] = cube[second, first] = changes
+    cube = scaled @ (scaled @ cube.reshape(size, -1)).reshape(cube.shape)
+    own, partial = (
+        cube[np.arange(size), np.arange(size)],
+        partial_of(precision)[first, second, None].astype(np.float32),
+    )
+    return np.asarray(cube[first, second] + partial / 2 * (own[first] + own[second]))

@@ -1,0 +1,100 @@
+"""What dependence between sites multiplies the variance of a pair's correlation by.
+
+For two unrelated species it is 1 + sum over classes c of (n_c / n) r_jc r_kc (Clifford, Richardson and Hemon 1989).
+A class is the n_c ordered pairs of sites that share the same blocks and lie in one band of distance, and r_jc is
+species j's autocorrelation in it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from quadrat.association.pairs import above_diagonal
+from quadrat.base.algebra import alike_rows, count, first_of, numbered
+from quadrat.base.arrays import Floats, Integers
+from quadrat.design.sampling import Sampling
+from quadrat.families.family import TINY
+
+GROWTH = np.sqrt(2)
+"""Of each band over the last. A correlation that decays exponentially is all but constant in so narrow a band."""
+CELLS = 6
+"""A band's sites are gathered in cells this many times smaller than its reach, so that time grows with the sites."""
+
+Products = Callable[[Floats], Floats]
+"""From sites by columns, each column's sum of products over some ordered pairs of sites."""
+
+
+def design_effects(sampling: Sampling, sites: int, scores: Iterable[Floats]) -> Floats:
+    """For each pair. `scores` are tables of sites by some of the species, centred, and zero where unknown."""
+    levels = [np.zeros(sites, np.int64), *sampling.blocks.values()]
+    nearness: list[list[list[Products]]] = [[[partial(_sharing, level) for level in levels]]]
+    nearness += [[[partial(_sharing, numbered(level, own)) for level in levels]] for own in sampling.crossed.values()]
+    nearness += [list(_bands(axis.points, levels)) for axis in sampling.axes]
+    parts: list[Floats] = [np.ones((sites, 1))]
+    found: list[list[Floats]] = [[] for _ in nearness]
+    squares = []
+    for part in (own for some in (parts, scores) for own in some):
+        squares.append(np.einsum("ij,ij->j", part, part, dtype=float))
+        for own, bands in zip(found, nearness, strict=True):
+            # Each site is nearest to itself, and that pair is no class.
+            cumulative = np.array(
+                [[*(sums(part) for sums in band), squares[-1] * (not k)] for k, band in enumerate(bands)]
+            )
+            own.append(-np.diff(cumulative, axis=1))
+    whole, *refined = (np.concatenate(own, axis=2) for own in found)
+    # Each way of being near splits the classes of blocks further, and what that adds is added.
+    refined = [np.concatenate([own, whole - own.sum(axis=0)]) if len(own) == 1 else own for own in refined]
+    total, variances = np.ones((1, 1)), np.concatenate(squares)[1:] / sites + TINY
+    for sums, times in [(whole, 1 - len(refined)), *((own, 1) for own in refined)]:
+        classes = sums.reshape(-1, sums.shape[2])
+        classes = classes[classes[:, 0] > 0.5]
+        loadings = classes[:, 1:] / variances / np.sqrt(classes[:, :1] * sites)
+        total = total + times * loadings.T @ loadings
+    # Sites that are less alike than strangers are more likely chance than a reason for confidence.
+    return np.asarray(total[above_diagonal(len(variances))].clip(1))
+
+
+def _totals(groups: Integers, values: Floats) -> Floats:
+    from scipy.sparse import csc_array
+
+    members = csc_array((np.ones(len(groups), values.dtype), groups, np.arange(len(groups) + 1)))
+    return np.asarray(members @ values, dtype=float)
+
+
+def _sharing(groups: Integers, values: Floats) -> Floats:
+    return np.asarray((_totals(groups, values) ** 2).sum(axis=0))
+
+
+def _bands(points: Floats, levels: list[Integers]) -> Iterator[list[Products]]:
+    """From the nearest neighbours outwards: for each level, the pairs that share a block and lie in the band."""
+    from scipy.sparse import coo_array
+    from scipy.spatial import KDTree
+
+    points = points - points.min(axis=0)
+    places = points[first_of(alike_rows(points))]
+    # A fifth more than the usual gap keeps the bands' edges off the distances of a regular grid.
+    nearest, extent = (
+        1.2 * np.median(np.asarray(KDTree(places).query(places, 2)[0])[:, 1]),
+        np.linalg.norm(points.max(axis=0)),
+    )
+    edges = nearest * GROWTH ** np.arange(int(np.log(1 + 2 * extent / nearest) / np.log(GROWTH)) + 2)
+
+    def within(cells: Integers, links: coo_array, own: bool, values: Floats) -> Floats:
+        totals = _totals(cells, values)
+        return np.asarray((totals * (2 * (links @ totals) + own * totals)).sum(axis=0))
+
+    for inner, outer in pairwise([0, *edges]):
+        grid = (points * CELLS / outer).round(6).round()
+        band: list[Products] = []
+        for level in levels:
+            cells = numbered(level, alike_rows(grid))
+            centres = np.column_stack([grid, 2 * CELLS * level])[first_of(cells)]
+            near = KDTree(centres).query_pairs(CELLS + 1e-6, output_type="ndarray")
+            near = near[
+                np.linalg.norm(centres[near[:, 0]] - centres[near[:, 1]], axis=1) > CELLS * inner / outer + 1e-6
+            ]
+            links = coo_array((np.ones(len(near)), tuple(near.T)), shape=(count(cells),) * 2)
+            band.append(partial(within, cells, links, not inner))
+        yield band

@@ -1,0 +1,157 @@
+//! Partial correlations from each species' regression on its own few neighbours.
+//!
+//! A species is independent of any other given its neighbours, so a pair can be tested given either end's. That
+//! spends no precision on species that have nothing to do with the pair. Each test is of the covariance that the
+//! regression leaves, against its delta-method error.
+
+mod errors;
+mod links;
+mod regression;
+
+use quadrat_base::matrix::Matrix;
+use quadrat_base::{Control, Result};
+use rayon::prelude::*;
+
+use crate::pairs::place;
+use links::{Link, Residual};
+use regression::{Regression, Slope};
+
+/// Time grows with the square of this. A species with more has only weak ones left, in a network that is all but full.
+pub const MOST_NEIGHBOURS: usize = 64;
+/// Species whose regressions are held at once.
+const TOGETHER: usize = 64;
+
+/// Pairwise correlations with their 95% intervals. A pair without a `variance` is never an edge.
+pub struct Pairs<'a> {
+    pub estimate: &'a [f64],
+    pub lower: &'a [f64],
+    pub upper: &'a [f64],
+    /// The squared estimate over its test statistic.
+    pub variance: &'a [f64],
+    /// For each species, the share of the information in its latent values that the data keep.
+    pub information: &'a [f64],
+    /// Species by the gradients to take out first.
+    pub loadings: &'a Matrix,
+    /// For each species, the share that it has in the estimate of the gradients.
+    pub leverage: &'a [f64],
+    /// The independent sites that the survey is worth.
+    pub sites: f64,
+}
+
+/// A value for each pair, and NaN where there is none.
+pub struct Network {
+    pub estimate: Vec<f64>,
+    pub lower: Vec<f64>,
+    pub upper: Vec<f64>,
+    pub z: Vec<f64>,
+    /// For each species, the share of its variance beyond the gradients that its neighbours leave.
+    pub unexplained: Vec<f64>,
+    pub neighbours: Vec<usize>,
+}
+
+impl Pairs<'_> {
+    /// A neighbour is a species whose squared z passes `threshold`.
+    pub fn network(&self, threshold: f64, control: &Control) -> Result<Network> {
+        let (species, residual) = (self.information.len(), Residual::new(self));
+        control.expect(2 * species);
+        let chosen = (0..species).into_par_iter().map(|a| control.advance(1).map(|()| select(&residual, a, threshold)));
+        let (neighbours, unexplained): (Vec<_>, Vec<_>) = chosen.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let mut graph = neighbours.clone();
+        neighbours.iter().enumerate().for_each(|(a, own)| own.iter().for_each(|&b| graph[b].push(a)));
+
+        let [mut estimate, mut lower, mut upper, mut z] = [(); 4].map(|()| vec![0.0; self.estimate.len()]);
+        for first in (0..species).step_by(TOGETHER) {
+            let some = (first..species.min(first + TOGETHER)).into_par_iter();
+            let some = some.map(|a| control.advance(1).map(|()| slopes(&residual, a, &neighbours[a], &graph)));
+            for (slopes, a) in some.collect::<Result<Vec<_>>>()?.into_iter().zip(first..) {
+                for (b, slope) in slopes.iter().enumerate().filter(|&(b, _)| b != a) {
+                    // A partial correlation is a slope times the ratio of the residual spreads. Each end gives half.
+                    let (pair, half) = (place(species, a, b), 0.5 * (unexplained[b] / unexplained[a]).sqrt());
+                    estimate[pair] += half * slope.value;
+                    upper[pair] += half * slope.error;
+                    z[pair] += 0.5 * slope.z;
+                }
+            }
+        }
+        for pair in 0..estimate.len() {
+            // The interval has the shape of the pairwise one, and is that one for a pair with no other neighbours.
+            let stretch = upper[pair] / Link::error_of(self.lower[pair], self.upper[pair]);
+            estimate[pair] = estimate[pair].clamp(-1.0, 1.0);
+            lower[pair] = (estimate[pair] + stretch * (self.lower[pair] - self.estimate[pair])).clamp(-1.0, 1.0);
+            upper[pair] = (estimate[pair] + stretch * (self.upper[pair] - self.estimate[pair])).clamp(-1.0, 1.0);
+        }
+        let neighbours = neighbours.iter().map(Vec::len).collect();
+        Ok(Network { estimate, lower, upper, z, unexplained, neighbours })
+    }
+}
+
+/// For each species, the first of `a`'s neighbours from which a path leads to it that avoids `a`.
+fn branches(a: usize, neighbours: &[usize], graph: &[Vec<usize>]) -> Vec<Option<usize>> {
+    let mut branch = vec![None; graph.len()];
+    for &root in neighbours {
+        let mut open = vec![root];
+        while let Some(next) = open.pop() {
+            if next != a && branch[next].is_none() {
+                branch[next] = Some(root);
+                open.extend(&graph[next]);
+            }
+        }
+    }
+    branch
+}
+
+/// A species' neighbours and the variance that they leave, by forward selection that also drops those that later
+/// ones explain.
+fn select(residual: &Residual, a: usize, threshold: f64) -> (Vec<usize>, f64) {
+    let (mut members, mut rows) = (vec![a], vec![residual.row(a)]);
+    // A species enters once at most, so that the search ends.
+    let mut untried: Vec<_> = (0..residual.pairs.information.len()).filter(|&b| b != a).collect();
+    loop {
+        let links: Vec<_> = rows.iter().map(Vec::as_slice).collect();
+        let leaving = match Regression::new(residual, &members, &links) {
+            Err(collinear) => collinear,
+            Ok(mut regression) => {
+                let mut square = |b: usize| (regression.slope(b).z.powi(2), b);
+                let weakest = members[1..].iter().map(|&b| square(b).0).zip(1..).min_by(|a, b| a.0.total_cmp(&b.0));
+                if let Some((_, weakest)) = weakest.filter(|weakest| weakest.0 < threshold) {
+                    weakest
+                } else {
+                    let mut entering: Vec<_> = untried.iter().map(|&b| square(b)).filter(|b| b.0 > threshold).collect();
+                    entering.sort_by(|b, c| c.0.total_cmp(&b.0));
+                    // A large set grows by an eighth at a time, so that the rounds are few.
+                    entering.truncate((1 + members.len() / 8).min(1 + MOST_NEIGHBOURS - members.len()));
+                    if entering.is_empty() {
+                        return (members[1..].to_vec(), regression.unexplained);
+                    }
+                    rows.extend(entering.iter().map(|b| residual.row(b.1)));
+                    members.extend(entering.iter().map(|b| b.1));
+                    untried.retain(|b| entering.iter().all(|entered| entered.1 != *b));
+                    continue;
+                }
+            }
+        };
+        members.remove(leaving);
+        rows.remove(leaving);
+    }
+}
+
+/// The slope on each species, given all the neighbours; and its z given only those that could lead to that species.
+fn slopes(residual: &Residual, a: usize, neighbours: &[usize], graph: &[Vec<usize>]) -> Vec<Slope> {
+    let all: Vec<_> = std::iter::once(a).chain(neighbours.iter().copied()).map(|b| (b, residual.row(b))).collect();
+    let branch = branches(a, neighbours, graph);
+    let given = |wanted: &dyn Fn(usize) -> bool| {
+        let (members, rows): (Vec<_>, Vec<_>) =
+            all.iter().filter(|(b, _)| *b == a || wanted(*b)).map(|(b, row)| (*b, row.as_slice())).unzip();
+        let mut regression =
+            Regression::new(residual, &members, &rows).expect("some of the neighbours are not collinear");
+        let slopes = (0..branch.len()).map(|b| if b != a && wanted(b) { regression.slope(b) } else { Slope::NONE });
+        slopes.collect::<Vec<_>>()
+    };
+    let mut slopes = given(&|_| true);
+    let roots = neighbours.iter().map(|&b| Some(b)).filter(|&root| branch[root.unwrap_or(a)] == root);
+    for root in roots.chain([None]) {
+        let sharper = given(&|b| branch[b] == root);
+        (0..branch.len()).filter(|&b| branch[b] == root).for_each(|b| slopes[b].z = sharper[b].z);
+    }
+    slopes
+}
