@@ -5,7 +5,8 @@ from latent_surveys import chain, from_table, joint, neighbours
 from scipy import optimize, special, stats
 
 import quadrat
-from quadrat import QuadratError, _core
+from quadrat import QuadratError
+from quadrat.association.pairwise.latent import Allowance, Intervals
 from quadrat.base.runtime import Task
 
 
@@ -73,7 +74,7 @@ def test_points_mixed_with_intervals_maximise_the_direct_likelihood():
     latent = chain(40, 3, 0.5, seed=3)[0].to_numpy()
     lower, upper = np.where(latent > 0, latent, -np.inf), np.where(latent > 0, latent, 0)
     lower[:, 2], upper[:, 2] = np.floor(latent[:, 2]), np.ceil(latent[:, 2])
-    found = _core.latent.fitted(lower.T.copy(), upper.T.copy(), 1, Task("", 1))
+    found = Intervals(40, None, lower.T.copy(), upper.T.copy(), values=latent.T).estimate(Allowance(), Task("", 1))
     expected = [maximum(lower[:, both], upper[:, both]) for both in ([0, 1], [0, 2], [1, 2])]
     np.testing.assert_allclose(found["estimate"], expected, atol=1e-6)
 
@@ -160,4 +161,4 @@ def test_a_model_must_match_the_table_and_the_measure():
     with pytest.raises(QuadratError, match="another table"):
         quadrat.correlate(counts[[2, 1, 0]], measure="copula", model=model)
     with pytest.raises(QuadratError, match="copula"):
-        quadrat.correlate(counts, model=model)
+        quadrat.correlate(counts, measure="tetrachoric", model=model)

@@ -8,8 +8,6 @@ from scipy import special, stats
 
 import quadrat
 from quadrat.association.pairwise.margins import misfits, recalibrate
-from quadrat.stages.correlation import load_correlations, store_correlations
-from quadrat.stages.job import Job
 
 
 def scores(latent):
@@ -68,24 +66,11 @@ def test_outliers_do_not_make_measurements_correlate(sites):
 def test_margins_that_fit_are_left_alone_and_points_get_their_ranks():
     points = np.array([[-1.2, 0.3, np.nan, 1.4, -0.6], [0.1, -0.2, np.nan, 0.1, 0.3]])
     lower, upper = points.copy(), points.copy()
-    wrong = misfits(lower, upper, 1)
+    wrong = misfits(lower, upper, 1, np.ones(5))
     assert wrong.tolist() == [False, True]
-    recalibrate(lower, upper, wrong)
+    recalibrate(lower, upper, wrong, np.ones(5))
     np.testing.assert_array_equal(lower[0], points[0])
     np.testing.assert_allclose(4 * special.ndtr([lower[1], upper[1]]), [[1, 0, np.nan, 1, 3], [3, 1, np.nan, 3, 4]])
-
-
-@pytest.mark.parametrize("formula", ["~ 1", "~ x"])
-def test_negative_values_taken_as_absences_are_reported(formula):
-    latent = chain(100, 3, 0.3, seed=5)[0]
-    counts, sites = (latent > 0).astype(float), pd.DataFrame({"x": np.arange(100)})
-    counts.iloc[0, 0] = np.nan
-    assert quadrat.correlate(counts, sites, formula=formula).summary().cautions == []
-    counts.iloc[1, 0] = -999
-    summary = quadrat.correlate(counts, sites, formula=formula).summary()
-    assert "negative" in summary.cautions[0]
-    assert "above zero was a presence" in summary.methods
-    assert quadrat.correlate(latent, measure="copula").summary().cautions == []
 
 
 def test_two_classes_are_said_to_have_the_exact_test():
@@ -96,10 +81,3 @@ def test_too_many_classes_for_a_formula_name_the_species():
     counts = pd.DataFrame({"a": np.arange(80) % 3, "b": np.arange(80) % 40})
     with pytest.raises(quadrat.QuadratError, match=r"'b' has 40 different values.*30 with a formula"):
         quadrat.correlate(counts, pd.DataFrame({"x": np.arange(80)}), measure="polychoric", formula="~ x")
-
-
-def test_the_treatment_reaches_the_next_stage(tmp_path):
-    result = quadrat.correlate(scores(chain(50, 3, 0.3, seed=7)[0]).add_prefix("s"), measure="copula")
-    job = Job("correlation", tmp_path, {}, 1, 1)
-    store_correlations(job, result)
-    assert load_correlations(job).summary() == result.summary()

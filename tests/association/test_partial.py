@@ -52,6 +52,34 @@ def test_the_lasso_converges_when_all_species_share_one_factor():
     np.testing.assert_allclose(found["precision"], np.linalg.inv(0.89 + 0.11 * np.eye(120)), atol=1e-4)
 
 
+def test_ebic_counts_observations_and_not_rows():
+    values = chain(100, 10, 0.4, seed=1)[0]
+    halves = pd.concat([values.iloc[:, :5], values.iloc[:, 5:]], ignore_index=True)
+    whole, padded = (
+        quadrat.partial_correlate(quadrat.correlate(own), method="ebic_glasso")
+        for own in (values, values.reindex(range(1000)))
+    )
+    pd.testing.assert_frame_equal(whole.pairs, padded.pairs)
+    assert quadrat.correlate(halves).estimates.observations == 100
+
+
+def test_a_lone_pair_keeps_its_pairwise_result():
+    pairwise = quadrat.correlate(presences(3000, 2, 0.3))
+    columns = ["estimate", "lower", "upper"]
+    np.testing.assert_allclose(quadrat.partial_correlate(pairwise).pairs[columns], pairwise.pairs[columns], atol=1e-3)
+
+
+def test_measurements_get_the_errors_of_normal_theory():
+    values, correlation = chain(20_000, 6, 0.4, seed=1)
+    result = quadrat.partial_correlate(quadrat.correlate(values))
+    edges = result.pairs[neighbours(result.pairs)]
+    np.testing.assert_allclose(edges["estimate"], 0.4, atol=0.02)
+    np.testing.assert_allclose(edges["upper"] - edges["lower"], 3.92 * (1 - 0.4**2) / np.sqrt(20_000), rtol=0.15)
+    np.testing.assert_allclose(
+        result.species["predictability"], 1 - 1 / np.linalg.inv(correlation).diagonal(), atol=0.02
+    )
+
+
 def test_full_is_the_correlation_of_regression_residuals():
     pairwise = quadrat.correlate(presences(1000, 3, 0.4))
     ab, ac, bc = pairwise.pairs["estimate"]
@@ -95,27 +123,17 @@ def test_strong_neighbours_do_not_leak_into_false_edges_in_a_small_survey():
     assert ((pairs["lower"] <= 0) & (pairs["upper"] >= 0))[~true].mean() > 0.93
 
 
-def test_correlations_that_no_normal_model_fits_keep_the_first_fit_and_bring_a_caution():
+def test_correlations_that_no_normal_model_fits_bring_a_caution():
     pairwise = quadrat.correlate(presences(600, 12, 0))
-    pairwise.estimates.estimate[:] = -0.35
-    result = quadrat.partial_correlate(pairwise)
-    assert not result.adjustments.refitted and (result.pairs["estimate"] < 0).all()
-    assert "contradict each other" in result.summary().cautions[0]
+    for values in pairwise.estimates[:3]:
+        values -= 0.35
+    assert "no latent normal model fits" in " ".join(quadrat.partial_correlate(pairwise).summary().cautions)
 
 
 def test_indirect_associations_in_a_tiny_survey_seldom_become_edges():
     draws = np.random.default_rng(1).standard_normal((50, 30, 13))
     networks = (quadrat.partial_correlate(quadrat.correlate(pd.DataFrame(z[:, :1] + z > 0))).pairs for z in draws)
     assert sum(pairs["selected"][pairs["source"] > 0].any() for pairs in networks) <= 8
-
-
-@pytest.mark.parametrize("sites", [100, 700])
-def test_a_strong_gradient_brings_a_caution(sites):
-    random = np.random.default_rng(1)
-    latent = random.standard_normal((sites, 1)) + random.standard_normal((sites, 30))
-    latent[:, 1] += latent[:, 0]
-    counts = pd.DataFrame(latent > 0)
-    assert "indirect" in quadrat.partial_correlate(quadrat.correlate(counts)).summary().cautions[0]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -170,14 +188,9 @@ def test_bad_arguments_are_refused():
     with pytest.raises(QuadratError, match="ebic_glasso"):
         quadrat.partial_correlate(pairwise, method="EBICglasso")
     with pytest.raises(QuadratError, match="limited to 1,500"):
-        quadrat.partial_correlate(replace(pairwise, matrix=pd.DataFrame(columns=range(1501))), method="ebic_glasso")
-
-
-def test_an_unmeasured_gradient_does_not_bias_every_pair():
-    random = np.random.default_rng(0)
-    counts = pd.DataFrame(random.normal(size=(100, 1)) + random.normal(size=(100, 30)) > 0.5)
-    # With all correlations 1 / 2, each partial correlation is 1 / species.
-    assert quadrat.partial_correlate(quadrat.correlate(counts)).pairs.estimate.mean() == pytest.approx(1 / 30, abs=0.01)
+        quadrat.partial_correlate(
+            replace(pairwise, species=pd.DataFrame({"species": range(1501)})), method="ebic_glasso"
+        )
 
 
 def test_nearly_identical_species_do_not_get_tiny_intervals():

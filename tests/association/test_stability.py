@@ -20,8 +20,9 @@ def width(table):
 
 
 def test_bootstrap_intervals_match_the_analytic_ones(counts):
-    result = quadrat.stability(counts, resamples=200)
-    analytic = quadrat.partial_correlate(quadrat.correlate(counts)).pairs
+    # The inverse is smooth. With `auto` the bootstrap also shows the choice of neighbours.
+    result = quadrat.stability(counts, method="full", resamples=200)
+    analytic = quadrat.partial_correlate(quadrat.correlate(counts), method="full").pairs
     assert result.edges["estimate"].equals(analytic["estimate"])
     assert width(result.edges) == pytest.approx(width(analytic), rel=0.1)
     assert (result.edges["selected_share"][analytic["estimate"] > 0.2] == 1).all()
@@ -49,6 +50,50 @@ def test_a_species_that_vanishes_does_not_stop_the_run(counts, measure):
     assert result.edges["resamples"][rare].between(25, 50).all() and result.edges["lower"].notna().all()
 
 
+def test_patches_of_neighbours_are_drawn_together():
+    random, day = np.random.default_rng(0), np.arange(900)
+    values = (chain(900, 5, 0.3, seed=2)[0].rolling(12, min_periods=1).mean() + random.normal(0, 0.1, (900, 5)) > 0) * 1
+    sites = pd.DataFrame({"day": day})
+    analytic = quadrat.partial_correlate(quadrat.correlate(values, sites, series="day")).pairs
+    drawn, ignored = (
+        quadrat.stability(values, sites, resamples=100, **k) for k in ({"series": "day"}, {"blocks": "none"})
+    )
+    assert width(drawn.edges) == pytest.approx(width(analytic), rel=0.25) and width(drawn.edges) > 1.5 * width(
+        ignored.edges
+    )
+
+
+def test_primary_units_are_drawn_within_strata(counts):
+    random = np.random.default_rng(0)
+    sites = pd.DataFrame(
+        {"weight": random.lognormal(0, 0.8, 2000), "stratum": counts.index // 40, "unit": counts.index % 2}
+    )
+    design = {"weights": "weight", "strata": "stratum", "blocks": "unit"}
+    analytic = quadrat.partial_correlate(quadrat.correlate(counts, sites, **design)).pairs
+    assert width(quadrat.stability(counts, sites, resamples=150, **design).edges) == pytest.approx(
+        width(analytic), rel=0.15
+    )
+
+
+def test_a_measurement_still_varies_without_its_least_value():
+    edges = quadrat.stability(chain(500, 5, 0.45, seed=1)[0], measure="copula", resamples=30).edges
+    assert (edges.nlargest(4, "estimate")["selected_share"] == 1).all()
+
+
+def test_unequal_edges_and_centralities_differ_and_equal_ones_do_not():
+    partial = np.diag([0.6, 0, 0.25, 0, 0.25], 1)
+    values = np.random.default_rng(1).multivariate_normal(
+        np.zeros(6), np.linalg.inv(np.eye(6) - partial - partial.T), 1000
+    )
+    result = quadrat.stability(pd.DataFrame(values, columns=list("abcdef")), resamples=300)
+    assert result.edge_differences["differs"].tolist() == result.edge_differences["first"].str.startswith("a").tolist()
+    strength = result.centrality_differences.query("measure == 'strength'")
+    assert (
+        strength["differs"].tolist()
+        == (strength["first"].isin(["a", "b"]) != strength["second"].isin(["a", "b"])).tolist()
+    )
+
+
 def test_an_empty_network_has_no_coefficient():
     result = quadrat.stability((chain(200, 4, 0, seed=1)[0] > 0).astype(int), resamples=20)
     assert result.centrality["coefficient"].isna().all() and "no edges" in result.summary().findings[0]
@@ -69,6 +114,7 @@ def job(folder, counts, shards=1, shard=0, threads=1, seed=3, stage="stability")
         "partial": PartialSettings().model_dump(),
         "stability": {"resamples": 25, "shards": shards},
         "sampling": {"blocks": None},
+        "model": {"offset": None},
     }
     counts = counts.rename(index=str)
     made = Job(stage, folder, settings, seed, threads, shard)
@@ -86,7 +132,7 @@ def test_shards_and_threads_give_the_same_files(counts, tmp_path):
     whole, parts = (
         {f.name: f.read_bytes() for f in (tmp_path / n / "stability").iterdir()} for n in ("whole", "parts")
     )
-    assert whole == parts and len(whole) == 6
+    assert whole == parts and len(whole) == 8
     lower = pd.read_csv(tmp_path / "whole/stability/edges.csv")["lower"]
     np.testing.assert_allclose(lower, quadrat.stability(counts, resamples=25, seed=3).edges["lower"])
     assert not np.allclose(lower, quadrat.stability(counts, resamples=25, seed=4).edges["lower"])
@@ -100,6 +146,7 @@ def test_the_stages_hand_on_everything_that_the_library_does(counts, species, tm
     expected = quadrat.partial_correlate(quadrat.correlate(counts))
     pd.testing.assert_frame_equal(work.load("partial_pairs"), expected.pairs, check_exact=True)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "partial/matrix.csv", index_col=0), expected.matrix)
+    assert work.read_summary("partial") == expected.summary()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.association.pairwise import observations
+from quadrat.association.pairwise import latent
 
 cell = st.one_of(st.integers(0, 3), st.integers(0, 3000))
 tables = st.tuples(cell, cell, cell, cell).map(lambda cells: np.reshape(cells, (2, 2)))
@@ -91,7 +91,7 @@ def test_constant_species_keep_their_rows_without_estimates():
 def test_the_type_and_layout_of_the_table_do_not_matter(dtype, slab, monkeypatch):
     values = (chain(333, 11, 0.4, seed=2)[0] > 0.5).to_numpy()
     expected = quadrat.correlate(pd.DataFrame(7 * values), threads=1).pairs
-    monkeypatch.setattr(observations, "_SLAB", slab)
+    monkeypatch.setattr(latent, "SLAB", slab)
     by_sites = pd.DataFrame(np.ascontiguousarray(values), copy=False)
     for counts in (by_sites, by_sites.astype(dtype), by_sites.astype({3: dtype})):
         pd.testing.assert_frame_equal(quadrat.correlate(counts, threads=2).pairs, expected, check_exact=True)

@@ -140,6 +140,7 @@ def test_the_stage_writes_the_same_bytes_on_any_threads(tmp_path, share):
             pairs = pairs_of(species, seed, share)
             pairs.loc[pairs["target"] == "never", ["estimate", "selected"]] = np.nan, False
             job.store(f"{name}_pairs", pairs)
+            job.store(f"{name}_species", pd.DataFrame({"species": species}))
         stage.run(job)
         written.append({path.name: path.read_bytes() for path in (job.folder / "network").iterdir()})
     assert written[0] == written[1]

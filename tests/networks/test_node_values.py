@@ -87,6 +87,8 @@ def test_the_stage_finds_the_trait_in_any_case(tmp_path):
     job = Job("network", tmp_path, {"stages": ["correlation", "partial"], "network": {"communities": "Disorder"}}, 1, 1)
     for name, table in {"counts": COUNTS, "traits": TRAITS, "correlation_pairs": PAIRS, "partial_pairs": PAIRS}.items():
         job.store(name, table)
+    for name in ("correlation_species", "partial_species"):
+        job.store(name, pd.DataFrame({"species": COUNTS.columns}))
     stage.run(job)
     assert nx.read_graphml(tmp_path / "network/partial.graphml").nodes["c"]["bridge_strength"] == pytest.approx(1.2)
     assert "groups of 'disorder'" in json.loads((tmp_path / "network/summary.json").read_text())["findings"][0]

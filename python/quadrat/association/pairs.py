@@ -50,7 +50,8 @@ class Estimates(NamedTuple):
             return self
         first, second = (species[own] for own in np.triu_indices(len(species), 1))
         rows = places(first, second, len(self.information))
-        return Estimates(*(own[rows] for own in self[:6]), self.information[species], self.sites, self.observations)
+        of_pairs = {name: getattr(self, name)[rows] for name in self._fields[: self._fields.index("information")]}
+        return self._replace(**of_pairs, information=self.information[species])
 
     def block(self, name: str, rows: Integers, columns: Integers) -> Floats:
         """Part of a field's square matrix, with NaN on its diagonal."""

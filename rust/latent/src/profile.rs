@@ -82,7 +82,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         let wald = (2.0 * drop / (-self.peak.curvature).max(1e-9)).sqrt();
         let start = if wald < 1.0 { wald } else { (-side * self.z).max(LONGEST_STEP) };
         let start = guess.filter(|guess| guess.abs() < 1.0).map_or(start, |guess| side * (guess.atanh() - self.z));
-        let distance = root([0.0, room], start.min(room), |distance| {
+        let distance = root([0.0, room], start.min(room).max(0.0), |distance| {
             last = self.likelihood.at(self.simd, self.z + side * distance);
             let fall = (height - last.level).max(1e-12).sqrt();
             (drop.sqrt() - fall, side * last.slope / (2.0 * fall))

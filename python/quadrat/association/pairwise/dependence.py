@@ -80,13 +80,16 @@ def _bands(points: Floats, levels: list[Integers]) -> Iterator[list[Products]]:
         np.linalg.norm(points.max(axis=0)),
     )
     edges = nearest * GROWTH ** np.arange(int(np.log(1 + 2 * extent / nearest) / np.log(GROWTH)) + 2)
+    if len(places) < len(points):
+        # Sites of one day, or one place, may share far more than the nearest others do.
+        edges = np.append(nearest / CELLS, edges)
 
     def within(cells: Integers, links: coo_array, own: bool, values: Floats) -> Floats:
         totals = _totals(cells, values)
         return np.asarray((totals * (2 * (links @ totals) + own * totals)).sum(axis=0))
 
     for inner, outer in pairwise([0, *edges]):
-        grid = (points * CELLS / outer).round(6).round()
+        grid = (points * CELLS / outer).round(3).round()
         band: list[Products] = []
         for level in levels:
             cells = numbered(level, alike_rows(grid))

@@ -100,7 +100,7 @@ def _from_typical(estimates: Estimates, shares: Floats) -> Estimates:
     errors = estimates.upper - estimates.lower
     if not (used := (products > 0) & (errors > 0)).any():
         return estimates
-    ratios, weights = (estimates.estimate[used] / products[used], (products / errors)[used])
+    ratios, weights = (estimates.estimate[used] / products[used], products[used] / errors[used])
     bias = products * np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf")
     z = _roots(estimates) - bias / np.sqrt(estimates.variance)
     estimate, lower, upper = ((own - bias).clip(-1, 1) for own in estimates[:3])

@@ -4,7 +4,7 @@ import numpy as np
 
 from quadrat._core import glm
 from quadrat.association.pairwise.latent import Codes, Intervals
-from quadrat.base.algebra import alike_rows, count, first_of, means
+from quadrat.base.algebra import alike_rows, count, in_order, means
 from quadrat.base.arrays import Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
@@ -22,14 +22,15 @@ def shifted_thresholds(codes: Codes, design: Floats, weights: Floats | None, tas
     """Sites with the same covariates are fitted as one row for each class, so a census costs what its tables do."""
     species, sites = codes.shape
     design, classes = design[:, independent(design)], max(int(codes.max()) + 1, 2)
-    groups = alike_rows(design)
+    raw = design[:, 1:]
+    groups, design = alike_rows(design), np.column_stack([np.ones(sites), in_order(design)[:, 1:] * np.sqrt(sites)])
     if min(count(groups) * classes, sites) * species > MOST_FITTED_CELLS:
-        groups = alike_rows(((design - design.mean(axis=0))[:, 1:] * STEPS / design[:, 1:].std(axis=0)).round())
+        groups = alike_rows(((raw - raw.mean(axis=0)) * STEPS / raw.std(axis=0)).round())
     cells: Floats | None
     # With fewer than about thirty sites to a row, the core is quicker at condensing the sites themselves.
     if grouped := count(groups) * classes * (30 if codes.size <= MOST_FITTED_CELLS else 1) < sites:
         check_cells(count(groups) * classes * species)
-        rows = (design[first_of(groups)] + means(design - design[first_of(groups)][groups], groups)).repeat(classes, 0)
+        rows = means(design, groups).repeat(classes, 0)
         # A missing cell's code of -1 falls in a column of its own, which is dropped.
         first, size = groups * (classes + 1) + 1, count(groups) * (classes + 1)
         tallies = np.array([np.bincount(first + own, weights, size) for own in codes], dtype=float)

@@ -11,10 +11,11 @@ from quadrat.base.algebra import ROUNDING
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.multiplicity import NORMAL_975
 from quadrat.models.composition import BIWEIGHT
-from quadrat.models.copula import MOST_SHARED
 
-ROUNDS = 20
+ROUNDS = 12
 """Of each kind of weight. Reweighting converges linearly, and this brings it well within the loadings' own errors."""
+MOST_SHARED = 0.999
+"""Of a species' variance. One that is itself the gradient keeps enough to divide by."""
 QUARTILE = 0.6744897501960817
 """The median size of a standard normal value."""
 

@@ -39,8 +39,11 @@ def anchors_of(estimates: Estimates) -> Integers:
 
 
 def threshold(estimates: Estimates) -> float:
-    """The squared z that makes a neighbour: about the largest that chance gives among one species' pairs."""
-    return float(2 * np.log(max(int(np.count_nonzero(estimates.information)), 2)))
+    """The squared z that makes a neighbour. Chance gives a species about half of one, however many there are.
+
+    A neighbour that is missed makes false edges, and a false one only costs a little power.
+    """
+    return float(max(2 * np.log(max(int(np.count_nonzero(estimates.information)), 2) / 2), 2))
 
 
 def search(estimates: Estimates, least: int, task: Task) -> Search:
@@ -50,15 +53,17 @@ def search(estimates: Estimates, least: int, task: Task) -> Search:
     # With more gradients than this, their loadings could fit any correlations.
     if least > (possible := max(int(species - (np.sqrt(8 * species + 1) - 1) / 2), 0)):
         raise QuadratError(f"{species} species can show at most {possible} gradients, not {least}. Lower `hidden`.")
-    # A loading costs what an edge does, and also what noise offers it when the sites are few: the largest
-    # eigenvalue of the pairs' z values is then 2 sqrt(species) + species / sqrt(sites).
+    # A loading costs 2 log(species), and more when the sites are few: noise then gives the pairs' z values an
+    # eigenvalue of 2 sqrt(species) + species / sqrt(sites), and not its first part alone.
     noise = (2 * np.sqrt(species) + species / np.sqrt(own.observations)) ** 2 / 2
-    price, gradients = species * (threshold(own) - 2) + noise, Gradients(own, every, every)
+    price, gradients = species * (2 * np.log(species) - 2) + noise, Gradients(own, every, every)
     fits = [np.empty((species, 0))]
     costs = [_misfit(own, gradients, fits[0], task) / price]
     while len(fits) <= least or (len(fits) <= min(MOST_GRADIENTS, species // 4) and len(fits) < np.argmin(costs) + 3):
         fits.append(gradients.one_more(fits[-1]))
-        costs.append(_misfit(own, gradients, fits[-1], task) / price + len(costs))
+        # A hub's leaves look like a gradient too. One that the typical species shares is let off by its share.
+        shared = np.median(principal(fits[-1]) ** 2, axis=0).sum()
+        costs.append(_misfit(own, gradients, fits[-1], task) / price + len(costs) - shared)
     return Search(fits, np.array(costs))
 
 

@@ -32,8 +32,8 @@ class Units:
         if sampling.draw:
             return cls(name, unit, sampling.draw.stratum)
         for axis in sampling.axes[:1]:
-            # Patches of four times that many sites keep most alike pairs together.
-            number, centres = max(sites / (1 + 4 * (effect - 1)), PLENTY), means(axis.points, unit)
+            # Patches of eight times that many sites keep most alike pairs together.
+            number, centres = max(sites / (1 + 8 * (effect - 1)), PLENTY), means(axis.points, unit)
             if 2 * number <= count(unit) and np.ptp(centres, axis=0).any():
                 name, unit = "patches of neighbours", patches(centres, count(unit) / number)[unit]
         return cls(name, unit, None, tuple(sampling.crossed.values()))

@@ -43,7 +43,8 @@ def groups_summary(result: GroupComparison) -> Summary:
     methods = (
         f"The partial {result.treatment.measure} correlations of the groups of {settings.by} were compared, each group "
         "with its own margins and with errors from its own sites' scores. The overall test summed exp(z^2 / 4) over "
-        f"the pairs, against {settings.resamples:,} draws of a multiplier bootstrap. Strength and the centralities were "
-        f"of the edges of the pooled network. Differences were selected {rule} (Benjamini and Hochberg 1995). {allowed}"
+        f"the pairs, against {settings.resamples:,} draws of a multiplier bootstrap. Strength and the centralities "
+        f"were of the edges of the pooled network. Differences were selected {rule} (Benjamini and Hochberg 1995). "
+        f"{allowed}"
     )
     return Summary(findings, cautions, methods, [BENJAMINI, *cited])

@@ -5,6 +5,8 @@ use quadrat_base::matrix::dot;
 use super::Pairs;
 use crate::pairs::place;
 
+pub const NORMAL_975: f64 = 1.959_963_984_540_054;
+
 #[derive(Clone, Copy)]
 pub struct Link {
     pub correlation: f64,
@@ -16,7 +18,7 @@ pub struct Link {
 impl Link {
     /// The standard error that gives a 95% interval its width.
     pub fn error_of(lower: f64, upper: f64) -> f64 {
-        ((upper - lower) / (2.0 * 1.959_963_984_540_054)).max(1e-12)
+        ((upper - lower) / (2.0 * NORMAL_975)).max(1e-12)
     }
 }
 
@@ -53,13 +55,14 @@ impl<'a> Residual<'a> {
             let correlation = (whole - dot(pairs.loadings.row(a), pairs.loadings.row(b))) / (spread[a] * spread[b]);
             let (kept, left) = (before[a] * before[b], after[a] * after[b]);
             let error = Link::error_of(pairs.lower[pair], pairs.upper[pair]) / (1.0 - (whole * kept).powi(2));
-            Link {
-                correlation,
-                of_scores: (correlation * left).clamp(-0.999, 0.999),
-                error: error * scale[a] * scale[b],
-            }
+            Link { correlation, of_scores: correlation.clamp(-0.999, 0.999) * left, error: error * scale[a] * scale[b] }
         };
         (0..spread.len()).map(link).collect()
+    }
+
+    /// The share of a pair's variance that comes from both species' values being coarse. No other pair has any of it.
+    pub fn own_noise(&self, a: usize, b: usize) -> f64 {
+        (1.0 - self.after[a].powi(2)) * (1.0 - self.after[b].powi(2))
     }
 
     /// How many sites a pair's error is known from. With gradients it rests on the loadings, which have only the

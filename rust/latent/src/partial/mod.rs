@@ -13,7 +13,7 @@ use quadrat_base::{Control, Result};
 use rayon::prelude::*;
 
 use crate::pairs::place;
-use links::{Link, Residual};
+use links::{Link, NORMAL_975, Residual};
 use regression::{Regression, Slope};
 
 /// Time grows with the square of this. A species with more has only weak ones left, in a network that is all but full.
@@ -74,11 +74,13 @@ impl Pairs<'_> {
             }
         }
         for pair in 0..estimate.len() {
-            // The interval has the shape of the pairwise one, and is that one for a pair with no other neighbours.
-            let stretch = upper[pair] / Link::error_of(self.lower[pair], self.upper[pair]);
+            // Near the pairwise estimate the interval has the shape of that one's, and so is that one for a lone pair.
+            let (error, reach) = (Link::error_of(self.lower[pair], self.upper[pair]), upper[pair]);
             estimate[pair] = estimate[pair].clamp(-1.0, 1.0);
-            lower[pair] = (estimate[pair] + stretch * (self.lower[pair] - self.estimate[pair])).clamp(-1.0, 1.0);
-            upper[pair] = (estimate[pair] + stretch * (self.upper[pair] - self.estimate[pair])).clamp(-1.0, 1.0);
+            let near = (1.0 - (estimate[pair] - self.estimate[pair]).abs() / error).max(0.0);
+            let centre = near * (self.lower[pair].midpoint(self.upper[pair]) - self.estimate[pair]) / error;
+            lower[pair] = (estimate[pair] + reach * (centre - NORMAL_975)).clamp(-1.0, estimate[pair].max(-1.0));
+            upper[pair] = (estimate[pair] + reach * (centre + NORMAL_975)).clamp(estimate[pair].min(1.0), 1.0);
         }
         let neighbours = neighbours.iter().map(Vec::len).collect();
         Ok(Network { estimate, lower, upper, z, unexplained, neighbours })
@@ -148,10 +150,18 @@ fn slopes(residual: &Residual, a: usize, neighbours: &[usize], graph: &[Vec<usiz
         slopes.collect::<Vec<_>>()
     };
     let mut slopes = given(&|_| true);
+    // A link that was too weak to make a neighbour may be a path all the same, if it passes Akaike's criterion.
+    let mut linked = vec![false; branch.len()];
+    for (c, row) in &all[1..] {
+        let (members, rows) = ([*c, a], [row.as_slice(), all[0].1.as_slice()]);
+        let mut regression = Regression::new(residual, &members, &rows).expect("one neighbour is not collinear");
+        let elsewhere = (0..branch.len()).filter(|&b| b != a && branch[b] != branch[*c]);
+        elsewhere.for_each(|b| linked[b] |= regression.slope(b).z.powi(2) > 2.0);
+    }
     let roots = neighbours.iter().map(|&b| Some(b)).filter(|&root| branch[root.unwrap_or(a)] == root);
     for root in roots.chain([None]) {
         let sharper = given(&|b| branch[b] == root);
-        (0..branch.len()).filter(|&b| branch[b] == root).for_each(|b| slopes[b].z = sharper[b].z);
+        (0..branch.len()).filter(|&b| branch[b] == root && !linked[b]).for_each(|b| slopes[b].z = sharper[b].z);
     }
     slopes
 }

@@ -81,10 +81,11 @@ impl<'a> Regression<'a> {
             let variance = column.covariance(column, 1.0) - 2.0 * shared.sum::<f64>() + form(slopes);
             ((1.0 - dot(slopes, links)).max(COLLINEAR), rows[0][b].correlation + dot(&weights[1..], links), variance)
         };
-        // No covariance is known better than if the latent values themselves were seen.
+        // No covariance is known better than if the latent values themselves were seen, or than the pair's own noise allows.
         let explained = covariance * covariance / left;
         let without = if member.is_some() { *unexplained + explained } else { unexplained.max(explained) };
-        let error = variance.max(left * (without - explained).powi(2) / without / residual.pairs.sites).sqrt();
+        let complete = left * (without - explained).powi(2) / without / residual.pairs.sites;
+        let error = variance.max(complete).max(rows[0][b].error.powi(2) * residual.own_noise(members[0], b)).sqrt();
         let t = covariance / (error * residual.towards(members[0], b, covariance));
         // The error is an estimate, so this is Student's t, and the root of its likelihood ratio is nearly normal.
         let freedom = (residual.freedom(members[0], b) - members.len() as f64).max(1.0);
