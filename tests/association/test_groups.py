@@ -76,6 +76,14 @@ def test_the_group_and_the_edge_that_differ_are_named():
     assert "s0 and s1" in result.summary().findings[1] and result.plot().axes
 
 
+def test_a_group_in_one_primary_unit_is_refused():
+    sites = {"unit": (np.arange(200) - 40).clip(0) // 10, "weight": np.ones(200)}
+    with pytest.raises(quadrat.QuadratError, match="one primary unit"):
+        compared(
+            np.split(latent(np.random.default_rng(0), 200, CHAIN), [50]), 0, sites, blocks="unit", weights="weight"
+        )
+
+
 def test_pairing_narrows_the_intervals():
     random = np.random.default_rng(0)
     before = latent(random, 400, CHAIN)

@@ -134,6 +134,14 @@ def test_whole_weights_give_the_estimates_of_repeated_rows(measure, formula):
     )
 
 
+def test_small_weights_do_not_make_twenty_sites_count_as_one():
+    sites = pd.DataFrame({"weight": np.where(np.arange(400) < 100, 1, 25)})
+    pair = quadrat.correlate(
+        pd.DataFrame({"a": sites.index < 20, "b": sites.index < 20}), sites, weights="weight"
+    ).pairs
+    assert pair["p_value"][0] < 1e-6
+
+
 def test_intervals_hold_the_population_when_those_with_both_conditions_are_oversampled():
     covered = []
     for seed in range(200):

@@ -70,9 +70,9 @@ def test_primary_units_are_drawn_within_strata(counts):
     )
     design = {"weights": "weight", "strata": "stratum", "blocks": "unit"}
     analytic = quadrat.partial_correlate(quadrat.correlate(counts, sites, **design)).pairs
-    assert width(quadrat.stability(counts, sites, resamples=150, **design).edges) == pytest.approx(
-        width(analytic), rel=0.15
-    )
+    edges = quadrat.stability(counts, sites, resamples=150, **design).edges
+    assert width(edges) == pytest.approx(width(analytic), rel=0.15)
+    assert edges.nlargest(5, "estimate")["selected_share"].mean() > 0.95
 
 
 def test_a_measurement_still_varies_without_its_least_value():

@@ -13,11 +13,19 @@ NORMAL_975 = 1.959963984540054
 def q_values(p_values: Floats) -> Floats:
     """Benjamini and Hochberg's (1995) adjusted p-values. A missing p-value is no test, and stays missing."""
     tested = np.flatnonzero(~np.isnan(p_values))
-    descending = tested[np.argsort(-p_values[tested], kind="stable")]
+    # Ties get one q-value whatever their order, so the sort need not be stable.
+    descending = tested[np.argsort(p_values[tested])[::-1]]
     adjusted = np.full(len(p_values), np.nan)
     ranks = np.arange(len(tested), 0, -1)
     adjusted[descending] = np.minimum.accumulate(p_values[descending] * (len(tested) / ranks))
     return adjusted
+
+
+def as_normal(t: Floats, freedom: float) -> Floats:
+    """The standard normal values with the tails that these have under Student's t."""
+    from scipy.special import ndtri, stdtr
+
+    return np.asarray(np.copysign(ndtri(stdtr(freedom, -np.abs(t)).clip(1e-300)), t))
 
 
 def holm(p_values: Floats) -> Floats:

@@ -52,7 +52,7 @@ class GroupsSettings(Section):
     by: str | None = None
     """The column that holds the groups."""
     resamples: Annotated[int, Field(ge=19, le=1_000_000)] = 9999
-    """Resamples for the overall test, and for betweenness and closeness."""
+    """Resamples for the overall test. Betweenness and closeness take up to 1,999."""
     false_discovery_rate: Rate = 0.05
     """An edge or a centrality differs when its q-value is at most this."""
 

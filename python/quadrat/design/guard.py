@@ -224,7 +224,7 @@ class PairGuard(Guard):
             elif not inner:
                 chain += [level] if self._inside(level, chain[-1:]) <= LEVEL else []
             elif self._same_throughout(level.codes, inner[0].codes) <= LEVEL:
-                chain.insert(len(chain) - len(inner), level)
+                chain.append(level)
             chain.sort(key=lambda own: count(own.codes))
         found = [level.name for level in chain if level.name not in stated.blocks]
         return replace(stated, blocks={level.name: level.codes for level in chain}, crossed=crossed, found=found)

@@ -62,7 +62,7 @@ class Sampling:
     axes: list[Axis] = field(default_factory=list)
     """Space, and then the series."""
     crossed: dict[str, Integers] = field(default_factory=dict)
-    """Groups that cut across the blocks, as years do across plots, and in which some term is constant."""
+    """Groups that cut across the blocks, as years do across plots."""
     found: list[str] = field(default_factory=list)
     """The columns among these that nobody stated, and that the guard found the residuals to follow."""
     doubtful: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from quadrat.networks.graph import Network, networks_of
 
-OF_GROUPS = ["first", "second", "first_estimate", "second_estimate"]
+OF_GROUPS = ["estimate", "first", "second", "first_estimate", "second_estimate"]
 
 
 def difference_network(pairs: pd.DataFrame, traits: pd.DataFrame | None = None) -> Network:

@@ -181,10 +181,10 @@ fn network<'py>(
         lower: given.lower.as_slice()?,
         upper: given.upper.as_slice()?,
         variance: given.variance.as_slice()?,
-        information: given.kept.as_slice()?,
+        kept: given.kept.as_slice()?,
         loadings: &matrix(&loadings),
         leverage: &leverage,
-        sites: given.observations,
+        observations: given.observations,
     };
     let found = task.run(py, |control| pairs.network(threshold, control))?;
     let [estimate, lower, upper, z, unexplained] =

@@ -25,6 +25,15 @@ pub const EIGHT_POINTS: [(f64, f64); 8] = [
     (0.898_333_238_706_813_4, 0.111_190_517_226_687_24),
     (0.980_144_928_248_768_1, 0.050_614_268_145_188_13),
 ];
+const FIVE_POINTS: [(f64, f64); 5] = [
+    (0.046_910_077_030_668_02, 0.118_463_442_528_094_64),
+    (0.230_765_344_947_158_45, 0.239_314_335_249_683_15),
+    (0.5, 0.284_444_444_444_444_33),
+    (0.769_234_655_052_841_5, 0.239_314_335_249_683_15),
+    (0.953_089_922_969_331_9, 0.118_463_442_528_094_64),
+];
+const THREE_POINTS: [(f64, f64); 3] =
+    [(0.112_701_665_379_258_3, 5.0 / 18.0), (0.5, 8.0 / 18.0), (0.887_298_334_620_741_7, 5.0 / 18.0)];
 const FOUR_POINTS: [(f64, f64); 4] = [
     (0.069_431_844_202_973_71, 0.173_927_422_568_726_93),
     (0.330_009_478_207_571_87, 0.326_072_577_431_273_07),
@@ -33,9 +42,12 @@ const FOUR_POINTS: [(f64, f64); 4] = [
 ];
 const TWO_POINTS: [(f64, f64); 2] = [(0.211_324_865_405_187_13, 0.5), (0.788_675_134_594_812_9, 0.5)];
 
-/// The shortest rule that is accurate over a step of this length.
-pub fn rule(step: f64) -> &'static [(f64, f64)] {
+/// The shortest rule that is accurate over a step of this length: to about seven digits if `rough`.
+pub fn rule(step: f64, rough: bool) -> &'static [(f64, f64)] {
     match step.abs() {
+        ..0.03 if rough => &TWO_POINTS,
+        ..0.15 if rough => &THREE_POINTS,
+        _ if rough => &FIVE_POINTS,
         ..0.004 => &TWO_POINTS,
         ..0.08 => &FOUR_POINTS,
         _ => &EIGHT_POINTS,

@@ -111,9 +111,9 @@ impl Two<'_> {
         let intervals = own.as_ref().map_or([&first.intervals, &second.intervals], |own| own.each_ref());
         let two = |[a, b]: [u32; 2]| (&intervals[0][a as usize], &intervals[1][b as usize]);
         // Bartlett's correction, for the degrees of freedom that the margins use up.
-        let freedom = 1.0 - (coefficients as f64 + 1.5) / first.sites.min(second.sites);
+        let bartlett = 1.0 - (coefficients as f64 + 1.5) / first.sites.min(second.sites);
         let varies = |side: usize| cells.iter().any(|cell| cell.codes[side] != cells[0].codes[side]);
-        if first.information * second.information == 0.0 || freedom <= 0.0 || !varies(0) || !varies(1) {
+        if first.information * second.information == 0.0 || bartlett <= 0.0 || !varies(0) || !varies(1) {
             return Some((Pair { sites, ..Pair::UNKNOWN }, Influence::default()));
         }
 
@@ -125,6 +125,7 @@ impl Two<'_> {
             );
         };
         load(likelihood, cells, places);
+        likelihood.rough = !gathered.condensed.is_empty();
         let extremes = [false, true].map(|positive| {
             let site = |(codes, weight)| (two(codes).0, two(codes).1, weight);
             let every = cells.iter().map(|cell| (cell.codes, cell.weight));
@@ -156,8 +157,8 @@ impl Two<'_> {
         }
         // Margins fitted to a species seen once or twice can make its matches seem rarer than shuffling allows.
         let most = most_evidence(sites, first.distinctive.min(second.distinctive));
-        let weight = (freedom / effect).min(most / profile.height());
-        let mut statistic = 2.0 * profile.height() * weight;
+        let worth = (bartlett / effect).min(most / profile.height());
+        let mut statistic = 2.0 * profile.height() * worth;
         if !shows_sign(cells.iter().map(|cell| two(cell.codes)), estimate > 0.0) {
             (estimate, support, statistic) = (0.0, 0.0, 0.0);
         }
@@ -167,9 +168,9 @@ impl Two<'_> {
         let widening = 1.0 + 0.5 * scales * estimate * estimate;
         if let Some(other) = self.other {
             let fall = profile.height() - profile.likelihood.at(simd, other.clamp(-0.999, 0.999).atanh()).level;
-            return Some((Pair::UNKNOWN, Influence { statistic: 2.0 * fall * freedom / widening, ..influence }));
+            return Some((Pair::UNKNOWN, Influence { statistic: 2.0 * fall * bartlett / widening, ..influence }));
         }
-        let drop = survey.drop * widening / weight;
+        let drop = survey.drop * widening / worth;
         let [lower, upper] = [-1.0, 1.0].map(|side| match profile.end(side, drop, None) {
             rough if rough.doubt > TOLERANCE => {
                 gathered.gather(simd, [first, second], &survey.sites, true);
@@ -178,13 +179,13 @@ impl Two<'_> {
             }
             found => found,
         });
-        let information = sites * freedom / effect * first.information * second.information;
+        let information = sites * bartlett / effect * first.information * second.information;
         let pair = Pair {
             estimate,
             lower: lower.value.min(estimate),
             upper: upper.value.max(estimate),
             p_value: 2.0 * normal::cdf(-statistic.sqrt()),
-            variance: variance(estimate, 2.0 * support * weight, information),
+            variance: variance(estimate, 2.0 * support * worth, information),
             effect,
             sites,
         };

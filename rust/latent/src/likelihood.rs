@@ -69,6 +69,8 @@ pub struct Likelihood {
     /// Where the rectangles' likelihoods now stand.
     z: f64,
     slopes: Option<Vec<f64>>,
+    /// Sites were condensed, so that more than seven digits would be wasted.
+    pub rough: bool,
 }
 
 /// Where a pair of intervals went.
@@ -132,7 +134,7 @@ impl Likelihood {
 
     /// The value at z. The cost grows with the distance from the last z.
     pub fn at<S: Simd>(&mut self, simd: S, z: f64) -> Value {
-        let nodes = nodes(self.z, z);
+        let nodes = nodes(self.z, z, self.rough);
         self.z = z;
         let mut value = simd.vectorize(
             #[inline(always)]
@@ -159,14 +161,14 @@ impl Likelihood {
 }
 
 /// e^(2z), its inverse and the weight, at each node of the integral from one z to another.
-fn nodes(from: f64, to: f64) -> Vec<[f64; 3]> {
+fn nodes(from: f64, to: f64, rough: bool) -> Vec<[f64; 3]> {
     let panels = ((to - from).abs() / LONGEST_STEP).ceil();
     let step = (to - from) / panels;
     let node = |panel: usize, &(node, weight): &(f64, f64)| {
         let u = (from + step * (panel as f64 + node)).exp();
         [u * u, (u * u).recip(), weight * step * FRAC_1_PI * u / (1.0 + u * u)]
     };
-    (0..panels as usize).flat_map(|panel| rule(step).iter().map(move |point| node(panel, point))).collect()
+    (0..panels as usize).flat_map(|panel| rule(step, rough).iter().map(move |point| node(panel, point))).collect()
 }
 
 /// Running totals of the log-likelihood and its two derivatives, and of its doubts; and each record's slope, if wanted.

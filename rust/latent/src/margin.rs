@@ -148,9 +148,11 @@ impl Margin {
         let sites: f64 = observed.iter().map(|word| f64::from(word.count_ones())).sum();
         let counts = tally(&codes, intervals.len(), weighted);
         let (mut sums, mut raised, mut lowered, total) = ([0.0; 5], 0.0, 0.0, counts.iter().sum::<f64>());
+        for (interval, sites) in intervals.iter().zip(tally(&codes, intervals.len(), &Sites::default())) {
+            raised += sites * f64::from(interval.lower.is_finite());
+            lowered += sites * f64::from(interval.upper.is_finite());
+        }
         for (interval, count) in intervals.iter().zip(counts) {
-            raised += count * f64::from(interval.lower.is_finite());
-            lowered += count * f64::from(interval.upper.is_finite());
             let (score, spread) = (interval.score, interval.spread());
             for (sum, term) in sums.iter_mut().zip([score, spread, score * score, score * spread, spread * spread]) {
                 *sum += term * count / total;

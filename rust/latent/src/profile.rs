@@ -35,7 +35,7 @@ impl Found {
 impl<'a, S: Simd> Profile<'a, S> {
     pub fn new(simd: S, likelihood: &'a mut Likelihood, extremes: [f64; 2]) -> Self {
         let mut last = (0.0, Value::default());
-        let z = root([-EDGE, EDGE], 0.0, |z| {
+        let z = root([-EDGE, EDGE], 0.0, likelihood.rough, |z| {
             last = (z, likelihood.at(simd, z));
             // Stop on a plateau, where the data have nothing more to say.
             let flat = last.1.slope.abs() < 1e-7 && last.1.curvature.abs() < 1e-3;
@@ -63,7 +63,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         }
         let filling = height / (1.0 + 2.0 * height);
         let (target, side, mut last) = (height - filling, self.z.signum(), self.peak);
-        let distance = root([0.0, self.z.abs()], 0.0, |distance| {
+        let distance = root([0.0, self.z.abs()], 0.0, self.likelihood.rough, |distance| {
             last = self.likelihood.at(self.simd, side * distance);
             (target - last.level, -side * last.slope)
         });
@@ -82,7 +82,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         let wald = (2.0 * drop / (-self.peak.curvature).max(1e-9)).sqrt();
         let start = if wald < 1.0 { wald } else { (-side * self.z).max(LONGEST_STEP) };
         let start = guess.filter(|guess| guess.abs() < 1.0).map_or(start, |guess| side * (guess.atanh() - self.z));
-        let distance = root([0.0, room], start.min(room).max(0.0), |distance| {
+        let distance = root([0.0, room], start.min(room).max(0.0), self.likelihood.rough, |distance| {
             last = self.likelihood.at(self.simd, self.z + side * distance);
             let fall = (height - last.level).max(1e-12).sqrt();
             (drop.sqrt() - fall, side * last.slope / (2.0 * fall))
@@ -95,7 +95,7 @@ impl<'a, S: Simd> Profile<'a, S> {
 }
 
 /// Where a function, given with its slope, falls through zero: Newton's method inside a shrinking bracket.
-fn root([mut low, mut high]: [f64; 2], mut x: f64, mut function: impl FnMut(f64) -> (f64, f64)) -> f64 {
+fn root([mut low, mut high]: [f64; 2], mut x: f64, rough: bool, mut function: impl FnMut(f64) -> (f64, f64)) -> f64 {
     for _ in 0..100 {
         let (value, slope) = function(x);
         if value > 0.0 {
@@ -105,8 +105,8 @@ fn root([mut low, mut high]: [f64; 2], mut x: f64, mut function: impl FnMut(f64)
         }
         let step = if slope < 0.0 { -value / slope } else { LONGEST_STEP.copysign(value) };
         let next = x + step.clamp(-LONGEST_STEP, LONGEST_STEP);
-        // Each step squares the error, so one this small leaves about eight digits.
-        if step.abs() < 1e-4 || high - low < 1e-7 {
+        // Each step squares the error, so one this small leaves about eight digits, or five.
+        if step.abs() < (if rough { 2e-3 } else { 1e-4 }) || high - low < 1e-7 {
             return next.clamp(low, high);
         }
         x = if low < next && next < high { next } else { low.midpoint(high) };

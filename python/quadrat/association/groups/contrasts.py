@@ -17,7 +17,7 @@ from quadrat.families.family import TINY
 
 BATCH = 4_000_000
 """The numbers in one batch of resamples."""
-PATH_RESAMPLES = 999
+PATH_RESAMPLES = 1999
 """Each needs all the shortest paths of every group."""
 
 

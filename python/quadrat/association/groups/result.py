@@ -59,7 +59,7 @@ class GroupComparison(Result):
     def of(cls, source: Source, settings: GroupsSettings, seed: int) -> Self:
         members = _members(source, str(settings.by))
         random, levels = np.random.default_rng(key(seed, "groups")), list(members)
-        groups = linearise(source, list(members.values()), random)
+        groups = linearise(source, members, random)
         linear, names = (
             Contrasts(groups, list(combinations(range(len(levels)), 2))),
             source.counts.columns[groups.species],

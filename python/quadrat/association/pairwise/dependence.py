@@ -7,7 +7,7 @@ species j's autocorrelation in it.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -24,36 +24,49 @@ CELLS = 6
 
 Products = Callable[[Floats], Floats]
 """From sites by columns, each column's sum of products over some ordered pairs of sites."""
+Bands = list[list[Products]]
+"""For each band of distance and each level of blocks, those of the pairs that lie in the band and share a block."""
 
 
 def design_effects(sampling: Sampling, sites: int, scores: Iterable[Floats]) -> Floats:
     """For each pair. `scores` are tables of sites by some of the species, centred, and zero where unknown."""
     levels = [np.zeros(sites, np.int64), *sampling.blocks.values()]
-    nearness: list[list[list[Products]]] = [[[partial(_sharing, level) for level in levels]]]
-    nearness += [[[partial(_sharing, numbered(level, own)) for level in levels]] for own in sampling.crossed.values()]
-    nearness += [list(_bands(axis.points, levels)) for axis in sampling.axes]
-    parts: list[Floats] = [np.ones((sites, 1))]
-    found: list[list[Floats]] = [[] for _ in nearness]
-    squares = []
-    for part in (own for some in (parts, scores) for own in some):
-        squares.append(np.einsum("ij,ij->j", part, part, dtype=float))
-        for own, bands in zip(found, nearness, strict=True):
-            # Each site is nearest to itself, and that pair is no class.
-            cumulative = np.array(
-                [[*(sums(part) for sums in band), squares[-1] * (not k)] for k, band in enumerate(bands)]
-            )
-            own.append(-np.diff(cumulative, axis=1))
-    whole, *refined = (np.concatenate(own, axis=2) for own in found)
-    # Each way of being near splits the classes of blocks further, and what that adds is added.
-    refined = [np.concatenate([own, whole - own.sum(axis=0)]) if len(own) == 1 else own for own in refined]
-    total, variances = np.ones((1, 1)), np.concatenate(squares)[1:] / sites + TINY
-    for sums, times in [(whole, 1 - len(refined)), *((own, 1) for own in refined)]:
-        classes = sums.reshape(-1, sums.shape[2])
-        classes = classes[classes[:, 0] > 0.5]
-        loadings = classes[:, 1:] / variances / np.sqrt(classes[:, :1] * sites)
-        total = total + times * loadings.T @ loadings
+    blocks: Bands = [[partial(_sharing, level) for level in levels]]
+    crossed: list[Bands] = [
+        [[partial(_sharing, numbered(level, own)) for level in levels]] for own in sampling.crossed.values()
+    ]
+    partitions = [blocks, *crossed, *(list(_bands(axis.points, levels)) for axis in sampling.axes)]
+    # The products of a column of ones count the pairs.
+    found = [
+        (_squares(own), [_class_sums(bands, own) for bands in partitions])
+        for own in chain([np.ones((sites, 1))], scores)
+    ]
+    variances = np.concatenate([squares for squares, _ in found[1:]]) / sites + TINY
+    of_blocks, *finer = (np.concatenate(own, axis=2) for own in zip(*(sums for _, sums in found), strict=True))
+    # A crossed grouping has one band, of the pairs that share it. The others are the rest of each class of blocks.
+    finer[: len(crossed)] = [np.concatenate([own, of_blocks - own]) for own in finer[: len(crossed)]]
+    base = _inflation(of_blocks, variances, sites)
+    total = 1 + base + sum(_inflation(own, variances, sites) - base for own in finer)
     # Sites that are less alike than strangers are more likely chance than a reason for confidence.
     return np.asarray(total[above_diagonal(len(variances))].clip(1))
+
+
+def _class_sums(bands: Bands, values: Floats) -> Floats:
+    """Bands by levels by columns: the products of the pairs that share that level's block, and no block inside it."""
+    # Innermost of all, each site shares the first band with itself.
+    sharing = [[*(products(values) for products in band), _squares(values) * (k == 0)] for k, band in enumerate(bands)]
+    return -np.diff(sharing, axis=1)
+
+
+def _inflation(sums: Floats, variances: Floats, sites: int) -> Floats:
+    """Species by species: the sum over classes of (n_c / n) r_jc r_kc. The first column of `sums` is n_c."""
+    classes = sums[sums[..., 0] > 0.5]
+    loadings = classes[:, 1:] / variances / np.sqrt(classes[:, :1] * sites)
+    return np.asarray(loadings.T @ loadings)
+
+
+def _squares(values: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", values, values, dtype=float))
 
 
 def _totals(groups: Integers, values: Floats) -> Floats:

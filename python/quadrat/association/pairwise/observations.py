@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from quadrat import _core
 from quadrat.association.pairs import Estimates, above_diagonal
 from quadrat.association.pairwise.latent import Allowance, Intervals, Presences
 from quadrat.base.arrays import Floats, Integers
+from quadrat.base.multiplicity import as_normal
 from quadrat.base.runtime import Task
 from quadrat.config.association import Measure
 from quadrat.design.sampling import Sampling
@@ -38,6 +39,14 @@ class Treatment:
     """Whether each pair is a plain 2 x 2 table."""
 
 
+class Measured(NamedTuple):
+    estimates: Estimates
+    effects: Floats
+    """Each pair's design effect."""
+    bias: Floats | float
+    """What `relative` took off each estimate."""
+
+
 @dataclass(frozen=True, eq=False)
 class Observations:
     intervals: Presences | Intervals
@@ -48,26 +57,31 @@ class Observations:
     """With `relative`: the root of each species' share in the estimate of the sites' totals."""
 
     def estimate(self, task: Task) -> Estimates:
-        return self.with_effects(task)[0]
+        return self.measure(task).estimates
 
-    def with_effects(self, task: Task) -> tuple[Estimates, Floats]:
-        """Also each pair's design effect."""
+    def measure(self, task: Task) -> Measured:
         found = self.intervals.estimate(self.allowance, task)
         effects, known = found.pop("effect"), ~np.isnan(found["estimate"])
         worth = float(np.mean(found["overlap"] / effects, where=known)) if known.any() else 0.0
         estimates = Estimates(**found, observations=worth)
         if self.sampling.draw:
             estimates = _on_freedom(estimates, self.sampling.draw.freedom)
-        if self.shares is not None and known.any():
-            estimates = _from_typical(estimates, self.shares)
-        return estimates, effects
+        if self.shares is None or not known.any():
+            return Measured(estimates, effects, 0.0)
+        bias = _typical_bias(estimates, self.shares)
+        z = _roots(estimates) - bias / np.sqrt(estimates.variance)
+        moved = {name: (getattr(estimates, name) - bias).clip(-1, 1) for name in ("estimate", "lower", "upper")}
+        return Measured(estimates._replace(**moved, p_value=_core.latent.two_sided_p(z)), effects, bias)
 
-    def take(self, rows: Integers, effects: Floats, copies: Floats | None = None) -> Self:
-        """A resample, whose pairs have the whole survey's design effects. `copies` multiplies the rows' weights."""
+    def take(self, rows: Integers, effects: Floats, factors: Floats | None = None) -> Self:
+        """A resample, whose pairs have the whole survey's design effects. `factors` multiplies the rows' weights."""
         weights = self.allowance.weights
         if weights is not None:
-            weights = weights[rows] * (1 if copies is None else copies)
+            weights = weights[rows] * (1 if factors is None else factors)
             weights /= weights.mean()
+        if factors is not None:
+            # Such a resample has fewer rows than the survey, and each stands for more.
+            effects = effects * len(rows) / self.intervals.sites
         allowance = self.allowance._replace(effects=effects, weights=weights, units=None)
         return replace(self, intervals=self.intervals.take(rows), allowance=allowance)
 
@@ -82,16 +96,15 @@ def _roots(estimates: Estimates) -> Floats:
 
 def _on_freedom(estimates: Estimates, freedom: int) -> Estimates:
     """A design's variance is an estimate, so each likelihood ratio's root is referred to Student's t."""
-    from scipy.special import ndtri, stdtr
+    from scipy.special import stdtr
 
     p_value = 2 * stdtr(freedom, -np.abs(_roots(estimates)))
     z = np.abs(estimates.estimate) / np.sqrt(estimates.variance)
-    normal = -ndtri(stdtr(freedom, -z).clip(1e-300))
-    ratio = np.divide(z, normal, out=np.ones_like(z), where=z > 1e-3)
+    ratio = np.divide(z, as_normal(z, freedom), out=np.ones_like(z), where=z > 1e-3)
     return estimates._replace(p_value=p_value, variance=estimates.variance * ratio**2)
 
 
-def _from_typical(estimates: Estimates, shares: Floats) -> Estimates:
+def _typical_bias(estimates: Estimates, shares: Floats) -> Floats:
     """The totals were estimated from these species, which draws each pair down by about the product of their shares.
 
     How far is set so that the typical pair is unrelated: a median, in which precise pairs count for more.
@@ -99,9 +112,6 @@ def _from_typical(estimates: Estimates, shares: Floats) -> Estimates:
     products = np.outer(shares, shares)[above_diagonal(len(shares))]
     errors = estimates.upper - estimates.lower
     if not (used := (products > 0) & (errors > 0)).any():
-        return estimates
+        return np.zeros_like(products)
     ratios, weights = (estimates.estimate[used] / products[used], products[used] / errors[used])
-    bias = products * np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf")
-    z = _roots(estimates) - bias / np.sqrt(estimates.variance)
-    estimate, lower, upper = ((own - bias).clip(-1, 1) for own in estimates[:3])
-    return estimates._replace(estimate=estimate, lower=lower, upper=upper, p_value=_core.latent.two_sided_p(z))
+    return np.asarray(products * np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf"))

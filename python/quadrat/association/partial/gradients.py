@@ -14,6 +14,8 @@ from quadrat.models.composition import BIWEIGHT
 
 ROUNDS = 12
 """Of each kind of weight. Reweighting converges linearly, and this brings it well within the loadings' own errors."""
+RESCALED = 4
+"""The misfits' median is the dearest part of a round, and changes slowly, so it is found every so many."""
 MOST_SHARED = 0.999
 """Of a species' variance. One that is itself the gradient keeps enough to divide by."""
 QUARTILE = 0.6744897501960817
@@ -41,10 +43,12 @@ class Gradients:
 
     def refined(self, loadings: Floats, anchors: Floats | None = None) -> Floats:
         """Each species is regressed on the `anchors`' loadings. If they are its own, half a step keeps that stable."""
-        for redescending in [False] * ROUNDS + [True] * ROUNDS:
+        for number, redescending in enumerate([False] * ROUNDS + [True] * ROUNDS):
             others = loadings if anchors is None else anchors
             misfit = np.abs(self.correlations - loadings @ others.T) / self.errors
-            misfit /= np.median(misfit[self.known]) / QUARTILE + ROUNDING
+            if number % RESCALED == 0:
+                scale = np.median(misfit[self.known]) / QUARTILE + ROUNDING
+            misfit /= scale
             trust = (1 - (misfit / BIWEIGHT) ** 2).clip(0) ** 2 if redescending else 1 / misfit.clip(1)
             weights, width = self.known * precisions(others, self.kept) * trust, others.shape[1]
             products = (weights @ (others[:, :, None] * others[:, None]).reshape(len(others), -1)).reshape(

@@ -44,7 +44,7 @@ class Bootstrap:
     def __init__(self, data: Observations, settings: PartialSettings, seed: int, threads: int | None) -> None:
         self.data, self.settings, self.seed, self.threads = data, settings, seed, threads
         with serial_algebra():
-            estimates, self.effects = data.with_effects(Task("Correlations", threads))
+            estimates, self.effects, _ = data.measure(Task("Correlations", threads))
             self.whole = edges(estimates, settings, data.treatment.measure, Task("Partial correlations", threads))
         effects = self.effects[~np.isnan(estimates.estimate)]
         self.units = Units.of(data.sampling, estimates.sites, float(np.median(effects)) if len(effects) else 1)

@@ -64,11 +64,13 @@ class Stability(Result):
             resamples=estimated.astype(np.int64),
         )
         rows, coefficients = [], []
+        # Three units cannot lose three quarters of themselves.
+        reached = DROPPED.clip(max=1 - 1 / len(bootstrap.units))
         for measure, agreement in zip(MEASURES, found.agreement.T, strict=True):
             levels = [pd.Series(agreement[level :: len(DROPPED)]) for level in range(len(DROPPED))]
             defined = not np.isnan(agreement).all()
             shares = np.array([(level >= AGREEMENT).mean() if defined else np.nan for level in levels])
-            coefficients.append(DROPPED[np.minimum.accumulate(shares) >= 0.95].max(initial=0) if defined else np.nan)
+            coefficients.append(reached[np.minimum.accumulate(shares) >= 0.95].max(initial=0) if defined else np.nan)
             rows += [
                 (measure, dropped, level.mean(), level.quantile(0.025), level.quantile(0.975), share)
                 for dropped, level, share in zip(DROPPED, levels, shares, strict=True)

@@ -31,11 +31,11 @@ class Units:
             raise QuadratError("Stability needs at least two sites or blocks to resample, and the survey has one.")
         if sampling.draw:
             return cls(name, unit, sampling.draw.stratum)
-        for axis in sampling.axes[:1]:
-            # Patches of eight times that many sites keep most alike pairs together.
-            number, centres = max(sites / (1 + 8 * (effect - 1)), PLENTY), means(axis.points, unit)
-            if 2 * number <= count(unit) and np.ptp(centres, axis=0).any():
-                name, unit = "patches of neighbours", patches(centres, count(unit) / number)[unit]
+        centres = [means(axis.points, unit) / axis.points.std(axis=0).max() for axis in sampling.axes]
+        # Patches of eight times that many sites keep most alike pairs together.
+        number = max(sites / (1 + 8 * (effect - 1)), PLENTY)
+        if centres and 2 * number <= count(unit) and np.ptp(np.hstack(centres), axis=0).any():
+            name, unit = "patches of neighbours", patches(np.hstack(centres), count(unit) / number)[unit]
         return cls(name, unit, None, tuple(sampling.crossed.values()))
 
     def __len__(self) -> int:
@@ -58,5 +58,7 @@ class Units:
         return rows, (sizes / taken)[self.stratum[self.unit[rows]]]
 
     def subsample(self, random: np.random.Generator, dropped: float) -> Integers:
-        kept = random.permutation(len(self))[np.clip(round(len(self) * dropped), 1, len(self) - 1) :]
-        return np.flatnonzero(np.isin(self.unit, kept))
+        return np.flatnonzero(np.isin(self.unit, random.permutation(len(self))[self.dropped(dropped) :]))
+
+    def dropped(self, share: float) -> int:
+        return int(np.clip(round(len(self) * share), 1, len(self) - 1))

@@ -35,11 +35,11 @@ pub struct Residual<'a> {
 
 impl<'a> Residual<'a> {
     pub fn new(pairs: &'a Pairs<'a>) -> Self {
-        let loadings = (0..pairs.information.len()).map(|j| pairs.loadings.row(j));
+        let loadings = (0..pairs.kept.len()).map(|j| pairs.loadings.row(j));
         let own: Vec<_> = loadings.map(|row| 1.0 - dot(row, row)).collect();
-        let kept = pairs.information.iter().zip(&own).map(|(all, own)| all * own / (1.0 - all * (1.0 - own)));
+        let kept = pairs.kept.iter().zip(&own).map(|(all, own)| all * own / (1.0 - all * (1.0 - own)));
         let roots = |values: &[f64]| values.iter().map(|value| value.sqrt()).collect();
-        let (before, after): (Vec<_>, Vec<_>) = (roots(pairs.information), kept.map(f64::sqrt).collect());
+        let (before, after): (Vec<_>, Vec<_>) = (roots(pairs.kept), kept.map(f64::sqrt).collect());
         let scale = (0..own.len()).map(|j| before[j] / after[j] / (1.0 - pairs.leverage[j]).sqrt()).collect();
         Self { pairs, spread: roots(&own), before, after, scale }
     }
@@ -70,7 +70,7 @@ impl<'a> Residual<'a> {
     pub fn freedom(&self, a: usize, b: usize) -> f64 {
         let gradients = self.pairs.loadings.columns;
         let kept = if gradients > 0 { self.after[a] * self.after[b] } else { 1.0 };
-        kept * self.pairs.sites - (1 + gradients) as f64
+        kept * self.pairs.observations - (1 + gradients) as f64
     }
 
     /// The error that holds between a pair's estimate and a value `excess` below it, over the error of its interval.

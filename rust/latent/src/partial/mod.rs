@@ -29,13 +29,13 @@ pub struct Pairs<'a> {
     /// The squared estimate over its test statistic.
     pub variance: &'a [f64],
     /// For each species, the share of the information in its latent values that the data keep.
-    pub information: &'a [f64],
+    pub kept: &'a [f64],
     /// Species by the gradients to take out first.
     pub loadings: &'a Matrix,
     /// For each species, the share that it has in the estimate of the gradients.
     pub leverage: &'a [f64],
     /// The independent sites that the survey is worth.
-    pub sites: f64,
+    pub observations: f64,
 }
 
 /// A value for each pair, and NaN where there is none.
@@ -52,7 +52,7 @@ pub struct Network {
 impl Pairs<'_> {
     /// A neighbour is a species whose squared z passes `threshold`.
     pub fn network(&self, threshold: f64, control: &Control) -> Result<Network> {
-        let (species, residual) = (self.information.len(), Residual::new(self));
+        let (species, residual) = (self.kept.len(), Residual::new(self));
         control.expect(2 * species);
         let chosen = (0..species).into_par_iter().map(|a| control.advance(1).map(|()| select(&residual, a, threshold)));
         let (neighbours, unexplained): (Vec<_>, Vec<_>) = chosen.collect::<Result<Vec<_>>>()?.into_iter().unzip();
@@ -64,12 +64,12 @@ impl Pairs<'_> {
             let some = (first..species.min(first + TOGETHER)).into_par_iter();
             let some = some.map(|a| control.advance(1).map(|()| slopes(&residual, a, &neighbours[a], &graph)));
             for (slopes, a) in some.collect::<Result<Vec<_>>>()?.into_iter().zip(first..) {
-                for (b, slope) in slopes.iter().enumerate().filter(|&(b, _)| b != a) {
+                for (b, [slope, error, own]) in slopes.iter().enumerate().filter(|&(b, _)| b != a) {
                     // A partial correlation is a slope times the ratio of the residual spreads. Each end gives half.
                     let (pair, half) = (place(species, a, b), 0.5 * (unexplained[b] / unexplained[a]).sqrt());
-                    estimate[pair] += half * slope.value;
-                    upper[pair] += half * slope.error;
-                    z[pair] += 0.5 * slope.z;
+                    estimate[pair] += half * slope;
+                    upper[pair] += half * error;
+                    z[pair] += 0.5 * own;
                 }
             }
         }
@@ -107,18 +107,20 @@ fn branches(a: usize, neighbours: &[usize], graph: &[Vec<usize>]) -> Vec<Option<
 fn select(residual: &Residual, a: usize, threshold: f64) -> (Vec<usize>, f64) {
     let (mut members, mut rows) = (vec![a], vec![residual.row(a)]);
     // A species enters once at most, so that the search ends.
-    let mut untried: Vec<_> = (0..residual.pairs.information.len()).filter(|&b| b != a).collect();
+    let mut untried: Vec<_> = (0..residual.pairs.kept.len()).filter(|&b| b != a).collect();
     loop {
         let links: Vec<_> = rows.iter().map(Vec::as_slice).collect();
         let leaving = match Regression::new(residual, &members, &links) {
             Err(collinear) => collinear,
             Ok(mut regression) => {
-                let mut square = |b: usize| (regression.slope(b).z.powi(2), b);
-                let weakest = members[1..].iter().map(|&b| square(b).0).zip(1..).min_by(|a, b| a.0.total_cmp(&b.0));
+                let squares = members[1..].iter().map(|&b| regression.slope(b).z().powi(2));
+                let weakest = squares.zip(1..).min_by(|a, b| a.0.total_cmp(&b.0));
                 if let Some((_, weakest)) = weakest.filter(|weakest| weakest.0 < threshold) {
                     weakest
                 } else {
-                    let mut entering: Vec<_> = untried.iter().map(|&b| square(b)).filter(|b| b.0 > threshold).collect();
+                    let slopes = untried.iter().map(|&b| (regression.slope(b), b));
+                    let mut entering: Vec<_> =
+                        slopes.filter(|b| b.0.passes(threshold)).map(|b| (b.0.z().abs(), b.1)).collect();
                     entering.sort_by(|b, c| c.0.total_cmp(&b.0));
                     // A large set grows by an eighth at a time, so that the rounds are few.
                     entering.truncate((1 + members.len() / 8).min(1 + MOST_NEIGHBOURS - members.len()));
@@ -137,31 +139,32 @@ fn select(residual: &Residual, a: usize, threshold: f64) -> (Vec<usize>, f64) {
     }
 }
 
-/// The slope on each species, given all the neighbours; and its z given only those that could lead to that species.
-fn slopes(residual: &Residual, a: usize, neighbours: &[usize], graph: &[Vec<usize>]) -> Vec<Slope> {
+/// The slope on each species with its error, given all the neighbours; and its z given only those that could lead to that species.
+fn slopes(residual: &Residual, a: usize, neighbours: &[usize], graph: &[Vec<usize>]) -> Vec<[f64; 3]> {
     let all: Vec<_> = std::iter::once(a).chain(neighbours.iter().copied()).map(|b| (b, residual.row(b))).collect();
-    let branch = branches(a, neighbours, graph);
-    let given = |wanted: &dyn Fn(usize) -> bool| {
-        let (members, rows): (Vec<_>, Vec<_>) =
-            all.iter().filter(|(b, _)| *b == a || wanted(*b)).map(|(b, row)| (*b, row.as_slice())).unzip();
-        let mut regression =
-            Regression::new(residual, &members, &rows).expect("some of the neighbours are not collinear");
-        let slopes = (0..branch.len()).map(|b| if b != a && wanted(b) { regression.slope(b) } else { Slope::NONE });
-        slopes.collect::<Vec<_>>()
+    // Regresses the first of the `chosen` of those on the others, and visits its slope on each of the `targets`.
+    let regress = |chosen: &[usize], targets: &mut dyn Iterator<Item = usize>, visit: &mut dyn FnMut(usize, Slope)| {
+        let (members, rows): (Vec<_>, Vec<_>) = chosen.iter().map(|&k| (all[k].0, all[k].1.as_slice())).unzip();
+        let mut regression = Regression::new(residual, &members, &rows).expect("the neighbours are not collinear");
+        targets.for_each(|b| visit(b, regression.slope(b)));
     };
-    let mut slopes = given(&|_| true);
+    let (branch, others) = (branches(a, neighbours, graph), (0..graph.len()).filter(|&b| b != a));
+    let mut found = vec![[f64::NAN; 3]; graph.len()];
+    let every = Vec::from_iter(0..all.len());
+    regress(&every, &mut others.clone(), &mut |b, slope| found[b] = [slope.value, slope.error, slope.z()]);
+
     // A link that was too weak to make a neighbour may be a path all the same, if it passes Akaike's criterion.
-    let mut linked = vec![false; branch.len()];
-    for (c, row) in &all[1..] {
-        let (members, rows) = ([*c, a], [row.as_slice(), all[0].1.as_slice()]);
-        let mut regression = Regression::new(residual, &members, &rows).expect("one neighbour is not collinear");
-        let elsewhere = (0..branch.len()).filter(|&b| b != a && branch[b] != branch[*c]);
-        elsewhere.for_each(|b| linked[b] |= regression.slope(b).z.powi(2) > 2.0);
+    let mut linked = vec![false; graph.len()];
+    for k in 1..all.len() {
+        let elsewhere: Vec<_> = others.clone().filter(|&b| !linked[b] && branch[b] != branch[all[k].0]).collect();
+        regress(&[k, 0], &mut elsewhere.into_iter(), &mut |b, slope| linked[b] = slope.passes(2.0));
     }
-    let roots = neighbours.iter().map(|&b| Some(b)).filter(|&root| branch[root.unwrap_or(a)] == root);
-    for root in roots.chain([None]) {
-        let sharper = given(&|b| branch[b] == root);
-        (0..branch.len()).filter(|&b| branch[b] == root && !linked[b]).for_each(|b| slopes[b].z = sharper[b].z);
+    for root in neighbours.iter().filter(|&&b| branch[b] == Some(b)).map(|&b| Some(b)).chain([None]) {
+        let chosen: Vec<_> = (0..all.len()).filter(|&k| k == 0 || branch[all[k].0] == root).collect();
+        if chosen.len() < all.len() {
+            let mut targets = others.clone().filter(|&b| branch[b] == root && !linked[b]);
+            regress(&chosen, &mut targets, &mut |b, slope| found[b][2] = slope.z());
+        }
     }
-    slopes
+    found
 }

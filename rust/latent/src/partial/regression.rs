@@ -13,11 +13,21 @@ pub struct Slope {
     pub value: f64,
     /// For an interval, which is of the likelihood near its peak.
     pub error: f64,
-    pub z: f64,
+    /// The error is an estimate, so the test's ratio is Student's t.
+    t: f64,
+    freedom: f64,
 }
 
 impl Slope {
-    pub const NONE: Self = Self { value: f64::NAN, error: f64::NAN, z: f64::NAN };
+    /// The root of t's likelihood ratio, which is nearly normal.
+    pub fn z(&self) -> f64 {
+        (self.freedom * (self.t * self.t / self.freedom).ln_1p()).sqrt().copysign(self.t)
+    }
+
+    /// Whether z squared passes this. It cannot if t squared does not.
+    pub fn passes(&self, threshold: f64) -> bool {
+        self.t * self.t > threshold && self.z().powi(2) > threshold
+    }
 }
 
 pub struct Regression<'a> {
@@ -71,6 +81,9 @@ impl<'a> Regression<'a> {
         let (left, covariance, variance) = if let Some(k) = member {
             let left = inverse.row(k)[k].recip();
             (left, -weights[k + 1] * left, form(inverse.row(k)) * left * left)
+        } else if members.len() == 1 {
+            let Link { correlation, of_scores, error } = rows[0][b];
+            (1.0, correlation, (error * (1.0 - of_scores * of_scores)).powi(2))
         } else {
             let (column, links, slopes) = scratch;
             links.iter_mut().zip(&rows[1..]).for_each(|(link, row)| *link = row[b].correlation);
@@ -84,12 +97,10 @@ impl<'a> Regression<'a> {
         // No covariance is known better than if the latent values themselves were seen, or than the pair's own noise allows.
         let explained = covariance * covariance / left;
         let without = if member.is_some() { *unexplained + explained } else { unexplained.max(explained) };
-        let complete = left * (without - explained).powi(2) / without / residual.pairs.sites;
+        let complete = left * (without - explained).powi(2) / without / residual.pairs.observations;
         let error = variance.max(complete).max(rows[0][b].error.powi(2) * residual.own_noise(members[0], b)).sqrt();
         let t = covariance / (error * residual.towards(members[0], b, covariance));
-        // The error is an estimate, so this is Student's t, and the root of its likelihood ratio is nearly normal.
         let freedom = (residual.freedom(members[0], b) - members.len() as f64).max(1.0);
-        let z = (freedom * (t * t / freedom).ln_1p()).sqrt().copysign(t);
-        Slope { value: covariance / left, error: error / left, z }
+        Slope { value: covariance / left, error: error / left, t, freedom }
     }
 }
