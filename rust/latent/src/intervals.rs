@@ -146,13 +146,18 @@ impl Two<'_> {
         let (mut effect, mut influence) = (self.effect, Influence::default());
         if let Some(draw) = survey.draw {
             let (value, slopes) = profile.likelihood.slopes(simd, estimate.atanh(), places);
-            let (mut parts, mut squares) = (vec![0.0; draw.stratum.len()], f64::MIN_POSITIVE);
+            let (mut parts, mut squares, mut twice) = (vec![0.0; draw.stratum.len()], f64::MIN_POSITIVE, 0.0);
             gathered.each_site([first, second], &survey.sites, |site, cell| {
                 parts[draw.unit[site]] += survey.sites.weight(site) * slopes[cell];
                 squares += survey.sites.weight(site) * slopes[cell].powi(2);
+                twice += (survey.sites.weight(site) * slopes[cell]).powi(2);
             });
             parts.iter_mut().for_each(|part| *part /= squares.sqrt());
-            effect *= Some(draw.variance(&parts)).filter(|&ratio| ratio > 1e-9).unwrap_or(1.0);
+            // The few sites with two rare species may happen to have small weights, which lowers both the estimate and
+            // its variance. So the weights cost at least what they would cost unrelated species.
+            let expected = first.weight_of_scores * second.weight_of_scores / first.weight_of_sites;
+            let ratio = draw.variance(&parts) * (expected * squares / twice).max(1.0);
+            effect *= if ratio > 1e-9 && ratio.is_finite() { ratio } else { expected };
             influence = Influence { parts, misfit: squares / -value.curvature, statistic: 0.0 };
         }
         // Margins fitted to a species seen once or twice can make its matches seem rarer than shuffling allows.

@@ -104,6 +104,9 @@ pub struct Margin {
     pub information: f64,
     /// The share of information on scale that is kept: one for points, and none for two classes.
     pub scale_information: f64,
+    /// The mean weight of its sites, each counted by its weight times its squared score; and by its weight alone.
+    pub weight_of_scores: f64,
+    pub weight_of_sites: f64,
     pub sides: Vec<Side>,
 }
 
@@ -163,8 +166,24 @@ impl Margin {
         let scale_information = (spreads - spread * spread - covariance * covariance / information).clamp(0.0, 1.0);
         // Less than a tenth of one site's worth is left when the covariates predict the species perfectly.
         let information = if information * sites > 0.1 { information } else { 0.0 };
+        let squared: Option<Vec<_>> = weighted.weights.map(|weights| weights.iter().map(|own| own * own).collect());
+        let twice = tally(&codes, intervals.len(), &Sites { weights: squared.as_deref(), ..*weighted });
+        let scored: f64 = intervals.iter().zip(&twice).map(|(interval, twice)| twice * interval.score.powi(2)).sum();
+        let (weight_of_scores, weight_of_sites) = (scored / (squares * total), twice.iter().sum::<f64>() / total);
         let (distinctive, sides) = (raised.min(lowered).max(1.0), Vec::new());
-        Self { intervals, width, codes, observed, sites, distinctive, information, scale_information, sides }
+        Self {
+            intervals,
+            width,
+            codes,
+            observed,
+            sites,
+            distinctive,
+            information,
+            scale_information,
+            weight_of_scores,
+            weight_of_sites,
+            sides,
+        }
     }
 }
 

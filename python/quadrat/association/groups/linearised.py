@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from quadrat import _core
 from quadrat.association.pairs import Estimates, above_diagonal, pairs_among, square
 from quadrat.association.pairwise.latent import Intervals, Presences
-from quadrat.association.pairwise.observations import Observations
+from quadrat.association.pairwise.observations import Measured, Observations
 from quadrat.association.pairwise.source import Source
 from quadrat.association.partial.inversion import completed, partial_of, shrinkage_for
 from quadrat.base.algebra import count, numbered
@@ -24,7 +24,7 @@ from quadrat.design.replicates import PLENTY
 from quadrat.design.sampling import Draw
 from quadrat.families.family import TINY
 
-MOST_UNITS, MOST_PARTS = 1000, 10_000_000
+MOST_UNITS, MOST_PARTS = 10_000, 20_000_000
 """More units, or units times pairs, are dealt into batches. The units show only how errors go together."""
 
 Parts = NDArray[np.float32]
@@ -116,7 +116,7 @@ def _units(source: Source, members: dict[str, Integers], pairs: int, random: np.
 
 
 def _parts(
-    data: Observations, estimates: Estimates, effects: Floats, pooled: Floats, units: Draw, chosen: Flags, task: Task
+    data: Observations, measured: Measured, estimates: Estimates, pooled: Floats, units: Draw, chosen: Flags, task: Task
 ) -> Parts:
     """The scores give their pattern, and the pair's likelihood as far as the pooled value gives their size."""
     intervals = data.intervals

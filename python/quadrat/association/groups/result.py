@@ -138,11 +138,11 @@ def _members(source: Source, by: str) -> dict[str, np.ndarray]:
     members = {str(level): np.flatnonzero(factor.codes == number) for number, level in enumerate(factor.levels)}
     if not 2 <= len(members) <= MOST_GROUPS:
         raise QuadratError(
-            f"'{by}' has {len(members):,} different values, but must name from 2 to {MOST_GROUPS} groups."
+            f"'{by}' must name from 2 to {MOST_GROUPS} groups among the sites with values, not {len(members):,}."
         )
     if small := [name for name, rows in members.items() if len(rows) < FEWEST_SITES]:
         raise QuadratError(
-            f"In '{by}', {listing(small)} has fewer than {FEWEST_SITES} sites, too few for a network. Leave it out."
+            f"A group with fewer than {FEWEST_SITES} sites has no network. Leave out {listing(small)} of '{by}'."
         )
     return members
 

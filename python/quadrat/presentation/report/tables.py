@@ -52,8 +52,8 @@ def shown(table: pd.DataFrame, caption: str, file: str) -> Table:
     elif {"p_value", "statistic", "species"} <= set(table):
         table = table.sort_values(["p_value", "statistic"], ascending=[True, False], kind="stable")
     table = table.drop(columns=["x", "y"] if "network" in table else [], errors="ignore")
-    if "p_adjusted" in table:
-        table = table.drop(columns=["resamples", "scheme", "correction"])
+    if {"p_adjusted", "scheme"} <= set(table):
+        table = table.drop(columns=["resamples", "scheme"])
     turned = table.shape[1] > WIDE and len(table) <= SHORT
     kept = table if turned else table.iloc[:MOST_ROWS, :MOST_COLUMNS]
     columns = [column for _, column in kept.items()]

@@ -59,7 +59,9 @@ def describe_selected(pairs: pd.DataFrame, kind: str, rule: str) -> list[str]:
     ]
     for word, sign in (("positive", 1), ("negative", -1)):
         if len(side := selected[sign * selected["estimate"] > 0]):
-            top = side.iloc[int((sign * side["estimate"]).argmax())]
+            # An estimate with a wide interval may be large by chance, so the interval's nearer end decides.
+            assured = sign * side["lower" if sign > 0 else "upper"].fillna(side["estimate"])
+            top = side.iloc[int(assured.argmax())]
             interval = "" if np.isnan(top["lower"]) else f", 95% interval {top['lower']:.2f} to {top['upper']:.2f}"
             sentences.append(
                 f"The strongest {word} one is between {top['source']} and {top['target']} "
