@@ -12,6 +12,6 @@ analyses:
     test:
       resamples: 9999
     correlation:
-      measure: tetrachoric
+      measure: copula  # the counts as they are, beyond what the model explains
     partial:
       method: auto

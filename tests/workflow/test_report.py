@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from projects import ODD_NAME, ODD_SPECIES
+from projects import ODD_NAME, ODD_SPECIES, Project
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
@@ -149,8 +149,31 @@ def test_with_blocks_the_report_says_what_ignores_them(project):
     report, caution = project.results / ODD_NAME / "report.html", "The sites are not independent"
     assert caution not in report.read_text()
     project.set(ODD_NAME, "test", series="water")
+    project.set(ODD_NAME, "joint", max_draws=100)
     project.run()
-    assert report.read_text().count(caution) >= 3
+    assert f"{caution}, but the joint model" in report.read_text() and report.read_text().count(caution) <= 2
+    assert "serial correlation (water)" in (project.results / ODD_NAME / "correlation/summary.json").read_text()
+
+
+def test_groups_reach_the_report_and_their_graph(tmp_path):
+    project = Project.create(
+        tmp_path,
+        {
+            "a": {
+                "survey": "counts.csv",
+                "sites": "sites.csv",
+                "skip": "models",
+                "groups": {"by": "side", "resamples": 99},
+            }
+        },
+    )
+    sites = pd.read_csv(tmp_path / "sites.csv")
+    sites.assign(side=np.where(sites["depth"] > 0, "<b>deep", "=shallow")).to_csv(tmp_path / "sites.csv", index=False)
+    project.run()
+    page = (project.results / "a/report.html").read_text()
+    assert "networks differ by side" in page and "<b>deep" not in page
+    assert pd.read_csv(project.results / "a/groups/pairs.csv")["second"][0] == "'=shallow"
+    assert b"<graphml" in (project.results / "a/groups/difference.graphml").read_bytes()
 
 
 def test_the_correlogram_is_shown_only_when_it_has_rows(finished):

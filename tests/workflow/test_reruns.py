@@ -161,6 +161,7 @@ def test_provenance_and_the_report_hold_the_settings_of_every_stage_that_ran(tmp
     settings = json.loads(project.files()["a/provenance.json"])["settings"]
     assert set(settings) == {
         "survey",
+        "network",
         "sites",
         "sampling",
         "model",

@@ -30,7 +30,9 @@ def stability_summary(result: Stability) -> Summary:
         names = " or ".join(weak)
         cautions.append(f"Do not rank species by {names}: the stability coefficient is below {LEAST_COEFFICIENT:.0%}.")
     if len(compared) and not compared["differs"].any() and compared["p_value"].min() <= 2 / (1 + result.resamples):
-        cautions.append("The resamples are too few to show a difference among so many edges. Raise stability.resamples.")
+        cautions.append(
+            "The resamples are too few to show a difference among so many edges. Raise stability.resamples."
+        )
     if result.units < 20:
         cautions.append(f"With only {result.units} {units} to draw from, the bootstrap understates the uncertainty.")
     if result.failed:
