@@ -43,7 +43,7 @@ def findings(sizes, plot, change, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--surveys", type=int, default=400)
+    parser.add_argument("--surveys", type=int, default=200)
     seeds, columns = range(parser.parse_args().surveys), ["Overall", "Strength", "Any edge", "Any species' strength"]
     with ProcessPoolExecutor() as pool:
         rates = (
