@@ -28,7 +28,7 @@ def drawn(model, surveys):
 
 
 def test_the_test_holds_where_the_shortcuts_do_not():
-    rates = quadrat.calibrate(correlated(), 1500).rates.set_index("procedure")
+    rates = quadrat.calibrate(correlated(), 3000).rates.set_index("procedure")
     assert rates.lower["permutation"] < 0.05 < rates.upper["permutation"]
     assert 0.05 < rates.lower["negative_binomial_chi_square"] < 0.3
     assert rates.rejection_rate["poisson_chi_square"] > 0.8

@@ -73,6 +73,9 @@ def levelled(scores: Scores, pieces: Pieces) -> Scores:
         weight, design = sums(weight, unit), means(design, unit)
         residuals = without(orthonormal(means(pieces.null, unit)), sums(scores.score.T, unit) / np.sqrt(weight + TINY))
     scale, patchiness = Patchiness.of(residuals, weight).levelled(design)
+    if pieces.replicates.axes:
+        # Flipped patterns move the term to other sites, so its own effect must not make its sites look patchy.
+        patchiness = patchiness.beyond(design)
     return scores._replace(weight=scores.weight * scale[:, None], patchiness=patchiness)
 
 

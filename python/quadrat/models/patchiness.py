@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from quadrat.base.algebra import ROUNDING, means, orthonormal
+from quadrat.base.algebra import ROUNDING, means, orthonormal, without
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.families.family import TINY
 
@@ -35,6 +35,12 @@ class Patchiness(NamedTuple):
         scale = (fitted.mean() / fitted) @ _shares(self.residuals)[rows]
         residuals = self.residuals / np.sqrt(scale := np.where(scale > 0, scale, 1))
         return scale, Patchiness(residuals, self.known, _relative(residuals**2, self.known))
+
+    def beyond(self, design: Floats) -> "Patchiness":
+        """A site is patchier than usual only as far as a regression on the design leaves it so."""
+        basis = orthonormal(design / (np.linalg.norm(design, axis=0) + TINY))
+        squares = without(basis, self.residuals) ** 2 / (1 - (basis**2).sum(axis=1, keepdims=True)).clip(ROUNDING)
+        return self._replace(relative=np.minimum(self.relative, _relative(squares * self.known, self.known).clip(1)))
 
     def under(self, versions: Floats, null: Floats, weights: Floats) -> Floats:
         """For each version of a term, the mean d of the sites that it rests on once the null model is out of it."""
