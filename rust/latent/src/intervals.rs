@@ -6,13 +6,15 @@ use quadrat_base::{Control, Result, normal};
 use crate::cells::{Cell, Cells};
 use crate::condensed::ones;
 use crate::draw::Draw;
-use crate::likelihood::{Likelihood, Place, extreme};
+use crate::likelihood::{Likelihood, Place, Value, extreme};
 use crate::margin::{Interval, Margin, Sites};
-use crate::pairs::{Pair, Pairwise, by_rows, effects_of, place, variance};
+use crate::pairs::{Pair, Pairwise, by_bands, place, variance};
 use crate::profile::{Found, Profile};
 
 /// Condensed sites are kept if the error that the last node shows would move a correlation by less than this.
 const TOLERANCE: f64 = 1e-4;
+/// This many species meet each other one while its intervals are in the cache.
+const BAND: usize = 4;
 
 #[derive(Clone, Copy)]
 pub enum Thresholds {
@@ -64,13 +66,18 @@ impl Survey<'_> {
         blank: T,
         keep: fn((Pair, Influence)) -> T,
     ) -> Result<Vec<T>> {
-        by_rows(self.margins.len(), control, blank, |first, row| {
-            let (mut room, effect) = (Default::default(), effects_of(self.effects, self.margins.len(), first));
-            for (later, (found, second)) in row.iter_mut().zip(&self.margins[first + 1..]).enumerate() {
-                let margins = [&self.margins[first], second];
-                let other = others.map(|others| others[place(self.margins.len(), first, first + 1 + later)]);
-                *found = keep(dispatch(Two { survey: self, margins, effect: effect(later), other, room: &mut room }));
-                control.advance(1)?;
+        let species = self.margins.len();
+        by_bands((species, BAND), control, blank, |start, rows| {
+            let mut room = Default::default();
+            for second in start + 1..species {
+                for (first, row) in (start..second).zip(rows.iter_mut()) {
+                    let (margins, pair) =
+                        ([&self.margins[first], &self.margins[second]], place(species, first, second));
+                    let (effect, other) = (self.effects.map_or(1.0, |all| all[pair]), others.map(|all| all[pair]));
+                    row[second - first - 1] =
+                        keep(dispatch(Two { survey: self, margins, effect, other, room: &mut room }));
+                }
+                control.advance(rows.len().min(second - start))?;
             }
             Ok(())
         })
@@ -126,18 +133,7 @@ impl Two<'_> {
         };
         load(likelihood, cells, places);
         likelihood.rough = !gathered.condensed.is_empty();
-        let extremes = [false, true].map(|positive| {
-            let site = |(codes, weight)| (two(codes).0, two(codes).1, weight);
-            let every = cells.iter().map(|cell| (cell.codes, cell.weight));
-            let others = ones(&gathered.condensed).map(|site| ([first.codes[site], second.codes[site]], 1.0));
-            let doubts = cells[gathered.plain..].iter().map(|cell| (cell.codes, cell.doubt));
-            // Two nodes may be impossible together although no site has both.
-            let rough = extreme(every.clone().map(site), positive);
-            if rough.is_finite() && extreme(doubts.map(site), positive).abs() < 10.0 * TOLERANCE {
-                return rough;
-            }
-            extreme(every.take(gathered.plain).chain(others).map(site), positive)
-        });
+        let extremes = [false, true].map(|positive| limit(gathered, self.margins, two, positive));
         let mut profile = Profile::new(simd, likelihood, extremes);
         let (Found { value: mut estimate, doubt }, mut support) = profile.estimate(survey.drop);
         if doubt > TOLERANCE {
@@ -145,20 +141,15 @@ impl Two<'_> {
         }
         let (mut effect, mut influence) = (self.effect, Influence::default());
         if let Some(draw) = survey.draw {
-            let (value, slopes) = profile.likelihood.slopes(simd, estimate.atanh(), places);
-            let (mut parts, mut squares, mut twice) = (vec![0.0; draw.stratum.len()], f64::MIN_POSITIVE, 0.0);
-            gathered.each_site([first, second], &survey.sites, |site, cell| {
-                parts[draw.unit[site]] += survey.sites.weight(site) * slopes[cell];
-                squares += survey.sites.weight(site) * slopes[cell].powi(2);
-                twice += (survey.sites.weight(site) * slopes[cell]).powi(2);
-            });
-            parts.iter_mut().for_each(|part| *part /= squares.sqrt());
-            // The few sites with two rare species may happen to have small weights, which lowers both the estimate and
-            // its variance. So the weights cost at least what they would cost unrelated species.
-            let expected = first.weight_of_scores * second.weight_of_scores / first.weight_of_sites;
-            let ratio = draw.variance(&parts) * (expected * squares / twice).max(1.0);
-            effect *= if ratio > 1e-9 && ratio.is_finite() { ratio } else { expected };
-            influence = Influence { parts, misfit: squares / -value.curvature, statistic: 0.0 };
+            let ratio;
+            (ratio, influence) = drawn(
+                draw,
+                &survey.sites,
+                self.margins,
+                gathered,
+                profile.likelihood.slopes(simd, estimate.atanh(), places),
+            );
+            effect *= ratio;
         }
         // Margins fitted to a species seen once or twice can make its matches seem rarer than shuffling allows.
         let most = most_evidence(sites, first.distinctive.min(second.distinctive));
@@ -196,6 +187,48 @@ impl Two<'_> {
         };
         Some((pair, influence))
     }
+}
+
+/// The log-likelihood at a correlation of 1 or -1: from the nodes where they are to be trusted, or else from the sites.
+fn limit<'a>(
+    gathered: &Cells,
+    [first, second]: [&Margin; 2],
+    two: impl Fn([u32; 2]) -> (&'a Interval, &'a Interval),
+    positive: bool,
+) -> f64 {
+    let site = |(codes, weight)| (two(codes).0, two(codes).1, weight);
+    let every = gathered.cells.iter().map(|cell| (cell.codes, cell.weight));
+    let doubts = gathered.cells[gathered.plain..].iter().map(|cell| (cell.codes, cell.doubt));
+    // Two nodes may be impossible together although no site has both.
+    let rough = extreme(every.clone().map(site), positive);
+    if rough.is_finite() && extreme(doubts.map(site), positive).abs() < 10.0 * TOLERANCE {
+        return rough;
+    }
+    let others = ones(&gathered.condensed).map(|site| ([first.codes[site], second.codes[site]], 1.0));
+    extreme(every.take(gathered.plain).chain(others).map(site), positive)
+}
+
+/// What a probability sample multiplies a pair's variance by, from each cell's slope at the estimate.
+fn drawn(
+    draw: Draw,
+    sites: &Sites,
+    [first, second]: [&Margin; 2],
+    gathered: &Cells,
+    (value, slopes): (Value, Vec<f64>),
+) -> (f64, Influence) {
+    let (mut parts, mut squares, mut twice) = (vec![0.0; draw.stratum.len()], f64::MIN_POSITIVE, 0.0);
+    gathered.each_site([first, second], sites, |site, cell| {
+        parts[draw.unit[site]] += sites.weight(site) * slopes[cell];
+        squares += sites.weight(site) * slopes[cell].powi(2);
+        twice += (sites.weight(site) * slopes[cell]).powi(2);
+    });
+    parts.iter_mut().for_each(|part| *part /= squares.sqrt());
+    // The few sites with two rare species may happen to have small weights, which lowers both the estimate and its
+    // variance. So the weights cost at least what they would cost unrelated species.
+    let expected = first.weight_of_scores * second.weight_of_scores / first.weight_of_sites;
+    let ratio = draw.variance(&parts) * (expected * squares / twice).max(1.0);
+    let influence = Influence { parts, misfit: squares / -value.curvature, statistic: 0.0 };
+    (if ratio > 1e-9 && ratio.is_finite() { ratio } else { expected }, influence)
 }
 
 /// The log-likelihood ratio whose p-value is that of one placement of the distinctive sites among all.

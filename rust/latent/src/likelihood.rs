@@ -48,6 +48,11 @@ impl<const N: usize> Blocks<N> {
         self.length - 1
     }
 
+    /// Puts rectangles back at independence.
+    fn restart(&mut self) {
+        self.blocks.iter_mut().for_each(|block| block[1] = [1.0; WIDTH]);
+    }
+
     fn clear(&mut self) {
         self.blocks.clear();
         self.length = 0;
@@ -68,6 +73,7 @@ pub struct Likelihood {
     points: [f64; 3],
     /// Where the rectangles' likelihoods now stand.
     z: f64,
+    nodes: Vec<[f64; 3]>,
     slopes: Option<Vec<f64>>,
     /// Sites were condensed, so that more than seven digits would be wasted.
     pub rough: bool,
@@ -132,17 +138,24 @@ impl Likelihood {
         (value, places.iter().map(slope).collect())
     }
 
-    /// The value at z. The cost grows with the distance from the last z.
+    /// The value at z. The cost grows with the distance from the last z, or from zero if that is nearer.
     pub fn at<S: Simd>(&mut self, simd: S, z: f64) -> Value {
-        let nodes = nodes(self.z, z, self.rough);
+        if z.abs() < (z - self.z).abs() {
+            self.z = 0.0;
+            self.quadrants.restart();
+            self.strips.restart();
+            self.boxes.restart();
+        }
+        self.nodes.clear();
+        self.nodes.extend(nodes(self.z, z, self.rough));
         self.z = z;
         let mut value = simd.vectorize(
             #[inline(always)]
             || {
                 let mut sums = Sums([Lanes::splat(simd, 0.0); 5], self.slopes.as_mut());
-                sums.rectangles::<1, 1, _>(&mut self.quadrants, &nodes, z);
-                sums.rectangles::<1, 2, _>(&mut self.strips, &nodes, z);
-                sums.rectangles::<2, 2, _>(&mut self.boxes, &nodes, z);
+                sums.rectangles::<1, 1, _>(&mut self.quadrants, &self.nodes, z);
+                sums.rectangles::<1, 2, _>(&mut self.strips, &self.nodes, z);
+                sums.rectangles::<2, 2, _>(&mut self.boxes, &self.nodes, z);
                 sums.segments(&self.segments, z);
                 let [level, slope, curvature, doubt, doubted_slope] = sums.0.map(|sum| sum.to_array().iter().sum());
                 Value { level, slope, curvature, doubt, doubted_slope }
@@ -161,14 +174,14 @@ impl Likelihood {
 }
 
 /// e^(2z), its inverse and the weight, at each node of the integral from one z to another.
-fn nodes(from: f64, to: f64, rough: bool) -> Vec<[f64; 3]> {
+fn nodes(from: f64, to: f64, rough: bool) -> impl Iterator<Item = [f64; 3]> {
     let panels = ((to - from).abs() / LONGEST_STEP).ceil();
     let step = (to - from) / panels;
-    let node = |panel: usize, &(node, weight): &(f64, f64)| {
+    let node = move |panel: usize, &(node, weight): &(f64, f64)| {
         let u = (from + step * (panel as f64 + node)).exp();
         [u * u, (u * u).recip(), weight * step * FRAC_1_PI * u / (1.0 + u * u)]
     };
-    (0..panels as usize).flat_map(|panel| rule(step, rough).iter().map(move |point| node(panel, point))).collect()
+    (0..panels as usize).flat_map(move |panel| rule(step, rough).iter().map(move |point| node(panel, point)))
 }
 
 /// Running totals of the log-likelihood and its two derivatives, and of its doubts; and each record's slope, if wanted.

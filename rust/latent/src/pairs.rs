@@ -46,18 +46,19 @@ pub(crate) fn variance(estimate: f64, statistic: f64, information: f64) -> f64 {
     if statistic > 1e-6 && estimate != 0.0 { estimate * estimate / statistic } else { information.recip() }
 }
 
-/// Calls `fill(j, row)` in parallel, where `row[i]` is the pair of species `j` and `j + 1 + i`.
-pub(crate) fn by_rows<T: Clone + Send>(
-    species: usize,
+/// Calls `fill(j, rows)` in parallel for bands of `height` species from `j` on. In a species' row, the pairs with
+/// later species follow in order.
+pub(crate) fn by_bands<T: Clone + Send>(
+    (species, height): (usize, usize),
     control: &Control,
     blank: T,
-    fill: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+    fill: impl Fn(usize, &mut [&mut [T]]) -> Result<()> + Sync,
 ) -> Result<Vec<T>> {
     let mut pairs = vec![blank; species * species.saturating_sub(1) / 2];
     control.expect(pairs.len());
     let mut rest = pairs.as_mut_slice();
-    let rows = (1..species).rev().map_while(|length| rest.split_off_mut(..length));
-    rows.enumerate().par_bridge().try_for_each(|(first, row)| fill(first, row))?;
+    let mut rows: Vec<_> = (1..species).rev().map_while(|length| rest.split_off_mut(..length)).collect();
+    rows.chunks_mut(height).enumerate().par_bridge().try_for_each(|(band, rows)| fill(band * height, rows))?;
     Ok(pairs)
 }
 

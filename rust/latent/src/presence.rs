@@ -4,7 +4,7 @@ use quadrat_base::lanes::{Kernel, Simd, WIDTH, dispatch};
 use quadrat_base::{Control, Result, normal};
 
 use crate::fisher::Fisher;
-use crate::pairs::{Pair, Pairwise, by_rows, effects_of, variance};
+use crate::pairs::{Pair, Pairwise, by_bands, effects_of, variance};
 use crate::tetrachoric::{Table, Tables};
 
 /// One species: a bit per site.
@@ -84,8 +84,8 @@ pub fn tetrachoric(
         .collect();
     let information: Vec<f64> = columns.iter().map(Column::information).collect();
     let fisher = Fisher::new(sites);
-    let pairs = by_rows(columns.len(), control, Pair::UNKNOWN, |first, pairs| {
-        let effect = effects_of(effects, columns.len(), first);
+    let pairs = by_bands((columns.len(), 1), control, Pair::UNKNOWN, |first, rows| {
+        let (pairs, effect) = (&mut *rows[0], effects_of(effects, columns.len(), first));
         pairs.iter_mut().enumerate().for_each(|(later, pair)| pair.effect = effect(later));
         dispatch(Row { columns: &columns[first..], information: &information[first..], fisher: &fisher, pairs });
         control.advance(pairs.len())

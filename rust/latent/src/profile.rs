@@ -16,6 +16,7 @@ pub struct Profile<'a, S> {
     extremes: [f64; 2],
     z: f64,
     peak: Value,
+    origin: Value,
 }
 
 /// A correlation, and how far the likelihood's doubts could move it.
@@ -34,16 +35,17 @@ impl Found {
 
 impl<'a, S: Simd> Profile<'a, S> {
     pub fn new(simd: S, likelihood: &'a mut Likelihood, extremes: [f64; 2]) -> Self {
-        let mut last = (0.0, Value::default());
+        let origin = likelihood.at(simd, 0.0);
+        let mut last = (0.0, origin);
         let z = root([-EDGE, EDGE], 0.0, likelihood.rough, |z| {
-            last = (z, likelihood.at(simd, z));
+            last = (z, if z == 0.0 { origin } else { likelihood.at(simd, z) });
             // Stop on a plateau, where the data have nothing more to say.
             let flat = last.1.slope.abs() < 1e-7 && last.1.curvature.abs() < 1e-3;
             if flat { (0.0, -1.0) } else { (last.1.slope, last.1.curvature) }
         });
         let (step, mut peak) = (z - last.0, last.1);
         peak.level = (peak.level + step * (peak.slope + 0.5 * step * peak.curvature)).max(0.0);
-        Self { simd, likelihood, extremes, z, peak }
+        Self { simd, likelihood, extremes, z, peak, origin }
     }
 
     /// The largest log-likelihood.
@@ -64,7 +66,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         let filling = height / (1.0 + 2.0 * height);
         let (target, side, mut last) = (height - filling, self.z.signum(), self.peak);
         let distance = root([0.0, self.z.abs()], 0.0, self.likelihood.rough, |distance| {
-            last = self.likelihood.at(self.simd, side * distance);
+            last = if distance == 0.0 { self.origin } else { self.likelihood.at(self.simd, side * distance) };
             (target - last.level, -side * last.slope)
         });
         let doubt = last.doubt.abs() + self.peak.doubt.abs() * (1.0 - (1.0 + 2.0 * height).powi(-2));
@@ -94,8 +96,12 @@ impl<'a, S: Simd> Profile<'a, S> {
     }
 }
 
-/// Where a function, given with its slope, falls through zero: Newton's method inside a shrinking bracket.
+/// Where a function, given with its slope, falls through zero, inside a shrinking bracket.
+///
+/// Each step takes the function to be a constant plus an exponential, whose rate the last two slopes give. Newton's
+/// straight line would creep along the tail that an empty cell gives a likelihood.
 fn root([mut low, mut high]: [f64; 2], mut x: f64, rough: bool, mut function: impl FnMut(f64) -> (f64, f64)) -> f64 {
+    let mut before = (x, 0.0);
     for _ in 0..100 {
         let (value, slope) = function(x);
         if value > 0.0 {
@@ -103,12 +109,15 @@ fn root([mut low, mut high]: [f64; 2], mut x: f64, rough: bool, mut function: im
         } else {
             high = x
         }
-        let step = if slope < 0.0 { -value / slope } else { LONGEST_STEP.copysign(value) };
+        let straight = if slope < 0.0 { -value / slope } else { LONGEST_STEP.copysign(value) };
+        let rate = if slope < 0.0 && before.1 < 0.0 { (slope / before.1).ln() / (x - before.0) } else { 0.0 };
+        let step = if (rate * straight).abs() > 1e-9 { (rate * straight).max(-1.0).ln_1p() / rate } else { straight };
         let next = x + step.clamp(-LONGEST_STEP, LONGEST_STEP);
-        // Each step squares the error, so one this small leaves about eight digits, or five.
+        // Each step at least squares the error, so one this small leaves about eight digits, or five.
         if step.abs() < (if rough { 2e-3 } else { 1e-4 }) || high - low < 1e-7 {
             return next.clamp(low, high);
         }
+        before = (x, slope);
         x = if low < next && next < high { next } else { low.midpoint(high) };
     }
     x

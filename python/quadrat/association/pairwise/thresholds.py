@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from quadrat._core import glm
 from quadrat.association.pairwise.latent import Codes, Intervals
 from quadrat.base.algebra import alike_rows, count, in_order, means
 from quadrat.base.arrays import Floats
@@ -42,8 +41,10 @@ def shifted_thresholds(codes: Codes, design: Floats, weights: Floats | None, tas
     family = Binomial("probit") if classes == 2 else Ordinal("probit", tuple(map(float, range(classes))))
     responses = Responses(family, values, np.zeros((1, len(rows))), np.ones(len(rows)), cells)
     fits = fit_species(task, responses, rows)
-    lower, upper = glm.intervals(task, fits.cells(responses, rows), values)
-    lower[~fits.converged] = upper[~fits.converged] = np.nan
+    eta = np.where(np.isnan(values) | ~fits.converged[:, None], np.nan, fits.cells(responses, rows).eta)
+    cuts = np.zeros((species, 1)) if classes == 2 else fits.thresholds
+    cuts, own = np.pad(cuts, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf)), np.nan_to_num(values).astype(np.int8)
+    lower, upper = (np.take_along_axis(ends, own, axis=1) - eta for ends in (cuts[:, :-1], cuts[:, 1:]))
     if grouped:
         return Intervals(sites, codes, lower, upper, groups, classes, design.shape[1])
     return Intervals(sites, None, lower, upper, coefficients=design.shape[1], values=values)

@@ -37,6 +37,18 @@ impl Link {
     }
 }
 
+impl Family {
+    /// A quick answer for most cells: whether no law with this linear predictor `is_sure_of` any value.
+    pub fn is_unsure_at(self, eta: f64) -> bool {
+        match self {
+            Self::Gaussian | Self::Gamma => true,
+            Self::Poisson | Self::NegativeBinomial { .. } => eta > -16.0,
+            Self::Binomial(_) => (-5.0..2.5).contains(&eta),
+            Self::Ordinal { .. } | Self::Tweedie => false,
+        }
+    }
+}
+
 /// The standard normal value with these tails.
 pub fn normal_score((lower, upper): Tails) -> f64 {
     if lower < upper { normal::quantile_of_ln(lower) } else { -normal::quantile_of_ln(upper) }

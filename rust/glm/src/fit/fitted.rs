@@ -16,7 +16,10 @@ pub struct Fitted<'a> {
 
 impl<'a> Fitted<'a> {
     pub fn new<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations<'a>, held: Option<&Shape>) -> Self {
-        let fit = fit(simd, family, basis, data, held);
+        Self::of(basis, data, fit(simd, family, basis, data, held))
+    }
+
+    pub fn of(basis: &Basis, data: Observations<'a>, fit: Fit) -> Self {
         Self { data, support: Support::new(basis, data, &fit), fit }
     }
 

@@ -1,4 +1,4 @@
-//! One species' maximum-likelihood fit. The solver's lanes try several starts, or several Tweedie powers.
+//! Maximum-likelihood fits. The solver's lanes hold several species, or one's several starts or Tweedie powers.
 
 pub mod estimates;
 pub(crate) mod fitted;
@@ -39,35 +39,62 @@ impl Fit {
 
 /// Fits the species. A negative binomial's or Tweedie's shape is estimated unless it is `held`.
 pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, held: Option<&Shape>) -> Fit {
-    let (sites, family) = (basis.observed(data), if held.is_some() { family.holding() } else { family });
-    let (intercept, shape) = first_guess(family, data, &sites);
-    let mut coefficients = vec![0.0; basis.matrix.columns];
-    coefficients[basis.intercept] = intercept;
-    let guess = Fit { family, coefficients, shape, log_likelihood: 0.0, converged: true };
-    if sites.is_empty() {
-        return guess;
+    fit_several(simd, family, basis, &[data], held.map(std::slice::from_ref)).swap_remove(0)
+}
+
+/// How many species `fit_several` takes: one if its lanes are needed to search for the shape.
+pub fn several(family: Family, held: bool) -> usize {
+    if !held && matches!(family, Family::NegativeBinomial { moments: false } | Family::Tweedie) { 1 } else { WIDTH }
+}
+
+pub fn fit_several<S: Simd>(
+    simd: S,
+    family: Family,
+    basis: &Basis,
+    species: &[Observations],
+    held: Option<&[Shape]>,
+) -> Vec<Fit> {
+    let family = if held.is_some() { family.holding() } else { family };
+    let sites: Vec<_> = species.iter().map(|&data| basis.observed(data)).collect();
+    let guess = |k: usize| {
+        let (intercept, mut shape) = first_guess(family, species[k], &sites[k]);
+        if let (Some(held), Family::Tweedie | Family::NegativeBinomial { .. }) = (held, family) {
+            shape = held[k].clone();
+        }
+        let mut coefficients = vec![0.0; basis.matrix.columns];
+        coefficients[basis.intercept] = intercept;
+        Fit { family, coefficients, shape, log_likelihood: 0.0, converged: true }
+    };
+    let mut fits: Vec<_> = (0..species.len()).map(guess).collect();
+    let seen: Vec<_> = (0..species.len()).filter(|&k| !sites[k].is_empty()).collect();
+    if seen.is_empty() {
+        return fits;
     }
-    let design = Design::whole(simd, &basis.matrix, &sites, 0);
-    let mut problem = Problem { design, likelihood: Likelihood::new(simd, family, data, &sites) };
-    let mut fit = match family {
-        Family::NegativeBinomial { moments: false } => problem.either_peak(&guess),
-        Family::Tweedie if held.is_none() => problem.best_power(&guess, data),
-        Family::Tweedie | Family::NegativeBinomial { .. } => {
-            problem.once(&Fit { shape: held.unwrap_or(&guess.shape).clone(), ..guess })
-        }
-        Family::Poisson | Family::Binomial(_) | Family::Ordinal { .. } | Family::Gamma | Family::Gaussian => {
-            problem.once(&guess)
-        }
+    let (data, guesses): (Vec<_>, Vec<_>) = seen.iter().map(|&k| (species[k], fits[k].clone())).unzip();
+    let rows = basis.observed_in_any(&data);
+    let design = Design::whole(simd, &basis.matrix, &rows, 0);
+    let mut problem = Problem { design, likelihood: Likelihood::of_species(simd, family, &data, &rows) };
+    let found = match family {
+        _ if several(family, held.is_some()) > 1 => problem.once(&guesses),
+        Family::Tweedie => vec![problem.best_power(&guesses[0], data[0])],
+        _ => vec![problem.either_peak(&guesses[0])],
     };
+    for (k, mut fit) in seen.into_iter().zip(found) {
+        fit.log_likelihood += constant(family, species[k], &sites[k]);
+        fits[k] = fit;
+    }
+    fits
+}
+
+/// The part of a log-likelihood that depends on no parameter.
+pub(crate) fn constant(family: Family, data: Observations, sites: &[usize]) -> f64 {
     let ln_factorial = |count: f64| if count > 1.0 { lgamma(count + 1.0) } else { 0.0 };
-    let constant = |site: usize, y: f64| match family {
-        Family::Poisson | Family::NegativeBinomial { .. } => -ln_factorial(y),
-        Family::Binomial(_) => ln_factorial(data.trials[site]) - ln_factorial(y) - ln_factorial(data.trials[site] - y),
-        Family::Gamma => -y.ln(),
-        Family::Ordinal { .. } | Family::Tweedie | Family::Gaussian => 0.0,
-    };
-    fit.log_likelihood += data.total(&sites, |site| constant(site, data.y[site]));
-    fit
+    data.total(sites, |site| match (family, data.y[site], data.trials[site]) {
+        (Family::Poisson | Family::NegativeBinomial { .. }, y, _) => -ln_factorial(y),
+        (Family::Binomial(_), y, trials) => ln_factorial(trials) - ln_factorial(y) - ln_factorial(trials - y),
+        (Family::Gamma, y, _) => -y.ln(),
+        (Family::Ordinal { .. } | Family::Tweedie | Family::Gaussian, ..) => 0.0,
+    })
 }
 
 /// The intercept and shape that match the species' mean and variance.
@@ -135,9 +162,10 @@ impl<S: Simd> Problem<S> {
         (0..lanes).map(lane_fit).collect()
     }
 
-    fn once(&mut self, guess: &Fit) -> Fit {
-        let point = self.likelihood.start(&guess.coefficients, &guess.shape);
-        self.solve(&self.likelihood, point, 1).swap_remove(0)
+    fn once(&mut self, guesses: &[Fit]) -> Vec<Fit> {
+        let starts: Vec<_> = guesses.iter().map(|guess| (&guess.coefficients[..], &guess.shape)).collect();
+        let point = self.likelihood.start_each(&starts);
+        self.solve(&self.likelihood, point, guesses.len())
     }
 
     /// The likelihood in theta can peak both inside and at the Poisson limit, so start from both sides.
@@ -158,7 +186,7 @@ impl<S: Simd> Problem<S> {
     fn best_power(&mut self, guess: &Fit, data: Observations) -> Fit {
         let positive = tweedie::positive(data);
         if positive.is_empty() {
-            return self.once(guess);
+            return self.once(std::slice::from_ref(guess)).swap_remove(0);
         }
         let ((least, most), typical) = (tweedie::POWERS, positive[positive.len() / 2].0);
         let mut fits_at = |powers: &[f64]| {
@@ -171,7 +199,7 @@ impl<S: Simd> Problem<S> {
             for Fit { shape, log_likelihood, .. } in &mut fits {
                 let kernel = *log_likelihood * shape.dispersion;
                 (shape.dispersion, *log_likelihood) =
-                    tweedie::best_dispersion(&positive, self.likelihood.total_weight, kernel, shape.power, 0.0);
+                    tweedie::best_dispersion(&positive, self.likelihood.total_weight[0], kernel, shape.power, 0.0);
             }
             fits
         };

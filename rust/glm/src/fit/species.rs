@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use crate::family::cells::Cells;
 use crate::family::{Family, Observations, Responses, Shape};
-use crate::fit::Fit;
 use crate::fit::estimates::{Estimate, estimates};
 use crate::fit::fitted::Fitted;
+use crate::fit::{Fit, fit_several, several};
 use crate::likelihood::{CHUNK, Likelihood};
 use crate::solver::Solver;
 use crate::solver::basis::Basis;
@@ -43,22 +43,40 @@ pub fn fit_all(
     wanted: Option<Wanted>,
     control: &Control,
 ) -> Result<Vec<Report>> {
-    let basis = Basis::new(design);
-    control.expect(responses.species());
-    let one = |species: usize| {
-        let (data, held) = (responses.observations(species), held.map(|shapes| &shapes[species]));
+    let (basis, size) = (Basis::new(design), several(family, held.is_some()));
+    let all: Vec<_> = (0..responses.species()).map(|species| responses.observations(species)).collect();
+    control.expect(all.len());
+    let some = |(number, species): (usize, &[Observations])| {
         control.check()?;
-        let fitted = dispatch(One { family, basis: &basis, data, held, wanted, control })?;
-        control.advance(1).map(|()| fitted)
+        let held = held.map(|shapes| &shapes[number * size..][..species.len()]);
+        let fits = dispatch(Several { family, basis: &basis, species, held });
+        let report = |(fit, &data)| {
+            let report = dispatch(One { basis: &basis, fitted: Fitted::of(&basis, data, fit), wanted, control })?;
+            control.advance(1).map(|()| report)
+        };
+        fits.into_par_iter().zip(species).map(report).collect::<Result<Vec<_>>>()
     };
-    (0..responses.species()).into_par_iter().map(one).collect()
+    Ok(all.par_chunks(size).enumerate().map(some).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+struct Several<'a> {
+    family: Family,
+    basis: &'a Basis,
+    species: &'a [Observations<'a>],
+    held: Option<&'a [Shape]>,
+}
+
+impl Kernel for Several<'_> {
+    type Output = Vec<Fit>;
+
+    fn run<S: Simd>(self, simd: S) -> Self::Output {
+        fit_several(simd, self.family, self.basis, self.species, self.held)
+    }
 }
 
 struct One<'a> {
-    family: Family,
     basis: &'a Basis,
-    data: Observations<'a>,
-    held: Option<&'a Shape>,
+    fitted: Fitted<'a>,
     wanted: Option<Wanted<'a>>,
     control: &'a Control,
 }
@@ -67,8 +85,7 @@ impl Kernel for One<'_> {
     type Output = Result<Report>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { family, basis, data, held, wanted, control } = self;
-        let fitted = Fitted::new(simd, family, basis, data, held);
+        let (data, Self { basis, fitted, wanted, control }) = (self.fitted.data, self);
         let (sites, width) = (basis.observed(data), basis.matrix.columns);
         let estimates = match wanted {
             Some(wanted) if fitted.fit.converged && !sites.is_empty() => {

@@ -24,7 +24,9 @@ pub struct Support {
 impl Support {
     pub fn new(basis: &Basis, data: Observations, fit: &Fit) -> Self {
         let observed = basis.observed(data);
-        let unsure = |&site: &usize| !fit.law(basis, data, site).is_sure_of(data.y[site]);
+        let unsure = |&site: &usize| {
+            fit.family.is_unsure_at(fit.eta(basis, data, site)) || !fit.law(basis, data, site).is_sure_of(data.y[site])
+        };
         let mut sites: Vec<_> = observed.iter().copied().filter(unsure).collect();
         let width = basis.matrix.columns;
         let mut support = Self {

@@ -43,11 +43,11 @@ pub fn curve<S: Simd>(link: Link, x: Lanes<S>) -> Curve<S> {
 }
 
 #[simd]
-pub fn terms<S: Simd, W: Weights>(
+pub fn terms<S: Simd, W: Weights<S>>(
     simd: S,
     link: Link,
     (y, weights): (&[Lanes<S>], W),
-    trials: Option<&[f64]>,
+    trials: Option<&[Lanes<S>]>,
     eta: &[Lanes<S>],
     expected: bool,
     terms: &mut Terms<S>,
@@ -74,7 +74,7 @@ pub fn terms<S: Simd, W: Weights>(
     } else {
         for (site, ((&y, &eta), (score, weight))) in sites {
             let Curve { below, above, density, slope } = curve(link, eta);
-            let failures = -y + trials.map_or(1.0, |trials| trials[site]);
+            let failures = if let Some(trials) = trials { trials[site] - y } else { -y + 1.0 };
             let own = match trials {
                 Some(_) => y * lanes::ln(below) + failures * lanes::ln(above),
                 None => lanes::ln(y * below + failures * above),

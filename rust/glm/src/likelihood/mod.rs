@@ -12,7 +12,7 @@ mod weights;
 
 use std::ops::Range;
 
-use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, WIDTH};
+use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat, WIDTH};
 
 use crate::family::{Family, Observations, Shape};
 use negative_binomial::Counts;
@@ -50,6 +50,14 @@ impl<S: Simd> Terms<S> {
     }
 }
 
+/// A value for each of some species, with the last in the lanes that are left.
+#[inline(always)]
+pub fn in_lanes<S: Simd>(simd: S, species: usize, value: impl Fn(usize) -> f64) -> Lanes<S> {
+    let mut values = [value(species - 1); WIDTH];
+    (0..species - 1).for_each(|k| values[k] = value(k));
+    Lanes::load_array(simd, values)
+}
+
 #[derive(Clone)]
 pub struct Likelihood<S: Simd> {
     pub simd: S,
@@ -57,11 +65,11 @@ pub struct Likelihood<S: Simd> {
     pub y: Vec<Lanes<S>>,
     pub offset: Vec<Lanes<S>>,
     /// Empty unless the family is binomial and some site has more than one trial.
-    trials: Vec<f64>,
+    trials: Vec<Lanes<S>>,
     /// What each site's log-likelihood is multiplied by. Empty if they count alike.
-    weights: Vec<f64>,
+    weights: Vec<Lanes<S>>,
     /// Their sum, or the number of sites.
-    pub total_weight: f64,
+    pub total_weight: Lanes<S>,
     /// Weigh by the expected information, as score tests and standard errors do, instead of the observed.
     expected: bool,
     /// How many shape parameters follow the coefficients in a point.
@@ -70,7 +78,7 @@ pub struct Likelihood<S: Simd> {
     pub held: Lanes<S>,
     pub power: Lanes<S>,
     /// The dispersion at which a negative binomial's variance is about twice its mean.
-    unit: f64,
+    unit: Lanes<S>,
     counts: Counts<S>,
     /// For each lane, the ordinal classes that it has.
     classes: Vec<Vec<usize>>,
@@ -79,18 +87,39 @@ pub struct Likelihood<S: Simd> {
 impl<S: Simd> Likelihood<S> {
     /// The likelihood of these sites' observations, the same in every lane.
     pub fn new(simd: S, family: Family, data: Observations, sites: &[usize]) -> Self {
-        let splat = |values: &[f64]| sites.iter().map(|&site| Lanes::splat(simd, values[site])).collect();
-        let chosen = |values: &[f64]| sites.iter().map(|&site| values[site]).collect();
-        let moment = |power| data.total(sites, |site| data.y[site].powi(power));
-        let several = matches!(family, Family::Binomial(_)) && sites.iter().any(|&site| data.trials[site] != 1.0);
+        Self::of_species(simd, family, &[data], sites)
+    }
+
+    /// With a species in each lane, and the last in those that are left. A missing cell has no weight.
+    pub fn of_species(simd: S, family: Family, species: &[Observations], sites: &[usize]) -> Self {
+        let complete = |data: &Observations| data.weights.is_none() && sites.iter().all(|&site| data.has(site));
+        // A missing cell repeats one that is not, so that its derivatives are finite and its class is known.
+        let spare: Vec<_> = species.iter().map(|data| sites.iter().copied().find(|&site| data.has(site))).collect();
+        let table = |value: fn(&Observations, usize) -> f64| {
+            let cell = |k: usize, site: usize| {
+                value(&species[k], if species[k].has(site) { site } else { spare[k].unwrap_or(site) })
+            };
+            sites.iter().map(|&site| in_lanes(simd, species.len(), |k| cell(k, site))).collect()
+        };
+        let weight = |k: usize, site: usize| if species[k].has(site) { species[k].weight(site) } else { 0.0 };
+        let moment = |power: i32| {
+            let seen = |k: usize| sites.iter().copied().filter(move |&site| species[k].has(site));
+            in_lanes(simd, species.len(), |k| {
+                seen(k).map(|site| weight(k, site) * species[k].y[site].powi(power)).sum()
+            })
+        };
+        let several = |data: &Observations| sites.iter().any(|&site| data.trials[site] != 1.0);
+        let several = matches!(family, Family::Binomial(_)) && species.iter().any(several);
+        let weights = sites.iter().map(|&site| in_lanes(simd, species.len(), |k| weight(k, site)));
+        let counted = matches!(family, Family::NegativeBinomial { .. });
         let mut likelihood = Self {
             simd,
             family,
-            y: splat(data.y),
-            offset: splat(data.offset),
-            trials: if several { chosen(data.trials) } else { Vec::new() },
-            weights: data.weights.map(chosen).unwrap_or_default(),
-            total_weight: data.total(sites, |_| 1.0),
+            y: table(|data, site| data.y[site]),
+            offset: table(|data, site| data.offset[site]),
+            trials: if several { table(|data, site| data.trials[site]) } else { Vec::new() },
+            weights: if species.iter().all(complete) { Vec::new() } else { weights.collect() },
+            total_weight: moment(0),
             expected: false,
             shapes: match family {
                 Family::NegativeBinomial { moments } => usize::from(!moments),
@@ -99,11 +128,11 @@ impl<S: Simd> Likelihood<S> {
             },
             held: Lanes::splat(simd, 1.0),
             power: Lanes::splat(simd, 1.5),
-            unit: (moment(1) + 1.0) / (moment(2) + 1.0),
+            unit: if counted { (moment(1) + 1.0) / (moment(2) + 1.0) } else { Lanes::splat(simd, 1.0) },
             counts: Counts::default(),
             classes: Vec::new(),
         };
-        likelihood.summarise(true);
+        likelihood.summarise(species.len() == 1);
         likelihood
     }
 
@@ -122,8 +151,8 @@ impl<S: Simd> Likelihood<S> {
     }
 
     /// A typical size of the linear predictor. Only an identity link has the data's units.
-    pub fn scale(&self) -> f64 {
-        if self.family == Family::Gaussian { self.held[0].sqrt() } else { 1.0 }
+    pub fn scale(&self) -> Lanes<S> {
+        if self.family == Family::Gaussian { self.held.sqrt() } else { Lanes::splat(self.simd, 1.0) }
     }
 
     /// Whether the last parameter is a dispersion: bounded below by zero, and not concave.
@@ -133,15 +162,22 @@ impl<S: Simd> Likelihood<S> {
 
     /// Holds what is held of `shape`, and returns the point that these coefficients and its other parameters make.
     pub fn start(&mut self, coefficients: &[f64], shape: &Shape) -> Vec<Lanes<S>> {
-        let simd = self.simd;
-        let mut point: Vec<_> = coefficients.iter().map(|&value| Lanes::splat(simd, value)).collect();
-        (self.held, self.power) = (Lanes::splat(simd, shape.dispersion), Lanes::splat(simd, shape.power));
+        self.start_each(&[(coefficients, shape)])
+    }
+
+    /// The same with a start for each species.
+    pub fn start_each(&mut self, starts: &[(&[f64], &Shape)]) -> Vec<Lanes<S>> {
+        let (simd, species) = (self.simd, starts.len());
+        let mut point: Vec<_> = (0..starts[0].0.len()).map(|a| in_lanes(simd, species, |k| starts[k].0[a])).collect();
+        self.held = in_lanes(simd, species, |k| starts[k].1.dispersion);
+        self.power = in_lanes(simd, species, |k| starts[k].1.power);
         if self.frees_dispersion() {
-            point.push(Lanes::splat(simd, (shape.dispersion / self.unit).ln_1p()));
+            point.push(Lanes::from_fn(simd, |lane| (self.held[lane] / self.unit[lane]).ln_1p()));
         } else if matches!(self.family, Family::Ordinal { .. }) {
             let threshold = |k: usize| {
                 Lanes::from_fn(simd, |lane| {
-                    self.classes[lane].get(k..k + 2).map_or(0.0, |pair| shape.thresholds[pair[0]])
+                    let thresholds = &starts[lane.min(species - 1)].1.thresholds;
+                    self.classes[lane].get(k..k + 2).map_or(0.0, |pair| thresholds[pair[0]])
                 })
             };
             point.extend((1..=self.shapes).map(threshold));
@@ -155,7 +191,7 @@ impl<S: Simd> Likelihood<S> {
         let free = &point[point.len() - self.shapes..];
         let mut shape = Shape { dispersion: self.held[lane], power: self.power[lane], thresholds: Vec::new() };
         if self.frees_dispersion() {
-            shape.dispersion = if free[0][lane] < 1e-8 { 0.0 } else { self.unit * free[0][lane].exp_m1() };
+            shape.dispersion = if free[0][lane] < 1e-8 { 0.0 } else { self.unit[lane] * free[0][lane].exp_m1() };
         } else if let Family::Ordinal { classes, .. } = self.family {
             let seen = &self.classes[lane];
             let threshold = |class: usize| match seen.partition_point(|&other| other <= class) {
@@ -195,7 +231,7 @@ impl<S: Simd> Likelihood<S> {
     fn weighted_terms(
         &self,
         sites: Range<usize>,
-        weights: impl Weights,
+        weights: impl Weights<S>,
         eta: &[Lanes<S>],
         shape: &[Lanes<S>],
         terms: &mut Terms<S>,
@@ -225,8 +261,9 @@ impl<S: Simd> Likelihood<S> {
     ///
     /// Gamma and Gaussian coefficients do not depend on the dispersion, so it is maximised out afterwards.
     pub fn profiled(&self, value: Lanes<S>) -> ([f64; WIDTH], [f64; WIDTH]) {
-        let each =
-            std::array::from_fn(|lane| power::profiled(self.family, value[lane], self.held[lane], self.total_weight));
+        let each = std::array::from_fn(|lane| {
+            power::profiled(self.family, value[lane], self.held[lane], self.total_weight[lane])
+        });
         (each.map(|pair| pair.0), each.map(|pair| pair.1))
     }
 }

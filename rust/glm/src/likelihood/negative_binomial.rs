@@ -31,14 +31,14 @@ impl<S: Simd> Default for Counts<S> {
 
 impl<S: Simd> Counts<S> {
     /// With no `weights`, each count has a weight of one.
-    pub fn new(simd: S, y: &[Lanes<S>], weights: &[f64], alike: bool) -> Self {
+    pub fn new(simd: S, y: &[Lanes<S>], weights: &[Lanes<S>], alike: bool) -> Self {
         let mut exceeding = [[0.0; WIDTH]; SMALL + 1];
         let mut large: Vec<[[f64; WIDTH]; 2]> = Vec::new();
         let mut above = Vec::new();
         for lane in 0..if alike { 1 } else { WIDTH } {
             above.clear();
             for (site, count) in y.iter().map(|y| y[lane]).enumerate().filter(|&(_, count)| count > 1.0) {
-                let weight = weights.get(site).copied().unwrap_or(1.0);
+                let weight = weights.get(site).map_or(1.0, |weights| weights[lane]);
                 exceeding[(count as usize - 1).min(SMALL)][lane] += weight;
                 above.extend((count > SMALL as f64).then_some((count, weight)));
             }
@@ -110,16 +110,16 @@ fn rising<S: Simd>(counts: &Counts<S>, a: Lanes<S>, theta: Lanes<S>) -> [Lanes<S
 
 /// With a free dispersion, its derivatives are by ln(1 + a / unit).
 #[simd]
-pub fn terms<S: Simd, W: Weights>(
+pub fn terms<S: Simd, W: Weights<S>>(
     simd: S,
     (y, weights): (&[Lanes<S>], W),
     eta: &[Lanes<S>],
-    (dispersion, unit): (Lanes<S>, f64),
+    (dispersion, unit): (Lanes<S>, Lanes<S>),
     counts: Option<&Counts<S>>,
     expected: bool,
     terms: &mut Terms<S>,
 ) {
-    let a = dispersion.max(1e-13 * unit);
+    let a = dispersion.max(unit * 1e-13);
     let (theta, stretch, zero) = (a.recip(), a + unit, Lanes::splat(simd, 0.0));
     let [mut value, first, second] = if let Some(counts) = counts { rising(counts, a, theta) } else { [zero; 3] };
     let (score, weight) = (&mut terms.score[..y.len()], &mut terms.weight[..y.len()]);

@@ -22,7 +22,7 @@ pub fn close_gaps<S: Simd>(y: &mut [Lanes<S>], classes: usize) -> Vec<Vec<usize>
 
 /// The thresholds are a held first one and free later ones; `top` is each lane's highest class.
 #[simd]
-pub fn terms<S: Simd, W: Weights>(
+pub fn terms<S: Simd, W: Weights<S>>(
     simd: S,
     link: Link,
     (y, weights): (&[Lanes<S>], W),

@@ -19,7 +19,7 @@ pub enum Variance<S: Simd> {
 
 /// The gamma and Gaussian values are minus half the deviance over the dispersion.
 #[simd]
-pub fn terms<S: Simd, W: Weights>(
+pub fn terms<S: Simd, W: Weights<S>>(
     simd: S,
     variance: Variance<S>,
     (y, weights): (&[Lanes<S>], W),

@@ -3,29 +3,29 @@
 
 use quadrat_base::lanes::{Lanes, Simd};
 
-pub trait Weights: Copy {
+pub trait Weights<S: Simd>: Copy {
     const EVEN: bool;
 
-    fn weigh<S: Simd>(self, site: usize, term: Lanes<S>) -> Lanes<S>;
+    fn weigh(self, site: usize, term: Lanes<S>) -> Lanes<S>;
 }
 
 #[derive(Clone, Copy)]
 pub struct Even;
 
-impl Weights for Even {
+impl<S: Simd> Weights<S> for Even {
     const EVEN: bool = true;
 
     #[inline(always)]
-    fn weigh<S: Simd>(self, _: usize, term: Lanes<S>) -> Lanes<S> {
+    fn weigh(self, _: usize, term: Lanes<S>) -> Lanes<S> {
         term
     }
 }
 
-impl Weights for &[f64] {
+impl<S: Simd> Weights<S> for &[Lanes<S>] {
     const EVEN: bool = false;
 
     #[inline(always)]
-    fn weigh<S: Simd>(self, site: usize, term: Lanes<S>) -> Lanes<S> {
+    fn weigh(self, site: usize, term: Lanes<S>) -> Lanes<S> {
         term * self[site]
     }
 }

@@ -80,7 +80,7 @@ impl<'a, S: Simd> Species<'a, S> {
             Family::Tweedie => {
                 let kernel = value * held / points;
                 if round.is_multiple_of(REESTIMATE_EVERY) {
-                    let (positive, sites) = (tweedie::positive(self.data), likelihood.total_weight / points);
+                    let (positive, sites) = (tweedie::positive(self.data), likelihood.total_weight[0] / points);
                     for lane in 0..WIDTH {
                         let (dispersion, total) =
                             tweedie::best_dispersion(&positive, sites, kernel[lane], likelihood.power[lane], floor);

@@ -39,7 +39,11 @@ impl Basis {
 
     /// The sites that have a value, in the order that suits a `Design`.
     pub fn observed(&self, data: Observations) -> Vec<usize> {
-        self.order.iter().copied().filter(|&site| data.has(site)).collect()
+        self.observed_in_any(&[data])
+    }
+
+    pub fn observed_in_any(&self, species: &[Observations]) -> Vec<usize> {
+        self.order.iter().copied().filter(|&site| species.iter().any(|data| data.has(site))).collect()
     }
 
     pub fn rank(&self, sites: &[usize]) -> usize {

@@ -126,7 +126,7 @@ fn evaluate<S: Simd>(simd: S, solver: &mut Solver<S>, design: &Design<S>, likeli
     let Solver { system, penalty, terms, eta, trial, .. } = solver;
     let mut value = Lanes::splat(simd, 0.0);
     system.clear();
-    system.negligible = 1e-15 / likelihood.scale().powi(2);
+    system.negligible = (likelihood.scale() * likelihood.scale()).recip() * 1e-15;
     for chunk in 0..likelihood.y.len().div_ceil(CHUNK) {
         derive(simd, design, likelihood, chunk, trial, eta, terms);
         design.accumulate(simd, chunk, terms, system);

@@ -18,7 +18,7 @@ pub struct System<S: Simd> {
     /// Working space for whoever adds to the system.
     pub scratch: Vec<Lanes<S>>,
     /// An amount of information too small to matter.
-    pub negligible: f64,
+    pub negligible: Lanes<S>,
 }
 
 impl<S: Simd> System<S> {
@@ -32,7 +32,7 @@ impl<S: Simd> System<S> {
             skyline,
             inverse_pivots: vec![zero; size],
             scratch: Vec::new(),
-            negligible: 1e-15,
+            negligible: zero + 1e-15,
         }
     }
 
