@@ -54,7 +54,30 @@ def scattered(size: int, random: Random) -> Floats:
     """About four edges a species, a third of them negative, scaled to a smallest eigenvalue of 0.2."""
     signs = random.choice([1, 1, -1], (size, size))
     edges = np.triu(random.random((size, size)) < 4 / size, 1) * signs * random.uniform(0.7, 1.3, (size, size))
+    return _scaled(edges)
+
+
+def _scaled(edges: Floats) -> Floats:
     return np.asarray(edges * 0.8 / np.linalg.eigvalsh(edges + edges.T)[-1])
+
+
+def lattice(size: int, _: Random) -> Floats:
+    """Rows of five, each species tied to those beside, above and below it."""
+    return _scaled(np.eye(size, k=1) * (np.arange(size) % 5 > 0) + np.eye(size, k=5))
+
+
+def tree(size: int, random: Random) -> Floats:
+    """Each species joins an earlier one, with a chance in proportion to that one's edges, and either sign."""
+    edges, ends = np.zeros((size, size)), [0]
+    for species in range(1, size):
+        ends += [random.choice(ends), species]
+        edges[ends[-2], species] = random.choice([1, -1])
+    return _scaled(edges)
+
+
+def guilds(size: int, _: Random) -> Floats:
+    """Groups of four, in which all are tied."""
+    return _scaled(np.triu(np.kron(np.eye(size // 4), np.ones((4, 4))), 1))
 
 
 @dataclass(frozen=True)
@@ -71,6 +94,8 @@ class Design:
     """Of every species on a shared covariate."""
     formula: str = "~ 1"
     method: str = "auto"
+    gradients: int = 0
+    """Unmeasured ones beside the graph, which together hold about 30% of a species' variance."""
 
     def simulate(self, run: int) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Floats]]:
         random = np.random.default_rng([self.sites, self.species, run])
@@ -79,6 +104,11 @@ class Design:
         correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
         latent = random.standard_normal((self.sites, self.species)) @ np.linalg.cholesky(correlation).T
         sites = pd.DataFrame({"x": random.standard_normal(self.sites)})
+        if self.gradients:
+            loadings = random.normal(0, np.sqrt(0.5 / self.gradients), (self.gradients, self.species))
+            scale = np.sqrt(1 + (loadings**2).sum(axis=0))
+            latent = (latent + random.standard_normal((self.sites, self.gradients)) @ loadings) / scale
+            correlation = (correlation + loadings.T @ loadings) / np.outer(scale, scale)
         effect, prevalence = self.slope * sites[["x"]].to_numpy(), random.uniform(*self.prevalence, self.species)
         shifted = (latent + effect) / np.hypot(1, self.slope) + special.ndtri(prevalence)
         margins: dict[str, Callable[[], Any]] = {
@@ -126,6 +156,18 @@ DESIGNS = [
     Design("Counts: chain of 0.3, 20% missing", 400, 20, chain(0.3), values="counts", missing=0.2, **SHARED),
     Design("Measurements: shared covariate, controlled", 400, 20, independent, values="measurements", **SHARED),
     Design("Measurements: chain of 0.45", 400, 20, chain(0.45), values="measurements", **SHARED),
+]
+HELD_OUT = [
+    Design("Lattice", 800, 30, lattice),
+    Design("Lattice, classes", 300, 40, lattice, values="classes"),
+    Design("Tree with hubs", 600, 60, tree),
+    Design("Tree with hubs, counts", 150, 80, tree, values="counts"),
+    Design("Guilds", 500, 32, guilds),
+    Design("Guilds, measurements", 120, 60, guilds, values="measurements"),
+    Design("Guilds and one gradient", 900, 40, guilds, gradients=1),
+    Design("Tree and two gradients", 1500, 50, tree, gradients=2),
+    Design("Lattice and three gradients, counts", 400, 75, lattice, values="counts", gradients=3),
+    Design("Four gradients alone", 250, 120, independent, gradients=4),
 ]
 PEER = """
 lapply(split(surveys[-1], surveys$run), function(survey) suppressWarnings(suppressMessages({
@@ -189,8 +231,9 @@ def rows() -> Iterator[dict[str, object]]:
     parser.add_argument("--runs", type=int, default=200, help="surveys of each design")
     parser.add_argument("--peer-runs", type=int, default=20, help="of which R is given this many, at 20 species")
     parser.add_argument("--only", default="", help="run the designs whose names hold this text")
+    parser.add_argument("--held-out", action="store_true", help="run the designs on which nothing was chosen")
     arguments = parser.parse_args()
-    for design in DESIGNS:
+    for design in HELD_OUT if arguments.held_out else DESIGNS:
         if arguments.only in design.name:
             yield study(design, arguments.runs, arguments.peer_runs)
 

@@ -103,3 +103,17 @@ def test_groups_that_cannot_be_compared_are_refused(groups, message):
         quadrat.compare_groups(
             pd.DataFrame(latent(np.random.default_rng(0), 40, CHAIN)), pd.DataFrame({"g": groups}), "g"
         )
+
+
+def test_a_few_heavy_primary_units_leave_few_degrees_of_freedom():
+    random = np.random.default_rng(3)
+    unit = np.arange(2400) // 100
+    values = pd.DataFrame(random.standard_normal((2400, 1)) + random.standard_normal((2400, 4)) > 0)
+    sites = pd.DataFrame({"unit": unit, "stratum": unit // 2, "group": np.arange(2400) % 2, "even": 1.0})
+    sites["heavy"] = np.where(unit < 4, 30.0, 1.0)
+    even, heavy = (
+        quadrat.compare_groups(values, sites, "group", blocks="unit", strata="stratum", weights=name, resamples=99)
+        for name in ("even", "heavy")
+    )
+    assert even.linear.groups.freedom == pytest.approx(12)
+    assert heavy.linear.groups.freedom == pytest.approx(2, abs=0.05)

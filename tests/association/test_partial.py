@@ -205,3 +205,14 @@ def test_a_copied_species_is_named():
     counts = chain(200, 4, 0.4, seed=1)[0] > 0
     cautions = quadrat.partial_correlate(quadrat.correlate(counts.assign(copy=counts[1]))).summary().cautions
     assert any("'1 and copy'" in caution for caution in cautions)
+
+
+def test_intervals_allow_for_neighbours_that_were_too_weak_to_choose():
+    guilds = np.kron(np.eye(8), np.ones((4, 4))) - np.eye(32)
+    root = np.linalg.cholesky(np.linalg.inv(np.eye(32) - 0.267 * guilds))
+    true, covered = guilds[np.triu_indices(32, 1)] > 0, []
+    for seed in range(12):
+        values = pd.DataFrame(np.random.default_rng(seed).standard_normal((120, 32)) @ root.T)
+        pairs = quadrat.partial_correlate(quadrat.correlate(values), hidden=0).pairs[true]
+        covered.append((pairs["lower"] <= 0.267) & (pairs["upper"] >= 0.267))
+    assert np.mean(covered) > 0.88

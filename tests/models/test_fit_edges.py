@@ -200,3 +200,23 @@ def test_a_species_found_only_at_the_end_of_a_gradient_has_an_open_interval(fami
     row = one([1, 2, 0, 3] * 3 + [0] * 48, sites, "~ slope", family=family).coefficients.iloc[1]
     assert (row.estimate, row.lower) == (-np.inf, -np.inf)
     assert -3 < row.upper < 0
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "ordinal", "gaussian", "gamma"])
+def test_a_species_is_fitted_the_same_beside_others_as_alone(family):
+    random = np.random.default_rng(5)
+    sites = pd.DataFrame({"x": random.normal(size=70)})
+    latent = sites[["x"]].to_numpy() + random.normal(size=(70, 11))
+    values = {
+        "binomial": latent > 0,
+        "poisson": random.poisson(np.exp(latent)),
+        "ordinal": np.digitize(latent, [-1, 0, 1, 3.2]),
+        "gaussian": latent * 10.0 ** np.arange(-5, 6),
+        "gamma": np.exp(latent),
+    }[family]
+    counts = pd.DataFrame(np.where(random.random(latent.shape) < np.linspace(0, 0.5, 11), np.nan, values))
+    together = quadrat.fit(counts, sites, formula="~ x", family=family).fits
+    for species in (0, 7, 10):
+        alone = quadrat.fit(counts[[species]], sites, formula="~ x", family=family).fits
+        assert together.log_likelihood[species] == pytest.approx(alone.log_likelihood[0], abs=1e-7)
+        assert together.coefficients[species, 1] == pytest.approx(alone.coefficients[0, 1], rel=1e-5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadrat.base.arrays import Floats
+from quadrat.base.arrays import Flags, Floats
 
 LEVEL = 0.05
 """The conventional level, at which results are put into words."""
@@ -19,6 +19,11 @@ def q_values(p_values: Floats) -> Floats:
     ranks = np.arange(len(tested), 0, -1)
     adjusted[descending] = np.minimum.accumulate(p_values[descending] * (len(tested) / ranks))
     return adjusted
+
+
+def either_tail(below: Flags, above: Flags, resamples: int | Floats) -> Floats:
+    """The two-sided p-value of each column, from whether each resample lies at or below a value, and at or above it."""
+    return np.asarray(2 * (1 + np.minimum(below.sum(axis=0), above.sum(axis=0))) / (1 + resamples)).clip(max=1)
 
 
 def as_normal(t: Floats, freedom: float) -> Floats:

@@ -45,6 +45,12 @@ class Draw:
     def freedom(self) -> int:
         return len(self.stratum) - count(self.stratum)
 
+    def freedom_among(self, sites: Integers) -> float:
+        """Satterthwaite's, for a total over these sites: a unit's variance is taken to follow their squared weights."""
+        variances = np.bincount(self.unit[sites], self.weights[sites] ** 2, len(self.stratum))
+        sizes = np.bincount(self.stratum)[self.stratum]
+        return float(max(variances.sum() ** 2 / (variances**2 * sizes / np.maximum(sizes - 1, 1)).sum(), 1))
+
     def deviations(self, totals: Floats) -> Floats:
         """From a row for each unit, to rows whose products add up to the covariance of the totals' sum.
 

@@ -11,7 +11,7 @@ from quadrat.association.centrality import centralities
 from quadrat.association.groups.linearised import Linearised, Parts
 from quadrat.association.pairs import square
 from quadrat.base.arrays import Floats
-from quadrat.base.multiplicity import LEVEL, q_values
+from quadrat.base.multiplicity import LEVEL, either_tail, q_values
 from quadrat.base.runtime import Task
 from quadrat.families.family import TINY
 
@@ -93,9 +93,8 @@ class Contrasts:
 
         observed = [paths(own) for own in groups.estimates]
         # These two are not sums, so they are compared with groups that differ from the pooled network by noise alone.
-        null = [
-            np.array([paths(groups.shares @ groups.estimates + own @ draw) for draw in draws]) for own in groups.parts
-        ]
+        pooled = groups.shares @ groups.estimates
+        null = [np.array([paths(pooled + own @ draw) for draw in draws]) for own in groups.parts]
         tables = []
         for first, second in self.twos:
             found = {
@@ -103,14 +102,14 @@ class Contrasts:
                 "expected_influence": self._summed(first, second, ends, edge),
             }
             difference, noise = observed[second] - observed[first], null[second] - null[first]
-            tail = np.minimum((noise >= difference - 1e-12).sum(axis=0), (noise <= difference + 1e-12).sum(axis=0))
+            p_values = either_tail(noise <= difference + 1e-12, noise >= difference - 1e-12, len(draws))
             for row, name in enumerate(("betweenness", "closeness")):
                 found[name] = {
                     "first_estimate": observed[first][row],
                     "second_estimate": observed[second][row],
                     "estimate": difference[row],
+                    "p_value": p_values[row],
                 }
-                found[name]["p_value"] = (2 * (1 + tail[row]) / (1 + len(draws))).clip(max=1)
             tables.append(
                 pd.concat({name: pd.DataFrame(own) for name, own in found.items()}, names=["measure", "species"])
             )

@@ -108,7 +108,7 @@ def _units(source: Source, members: dict[str, Integers], pairs: int, random: np.
     held = {name: len(np.unique(draw.unit[rows])) for name, rows in members.items()}
     if alone := [name for name, number in held.items() if number < 2]:
         raise QuadratError(f"The group {listing(alone)} lies in one primary unit, so its errors cannot be estimated.")
-    freedom = min(draw.freedom, min(held.values()) - 1)
+    freedom = min(draw.freedom, min(held.values()) - 1, *map(draw.freedom_among, members.values()))
     if len(draw.stratum) <= (most := int(np.clip(MOST_PARTS // pairs, 200, MOST_UNITS))):
         return draw, freedom
     batch = random.permutation(len(draw.stratum)) % most

@@ -32,7 +32,7 @@ from quadrat.design.formula.matrix import Design, build_design
 from quadrat.design.formula.syntax import parse_formula
 from quadrat.design.formula.variables import as_factor, offset_values, site_column
 from quadrat.design.guard import GUARDED_SPECIES, PairGuard
-from quadrat.design.sampling import Sampling
+from quadrat.design.sampling import Draw, Sampling
 from quadrat.families.classes import MAX_CLASSES
 
 if TYPE_CHECKING:
@@ -138,10 +138,7 @@ class Source:
             assert self.model is not None
             return copula_margins(self.model if rows is None else self.model.at(rows), self.treatment)
         coded, some = (self.coded, slice(None)) if rows is None else (self.coded.take(rows), rows)
-        draw, covariates = (
-            Sampling.of(self.design.sites, self.stated).draw if self.stated.drawn else None,
-            self._covariates(),
-        )
+        draw, covariates = self._draw, self._covariates()
         if covariates.shape[1] == 1:
             if draw or isinstance(coded, Intervals):
                 return Intervals(coded.sites, coded.as_codes()), self.treatment
@@ -150,6 +147,11 @@ class Source:
         intervals = shifted_thresholds(coded.as_codes(), covariates[some], weights, Task("Margins", self.threads))
         margins = "binomial probit" if isinstance(coded, Presences) else "ordinal probit"
         return intervals, replace(self.treatment, margins=margins)
+
+    @cached_property
+    def _draw(self) -> Draw | None:
+        """The margins need it before the guard can look at them."""
+        return Sampling.of(self.design.sites, self.stated).draw if self.stated.drawn else None
 
     def _covariates(self) -> Floats:
         """An offset has no fixed slope on a probit's scale, nor quite a straight one, so each species gets a curve."""

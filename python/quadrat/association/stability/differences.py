@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from quadrat.association.pairs import pair_table
 from quadrat.base.arrays import Floats
-from quadrat.base.multiplicity import q_values
+from quadrat.base.multiplicity import either_tail, q_values
 
 MOST_COMPARED = 100
 """The strongest edges, or the most central species. They make 4,950 comparisons."""
@@ -29,8 +29,7 @@ def difference_table(names: pd.Index, estimates: Floats, resampled: NDArray[np.f
     first, second = (chosen[own] for own in np.triu_indices(len(chosen), 1))
     differences = resampled[:, first] - resampled[:, second]
     lower, upper, number = percentiles(differences)
-    tail = np.minimum((differences <= 0).sum(axis=0), (differences >= 0).sum(axis=0))
-    p_value = (2 * (1 + tail) / (1 + number)).clip(max=1)
+    p_value = either_tail(differences <= 0, differences >= 0, number)
     columns = {"estimate": estimates[first] - estimates[second], "lower": lower, "upper": upper, "p_value": p_value}
     table = pair_table(names.take(chosen), **columns, q_value=(q_value := q_values(p_value)), differs=q_value <= rate)
     return table.rename(columns={"source": "first", "target": "second"})

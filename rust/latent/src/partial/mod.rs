@@ -18,6 +18,8 @@ use regression::{Regression, Slope};
 
 /// Time grows with the square of this. A species with more has only weak ones left, in a network that is all but full.
 pub const MOST_NEIGHBOURS: usize = 64;
+/// The squared z above which a species improves a prediction, although it is too weak to be a neighbour.
+const AKAIKE: f64 = 2.0;
 /// Species whose regressions are held at once.
 const TOGETHER: usize = 64;
 
@@ -54,7 +56,8 @@ impl Pairs<'_> {
     pub fn network(&self, threshold: f64, control: &Control) -> Result<Network> {
         let (species, residual) = (self.kept.len(), Residual::new(self));
         control.expect(2 * species);
-        let chosen = (0..species).into_par_iter().map(|a| control.advance(1).map(|()| select(&residual, a, threshold)));
+        let among_all = |a| select(&residual, vec![a], (0..species).filter(|&b| b != a).collect(), threshold);
+        let chosen = (0..species).into_par_iter().map(|a| control.advance(1).map(|()| among_all(a)));
         let (neighbours, unexplained): (Vec<_>, Vec<_>) = chosen.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let mut graph = neighbours.clone();
         neighbours.iter().enumerate().for_each(|(a, own)| own.iter().for_each(|&b| graph[b].push(a)));
@@ -102,12 +105,10 @@ fn branches(a: usize, neighbours: &[usize], graph: &[Vec<usize>]) -> Vec<Option<
     branch
 }
 
-/// A species' neighbours and the variance that they leave, by forward selection that also drops those that later
-/// ones explain.
-fn select(residual: &Residual, a: usize, threshold: f64) -> (Vec<usize>, f64) {
-    let (mut members, mut rows) = (vec![a], vec![residual.row(a)]);
-    // A species enters once at most, so that the search ends.
-    let mut untried: Vec<_> = (0..residual.pairs.kept.len()).filter(|&b| b != a).collect();
+/// The neighbours of the first of the `members` and the variance that they leave, by forward selection that also drops
+/// those that later ones explain. A species enters once at most, so that the search ends.
+fn select(residual: &Residual, mut members: Vec<usize>, mut untried: Vec<usize>, threshold: f64) -> (Vec<usize>, f64) {
+    let mut rows: Vec<_> = members.iter().map(|&b| residual.row(b)).collect();
     loop {
         let links: Vec<_> = rows.iter().map(Vec::as_slice).collect();
         let leaving = match Regression::new(residual, &members, &links) {
@@ -153,11 +154,27 @@ fn slopes(residual: &Residual, a: usize, neighbours: &[usize], graph: &[Vec<usiz
     let every = Vec::from_iter(0..all.len());
     regress(&every, &mut others.clone(), &mut |b, slope| found[b] = [slope.value, slope.error, slope.z()]);
 
-    // A link that was too weak to make a neighbour may be a path all the same, if it passes Akaike's criterion.
+    // A neighbour that was missed leaves its part in the slopes near it. How far they move when the weak ones within two
+    // steps are let in adds to their errors (Buckland, Burnham and Augustin 1997).
+    let mut near: Vec<_> = graph[a].iter().flat_map(|&b| graph[b].iter().copied().chain([b])).collect();
+    near.sort_unstable();
+    near.dedup();
+    let members: Vec<_> = all.iter().map(|member| member.0).collect();
+    let untried = near.iter().copied().filter(|b| !members.contains(b)).collect();
+    let wider = [vec![a], select(residual, members, untried, AKAIKE).0].concat();
+    let rows: Vec<_> = wider.iter().map(|&b| residual.row(b)).collect();
+    let rows: Vec<_> = rows.iter().map(Vec::as_slice).collect();
+    let mut regression = Regression::new(residual, &wider, &rows).expect("the neighbours are not collinear");
+    for b in near.into_iter().filter(|&b| b != a) {
+        let ([slope, error, _], other) = (&mut found[b], regression.slope(b));
+        *error = error.max(other.error).hypot(other.value - *slope);
+    }
+
+    // A link that was too weak to make a neighbour may be a path all the same.
     let mut linked = vec![false; graph.len()];
     for k in 1..all.len() {
         let elsewhere: Vec<_> = others.clone().filter(|&b| !linked[b] && branch[b] != branch[all[k].0]).collect();
-        regress(&[k, 0], &mut elsewhere.into_iter(), &mut |b, slope| linked[b] = slope.passes(2.0));
+        regress(&[k, 0], &mut elsewhere.into_iter(), &mut |b, slope| linked[b] = slope.passes(AKAIKE));
     }
     for root in neighbours.iter().filter(|&&b| branch[b] == Some(b)).map(|&b| Some(b)).chain([None]) {
         let chosen: Vec<_> = (0..all.len()).filter(|&k| k == 0 || branch[all[k].0] == root).collect();
