@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use numpy::ndarray::Dimension;
-use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyUntypedArrayMethods};
+use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quadrat_glm::community::draws::Key;
@@ -35,6 +35,8 @@ pub fn family(given: &Bound<PyAny>) -> PyResult<Family> {
     };
     Ok(match given.getattr("name")?.extract::<String>()?.as_str() {
         "negative_binomial" => Family::NegativeBinomial { moments: given.getattr("moments")?.extract()? },
+        "zero_inflated" => Family::ZeroInflated { held: false },
+        "ordered_beta" => Family::OrderedBeta { top: given.getattr("top")?.extract()?, held: false },
         "poisson" => Family::Poisson,
         "binomial" => Family::Binomial(link()?),
         "ordinal" => Family::Ordinal { link: link()?, classes: given.getattr("classes")?.len()? },
@@ -59,7 +61,7 @@ pub struct ResponsesIn<'py> {
     pub family: Family,
     values: Given<'py>,
     offset: Given<'py>,
-    trials: PyReadonlyArray1<'py, f64>,
+    trials: PyReadonlyArrayDyn<'py, f64>,
     weights: Option<Given<'py>>,
 }
 
@@ -67,7 +69,7 @@ impl ResponsesIn<'_> {
     pub fn get(&self) -> PyResult<(Family, Responses<'_>)> {
         let (values, offset) = (rows(&self.values)?, rows(&self.offset)?);
         let weights = self.weights.as_ref().map(rows).transpose()?;
-        Ok((self.family, Responses { values, offset, trials: self.trials.as_slice()?, weights }))
+        Ok((self.family, Responses { values, sites: self.values.shape()[1], offset, trials: rows(&self.trials)?, weights }))
     }
 }
 
@@ -92,13 +94,13 @@ pub struct CellsIn<'py> {
     #[pyo3(from_py_with = family)]
     family: Family,
     pub eta: Given<'py>,
-    trials: PyReadonlyArray1<'py, f64>,
+    trials: PyReadonlyArrayDyn<'py, f64>,
     pub shapes: ShapesIn<'py>,
 }
 
 impl CellsIn<'_> {
     pub fn get<'a>(&'a self, shapes: &'a [Shape]) -> PyResult<Cells<'a>> {
-        Ok(Cells { family: self.family, eta: rows(&self.eta)?, trials: self.trials.as_slice()?, shapes })
+        Ok(Cells { family: self.family, eta: rows(&self.eta)?, trials: rows(&self.trials)?, shapes })
     }
 }
 

@@ -25,7 +25,7 @@ struct Limit<S: Simd> {
 
 impl<S: Simd> Refit<S> {
     pub fn new(design: Design<S>, likelihood: Likelihood<S>) -> Self {
-        let limit = likelihood.frees_dispersion().then(|| {
+        let limit = (likelihood.frees_dispersion() && likelihood.shapes == 1).then(|| {
             let likelihood = likelihood.poisson();
             Limit { solver: Solver::new(&design, &likelihood), likelihood, start: Vec::new(), point: Vec::new() }
         });

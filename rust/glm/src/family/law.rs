@@ -44,7 +44,7 @@ impl Family {
             Self::Gaussian | Self::Gamma => true,
             Self::Poisson | Self::NegativeBinomial { .. } => eta > -16.0,
             Self::Binomial(_) => (-5.0..2.5).contains(&eta),
-            Self::Ordinal { .. } | Self::Tweedie => false,
+            Self::Ordinal { .. } | Self::Tweedie | Self::ZeroInflated { .. } | Self::OrderedBeta { .. } => false,
         }
     }
 }
@@ -95,10 +95,37 @@ impl<'a> Law<'a> {
                 (law.mean, law.recurrence) = (trials * success.exp(), [(trials * failure).exp(), trials * odds, -odds]);
             }
             Family::Ordinal { link, .. } => law.mean = law.classes(link).map(|(k, chance)| k * chance).sum(),
+            Family::ZeroInflated { .. } => law.mean *= law.inflation().1.exp(),
+            Family::OrderedBeta { top, .. } => {
+                let [_, inside, all] = law.parts().map(f64::exp);
+                law.mean = top * (all + inside * Link::Logit.tails(eta).0.exp());
+            }
             Family::Gaussian => law.mean = eta,
             Family::Tweedie | Family::Gamma => {}
         }
         law
+    }
+
+    /// The log chances of an extra zero, and of a count.
+    fn inflation(&self) -> Tails {
+        Link::Logit.tails(self.shape.thresholds[0])
+    }
+
+    /// The law of a zero-inflated cell's count.
+    fn count(&self) -> Self {
+        Self::new(Family::NegativeBinomial { moments: true }, self.shape, self.eta, self.trials)
+    }
+
+    /// An ordered beta's log chances of none, of a share, and of all.
+    fn parts(&self) -> [f64; 3] {
+        let [low, high] = [0, 1].map(|k| self.shape.thresholds[k]);
+        let ((some, none), (all, less)) = (Link::Logit.tails(self.eta - low), Link::Logit.tails(self.eta - high));
+        [none, some + less + ln_complement(low - high), all]
+    }
+
+    /// Its beta distribution's two parameters.
+    fn beta(&self) -> [f64; 2] {
+        <[f64; 2]>::from(Link::Logit.tails(self.eta.clamp(-100.0, 100.0))).map(|own| own.exp() / self.shape.dispersion)
     }
 
     /// Each class's number and its probability.
@@ -117,6 +144,13 @@ impl<'a> Law<'a> {
             Family::NegativeBinomial { .. } => mean * (1.0 + dispersion * mean),
             Family::Binomial(link) => mean * link.tails(self.eta).1.exp(),
             Family::Ordinal { link, .. } => self.classes(link).map(|(k, chance)| (k - mean).powi(2) * chance).sum(),
+            Family::ZeroInflated { .. } => mean * (1.0 + self.count().mean * (dispersion + self.inflation().0.exp())),
+            Family::OrderedBeta { top, .. } => {
+                let ([none, inside, all], share) = (self.parts().map(f64::exp), self.beta()[0] * dispersion);
+                let within = share * (1.0 - share) * dispersion / (1.0 + dispersion);
+                let square = |value: f64| (top * value - mean).powi(2);
+                none * square(0.0) + inside * (square(share) + top * top * within) + all * square(1.0)
+            }
             Family::Tweedie => dispersion * mean.powf(self.shape.power),
             Family::Gamma => dispersion * mean * mean,
             Family::Gaussian => dispersion,
@@ -134,6 +168,16 @@ impl<'a> Law<'a> {
                 let x = dispersion * mean;
                 beta_tails(1.0 / dispersion, y + 1.0, (-x.ln_1p(), -x.recip().ln_1p()))
             }
+            Family::ZeroInflated { .. } => {
+                let ((extra, counted), (lower, upper)) = (self.inflation(), self.count().tails(y));
+                (ln_sum(extra, counted + lower), counted + upper)
+            }
+            Family::OrderedBeta { top, .. } if y >= top => EVERYTHING,
+            Family::OrderedBeta { top, .. } => {
+                let ([none, inside, all], [a, b]) = (self.parts(), self.beta());
+                let (lower, upper) = if y > 0.0 { beta_tails(a, b, ((y / top).ln(), (-y / top).ln_1p())) } else { NOTHING };
+                (ln_sum(none, inside + lower), ln_sum(all, inside + upper))
+            }
             Family::Binomial(_) if y >= self.trials => EVERYTHING,
             Family::Binomial(link) if self.trials == 1.0 => swap(link.tails(self.eta)),
             Family::Binomial(link) => swap(beta_tails(y + 1.0, self.trials - y, link.tails(self.eta))),
@@ -147,8 +191,11 @@ impl<'a> Law<'a> {
 
     /// The tails just below y and at y.
     pub fn interval(&self, y: f64) -> [Tails; 2] {
+        if matches!(self.family, Family::OrderedBeta { top, .. } if y == top) {
+            return [Link::Logit.tails(self.shape.thresholds[1] - self.eta), EVERYTHING];
+        }
         let at = self.tails(y);
-        let has_mass = self.family.is_discrete() || (self.family == Family::Tweedie && y == 0.0);
+        let has_mass = self.family.is_discrete() || (!self.family.is_continuous() && y == 0.0);
         [if has_mass { self.tails(y - 1.0) } else { at }, at]
     }
 
@@ -159,7 +206,8 @@ impl<'a> Law<'a> {
             Family::Binomial(_) => (y - self.mean).abs() < 1e-7 && (y == 0.0 || y == self.trials),
             Family::Ordinal { .. } => (y - self.mean).abs() < 1e-7 && self.variance() < 1e-7,
             Family::Tweedie => y == 0.0 && self.tails(0.0).0 > -1e-7,
-            Family::Poisson | Family::NegativeBinomial { .. } => y == 0.0 && self.mean < 1e-7,
+            Family::OrderedBeta { top, .. } => y % top == 0.0 && self.parts()[2 * usize::from(y > 0.0)] > -1e-7,
+            Family::Poisson | Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } => y == 0.0 && self.mean < 1e-7,
         }
     }
 
@@ -184,6 +232,15 @@ impl<'a> Law<'a> {
                 self.shape.thresholds.partition_point(|&threshold| threshold < latent) as f64
             }
             Family::Binomial(_) if self.trials == 1.0 => f64::from(u > 1.0 - self.mean),
+            Family::ZeroInflated { .. } => match <[f64; 2]>::from(self.inflation()).map(f64::exp) {
+                [extra, _] if u <= extra => 0.0,
+                [extra, counted] => self.count().quantile((u - extra) / counted),
+            },
+            Family::OrderedBeta { top, .. } => match self.parts().map(f64::exp) {
+                [none, ..] if u <= none => 0.0,
+                [none, inside, _] if u >= none + inside => top,
+                [none, inside, _] => top * beta_quantile(self.beta(), (u - none) / inside),
+            },
             Family::Gamma => self.search(u, 0.0),
             Family::Poisson | Family::NegativeBinomial { .. } | Family::Binomial(_) | Family::Tweedie => {
                 match self.tails(0.0).0.exp() {
@@ -194,8 +251,7 @@ impl<'a> Law<'a> {
         }
     }
 
-    /// Finds a positive quantile by Anderson and Bjorck's method, given the chance of `zero`. Among positive values, the
-    /// normal score is nearly linear in ln y.
+    /// A positive quantile, given the chance of `zero`. Among positive values, the normal score is nearly linear in ln y.
     fn search(&self, u: f64, zero: f64) -> f64 {
         let value = |log: f64| if self.family.is_discrete() { log.exp().floor() } else { log.exp() };
         let (positive, score) = (1.0 - zero, normal::quantile((u - zero) / (1.0 - zero)));
@@ -207,24 +263,38 @@ impl<'a> Law<'a> {
         // The log-normal with the same mean and variance.
         let square = ((self.variance() / self.mean / self.mean).ln_1p() + positive.ln()).clamp(1e-12, 9.0);
         let (guess, spread) = ((self.mean / positive).ln() - square / 2.0 + square.sqrt() * score, square.sqrt());
+        value(crossing(miss, guess, spread, self.family.is_discrete()))
+    }
+}
+
+/// A beta's normal score is nearly linear in the log odds. The result is never quite zero or one.
+fn beta_quantile([a, b]: [f64; 2], u: f64) -> f64 {
+    let (score, spread) = (normal::quantile(u.clamp(1e-13, 1.0 - 1e-13)), (a.recip() + b.recip()).sqrt().min(100.0));
+    let miss = |odds: f64| normal_score(beta_tails(a, b, Link::Logit.tails(odds))).clamp(-40.0, 40.0) - score;
+    Link::Logit.tails(crossing(miss, (a / b).ln() + spread * score, spread, false).min(30.0)).0.exp()
+}
+
+/// Where `miss` rises through zero, by Anderson and Bjorck's method, from a `guess` that is good to about `spread`. If
+/// it depends only on the `whole` part of the exponential, the search ends at the upper of two neighbours.
+fn crossing(miss: impl Fn(f64) -> f64, guess: f64, spread: f64, whole: bool) -> f64 {
         let mut near = (guess, miss(guess));
         let (mut far, mut stride) =
             (near, -spread * (1.2 * near.1.abs()).clamp(0.01, 2.0).copysign(if near.1 < 0.0 { -1.0 } else { 1.0 }));
         while (far.1 < 0.0) == (near.1 < 0.0) {
             if far.0.abs() > 600.0 {
-                return value(far.0.clamp(-600.0, 600.0));
+                return far.0.clamp(-600.0, 600.0);
             }
             (near, far, stride) = (far, (far.0 + stride, miss(far.0 + stride)), 2.0 * stride);
         }
         for _ in 0..200 {
-            let (low, high) = (value(near.0.min(far.0)), value(near.0.max(far.0)));
-            if self.family.is_discrete() && high - low <= 1.0 {
+            let (low, high) = (near.0.min(far.0), near.0.max(far.0));
+            if whole && high.exp().floor() - low.exp().floor() <= 1.0 {
                 return high;
-            } else if !self.family.is_discrete() && far.1.abs() < 1e-7 {
+            } else if !whole && far.1.abs() < 1e-7 {
                 break;
             }
             // Steps are flat between whole numbers, so a discrete search stays clear of the ends.
-            let margin = if self.family.is_discrete() { 0.05 } else { 0.0 };
+            let margin = if whole { 0.05 } else { 0.0 };
             let next = far.0 + (near.0 - far.0) * (far.1 / (far.1 - near.1)).clamp(margin, 1.0 - margin);
             let found = (next, miss(next));
             near = if (found.1 < 0.0) == (far.1 < 0.0) {
@@ -234,6 +304,5 @@ impl<'a> Law<'a> {
             };
             far = found;
         }
-        value(far.0)
-    }
+        far.0
 }

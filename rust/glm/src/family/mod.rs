@@ -19,6 +19,15 @@ pub enum Family {
     NegativeBinomial {
         moments: bool,
     },
+    /// A negative binomial with extra zeros. Its dispersion may be `held`.
+    ZeroInflated {
+        held: bool,
+    },
+    /// Values run from zero to `top`.
+    OrderedBeta {
+        top: f64,
+        held: bool,
+    },
     Poisson,
     Binomial(Link),
     /// Values are the class numbers `0..classes`.
@@ -37,8 +46,8 @@ impl Family {
     /// Whether every value has a probability of its own.
     pub fn is_discrete(self) -> bool {
         match self {
-            Self::NegativeBinomial { .. } | Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } => true,
-            Self::Tweedie | Self::Gamma | Self::Gaussian => false,
+            Self::NegativeBinomial { .. } | Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } | Self::ZeroInflated { .. } => true,
+            Self::Tweedie | Self::OrderedBeta { .. } | Self::Gamma | Self::Gaussian => false,
         }
     }
 
@@ -50,24 +59,52 @@ impl Family {
             | Self::Poisson
             | Self::Binomial(_)
             | Self::Ordinal { .. }
+            | Self::ZeroInflated { .. }
+            | Self::OrderedBeta { .. }
             | Self::Tweedie => false,
         }
     }
 
-    /// The same family with theta held, if it has one.
+    /// The same family with its dispersion held, if the solver would estimate that.
     pub fn holding(self) -> Self {
-        if let Self::NegativeBinomial { .. } = self { Self::NegativeBinomial { moments: true } } else { self }
+        match self {
+            Self::NegativeBinomial { .. } => Self::NegativeBinomial { moments: true },
+            Self::ZeroInflated { .. } => Self::ZeroInflated { held: true },
+            Self::OrderedBeta { top, .. } => Self::OrderedBeta { top, held: true },
+            Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } | Self::Tweedie | Self::Gamma | Self::Gaussian => self,
+        }
+    }
+
+    /// Whether the solver's last parameter is a dispersion: bounded below by zero, and not concave.
+    pub fn frees_dispersion(self) -> bool {
+        self != self.holding()
+    }
+
+    /// How many of the solver's parameters are thresholds, which shift the mean as the coefficients do.
+    pub fn thresholds(self) -> usize {
+        match self {
+            Self::Ordinal { classes, .. } => classes.saturating_sub(2),
+            Self::OrderedBeta { .. } => 2,
+            Self::ZeroInflated { .. } => 1,
+            Self::NegativeBinomial { .. } | Self::Poisson | Self::Binomial(_) | Self::Tweedie | Self::Gamma | Self::Gaussian => 0,
+        }
+    }
+
+    /// Whether its values are negative binomial counts, at least in part.
+    pub fn has_theta(self) -> bool {
+        matches!(self, Self::NegativeBinomial { .. } | Self::ZeroInflated { .. })
     }
 }
 
 /// One species' parameters other than its coefficients.
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
-    /// 1 / theta for the negative binomial, so that zero is the Poisson limit; otherwise phi.
+    /// 1 / theta for the negative binomial, so that zero is the Poisson limit; 1 / precision for the beta; otherwise phi.
     pub dispersion: f64,
     /// The Tweedie variance is phi * mean^power.
     pub power: f64,
-    /// P(class <= k) = F(thresholds[k] - eta). A class that was never seen has no width.
+    /// P(class <= k) = F(thresholds[k] - eta). A class that was never seen has no width. For the ordered
+    /// beta its two cut points, and for the zero-inflated the log odds of an extra zero.
     pub thresholds: Vec<f64>,
 }
 
@@ -107,29 +144,25 @@ pub(crate) fn frequencies(values: &mut [(f64, f64)]) -> impl Iterator<Item = (f6
 #[derive(Clone, Copy)]
 pub struct Responses<'a> {
     pub values: &'a [f64],
-    /// One value per site, or one per cell.
+    pub sites: usize,
+    /// The rest have one value per site, or one per cell.
     pub offset: &'a [f64],
     pub trials: &'a [f64],
-    /// Likewise one per site, or one per cell.
     pub weights: Option<&'a [f64]>,
 }
 
 impl<'a> Responses<'a> {
-    pub fn sites(&self) -> usize {
-        self.trials.len()
-    }
-
     pub fn species(&self) -> usize {
-        self.values.len() / self.sites()
+        self.values.len() / self.sites
     }
 
     pub fn observations(&self, species: usize) -> Observations<'a> {
-        let cells = species * self.sites()..(species + 1) * self.sites();
-        let own = |table: &'a [f64]| if table.len() == self.sites() { table } else { &table[cells.clone()] };
+        let cells = species * self.sites..(species + 1) * self.sites;
+        let own = |table: &'a [f64]| if table.len() == self.sites { table } else { &table[cells.clone()] };
         Observations {
             y: own(self.values),
             offset: own(self.offset),
-            trials: self.trials,
+            trials: own(self.trials),
             weights: self.weights.map(own),
         }
     }

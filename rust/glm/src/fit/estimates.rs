@@ -6,7 +6,8 @@
 use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdMask, WIDTH};
 use quadrat_base::{Control, Result};
 
-use crate::family::Family;
+use crate::family::law::Law;
+use crate::family::{Family, Shape};
 use crate::fit::fitted::Fitted;
 use crate::fit::species::Wanted;
 use crate::likelihood::Likelihood;
@@ -14,6 +15,9 @@ use crate::solver::basis::Basis;
 use crate::solver::design::Design;
 use crate::solver::{Goal, Solver};
 use quadrat_base::matrix::{Cholesky, Matrix, dot};
+
+/// The step of a central difference, at which its two errors are both near 1e-9.
+const NUDGE: f64 = 1e-4;
 
 /// It has a standard error, or else the bounds of its profile. What does not apply is NaN.
 #[derive(Clone, Copy)]
@@ -39,20 +43,18 @@ pub fn estimates<S: Simd>(
 ) -> Result<Vec<Estimate>> {
     let Fitted { fit, support, .. } = fitted;
     let covariance = Covariance::new(simd, basis, fitted);
+    let mean_has_shapes = fit.family.thresholds() > 0 || matches!(fit.family, Family::Ordinal { .. });
     let estimate = |row: usize| {
         control.check()?;
         let weights = basis.recipe.times(combinations.row(row));
         let (value, determined) = (dot(&weights, &fit.coefficients), support.determines(&weights));
         let mut finite: Vec<_> = support.columns.iter().map(|&column| weights[column]).collect();
-        if let (Family::Ordinal { link, .. }, Some(offset)) = (fit.family, combinations.row(row).get(weights.len())) {
-            // The mean class moves with eta, and against each threshold by that threshold's density.
-            let density = |threshold: f64| link.density(threshold - value - offset);
-            let total: f64 = fit.shape.thresholds.iter().map(|&threshold| density(threshold)).sum();
-            let share = |free: &f64| {
-                fit.shape.thresholds.iter().filter(|&threshold| threshold == free).count() as f64 * density(*free)
-                    / total
-            };
-            finite.extend(covariance.thresholds.iter().map(|free| -share(free)));
+        if let Some(offset) = combinations.row(row).get(weights.len()).filter(|_| mean_has_shapes) {
+            // The mean moves with each threshold too, which counts as the step in eta that would move it as far.
+            let mean = |shape: &Shape, step: f64| Law::new(fit.family, shape, value + offset + step, 1.0).mean;
+            let total = (mean(&fit.shape, NUDGE) - mean(&fit.shape, -NUDGE)) / (2.0 * NUDGE);
+            let slope = |[down, up]: &[Shape; 2]| (mean(up, 0.0) - mean(down, 0.0)) / (2.0 * NUDGE);
+            finite.extend(covariance.nudged.iter().map(|shapes| slope(shapes) / total));
             let error = Some(covariance.of(finite).sqrt()).filter(|&error| determined && error < 100.0);
             let known = determined || total < 1e-6;
             let (value, std_error) = (if known { value } else { f64::NAN }, error.unwrap_or(f64::NAN));
@@ -79,8 +81,8 @@ pub fn estimates<S: Simd>(
 struct Covariance {
     factor: Cholesky,
     size: usize,
-    /// The free thresholds of an ordinal fit, which follow its coefficients.
-    thresholds: Vec<f64>,
+    /// The shape with each free threshold a little lower, and a little higher. They follow the coefficients.
+    nudged: Vec<[Shape; 2]>,
 }
 
 impl Covariance {
@@ -92,8 +94,13 @@ impl Covariance {
         let entry = |a: usize, b: usize| {
             solver.system.row(a).get(b).map_or(0.0, |sum| sum[0] * if a == b { 1.0 + 1e-13 } else { 1.0 })
         };
-        let (size, thresholds) = (point.len(), point[design.width..].iter().map(|free| free[0]).collect());
-        Self { factor: Cholesky::new(&Matrix::from_fn(size, size, entry), size, 0.0, 0.0), size, thresholds }
+        let nudge = |a: usize, step: f64| {
+            let mut moved = point.clone();
+            moved[a] += step;
+            likelihood.shape(&moved, 0)
+        };
+        let (size, nudged) = (point.len(), (design.width..point.len()).map(|a| [nudge(a, -NUDGE), nudge(a, NUDGE)]).collect());
+        Self { factor: Cholesky::new(&Matrix::from_fn(size, size, entry), size, 0.0, 0.0), size, nudged }
     }
 
     fn of(&self, mut weights: Vec<f64>) -> f64 {

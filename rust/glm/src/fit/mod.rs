@@ -17,6 +17,9 @@ use crate::solver::design::Design;
 use crate::solver::{EXACT, Goal, Solver};
 use quadrat_base::matrix::dot;
 
+/// Log odds that stand for infinity.
+const FAR: f64 = 40.0;
+
 #[derive(Clone, Debug)]
 pub struct Fit {
     pub family: Family,
@@ -44,7 +47,7 @@ pub fn fit<S: Simd>(simd: S, family: Family, basis: &Basis, data: Observations, 
 
 /// How many species `fit_several` takes: one if its lanes are needed to search for the shape.
 pub fn several(family: Family, held: bool) -> usize {
-    if !held && matches!(family, Family::NegativeBinomial { moments: false } | Family::Tweedie) { 1 } else { WIDTH }
+    if !held && (family == Family::Tweedie || (family.has_theta() && family.frees_dispersion())) { 1 } else { WIDTH }
 }
 
 pub fn fit_several<S: Simd>(
@@ -58,8 +61,8 @@ pub fn fit_several<S: Simd>(
     let sites: Vec<_> = species.iter().map(|&data| basis.observed(data)).collect();
     let guess = |k: usize| {
         let (intercept, mut shape) = first_guess(family, species[k], &sites[k]);
-        if let (Some(held), Family::Tweedie | Family::NegativeBinomial { .. }) = (held, family) {
-            shape = held[k].clone();
+        if let Some(held) = held.filter(|_| !family.is_continuous()) {
+            (shape.dispersion, shape.power) = (held[k].dispersion, held[k].power);
         }
         let mut coefficients = vec![0.0; basis.matrix.columns];
         coefficients[basis.intercept] = intercept;
@@ -73,11 +76,15 @@ pub fn fit_several<S: Simd>(
     let (data, guesses): (Vec<_>, Vec<_>) = seen.iter().map(|&k| (species[k], fits[k].clone())).unzip();
     let rows = basis.observed_in_any(&data);
     let design = Design::whole(simd, &basis.matrix, &rows, 0);
-    let mut problem = Problem { design, likelihood: Likelihood::of_species(simd, family, &data, &rows) };
-    let found = match family {
-        _ if several(family, held.is_some()) > 1 => problem.once(&guesses),
-        Family::Tweedie => vec![problem.best_power(&guesses[0], data[0])],
-        _ => vec![problem.either_peak(&guesses[0])],
+    let mut problem = Problem { design, intercept: basis.intercept, likelihood: Likelihood::of_species(simd, family, &data, &rows) };
+    let found = if several(family, held.is_some()) > 1 {
+        problem.once(&guesses)
+    } else if family == Family::Tweedie {
+        vec![problem.best_power(&guesses[0], data[0])]
+    } else if let Family::ZeroInflated { .. } = family {
+        vec![problem.any_inflation(fit(simd, Family::NegativeBinomial { moments: false }, basis, data[0], None))]
+    } else {
+        vec![problem.either_peak(&guesses[0])]
     };
     for (k, mut fit) in seen.into_iter().zip(found) {
         fit.log_likelihood += constant(family, species[k], &sites[k]);
@@ -90,7 +97,8 @@ pub fn fit_several<S: Simd>(
 pub(crate) fn constant(family: Family, data: Observations, sites: &[usize]) -> f64 {
     let ln_factorial = |count: f64| if count > 1.0 { lgamma(count + 1.0) } else { 0.0 };
     data.total(sites, |site| match (family, data.y[site], data.trials[site]) {
-        (Family::Poisson | Family::NegativeBinomial { .. }, y, _) => -ln_factorial(y),
+        (Family::Poisson | Family::NegativeBinomial { .. } | Family::ZeroInflated { .. }, y, _) => -ln_factorial(y),
+        (Family::OrderedBeta { top, .. }, y, _) => -top.ln() * f64::from(y % top > 0.0),
         (Family::Binomial(_), y, trials) => ln_factorial(trials) - ln_factorial(y) - ln_factorial(trials - y),
         (Family::Gamma, y, _) => -y.ln(),
         (Family::Ordinal { .. } | Family::Tweedie | Family::Gaussian, ..) => 0.0,
@@ -121,16 +129,30 @@ fn first_guess(family: Family, data: Observations, sites: &[usize]) -> (f64, Sha
             shape.thresholds.iter_mut().for_each(|threshold| *threshold -= first);
             -first - safe(link, f64::min)
         }
+        Family::OrderedBeta { top, .. } => {
+            let share = |test: &dyn Fn(f64) -> bool| data.total(sites, |site| f64::from(test(data.y[site]))) / n;
+            let (none, all, inside) = (share(&|y| y == 0.0), share(&|y| y == top), share(&|y| y % top > 0.0));
+            let typical = if inside > 0.0 { data.total(sites, |site| data.y[site] % top) / (n * inside * top) } else { 0.5 };
+            // An end that was never seen has its cut point far off, where the solver leaves it.
+            let (centre, odds) = (Link::Logit.quantile(typical), |share| Link::Logit.quantile(share).clamp(-FAR, FAR));
+            let low = centre + odds(none).min(FAR - 1.0);
+            shape.thresholds = vec![low, (centre - odds(all)).max(low + 0.1)];
+            shape.dispersion = 0.5 * typical * (1.0 - typical);
+            centre - offset
+        }
         Family::Gaussian => {
             shape.dispersion = variance.max(1e-20 * mean * mean).max(1e-200);
             mean - offset
         }
-        Family::Poisson | Family::NegativeBinomial { .. } | Family::Tweedie | Family::Gamma => {
+        Family::Poisson | Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } | Family::Tweedie | Family::Gamma => {
             let effort = (data.total(sites, |site| (data.offset[site] - offset).exp()) / n).max(1.0);
             (if mean > 0.0 { mean } else { 1e-15 } / effort).ln() - offset
         }
     };
-    if let Family::NegativeBinomial { .. } = family {
+    if let Family::ZeroInflated { .. } = family {
+        shape.thresholds = vec![-2.0];
+    }
+    if family.has_theta() {
         // Counts within 5% of Poisson variance get theta = 10,000.
         shape.dispersion = if variance > 1.05 * mean { (variance - mean) / (mean * mean) } else { 1e-4 };
     }
@@ -139,6 +161,7 @@ fn first_guess(family: Family, data: Observations, sites: &[usize]) -> (f64, Sha
 
 struct Problem<S: Simd> {
     design: Design<S>,
+    intercept: usize,
     likelihood: Likelihood<S>,
 }
 
@@ -180,6 +203,18 @@ impl<S: Simd> Problem<S> {
         let starts = [0.0, 0.3 * wide, 0.6 * wide, wide, 0.5 * wide, 0.75 * wide, wide, wide + 1.0];
         point[width] = Lanes::from_slice(self.likelihood.simd, &starts);
         best(self.solve(&self.likelihood, point, WIDTH))
+    }
+
+    /// Zeros may be put down to a small theta or to inflation. One start is the `plain` negative binomial itself.
+    fn any_inflation(&mut self, plain: Fit) -> Fit {
+        let shapes = [(-FAR, 1.0), (-3.0, 1.0), (-1.5, 0.5), (-0.5, 0.5), (-0.5, 0.0), (0.5, 0.2), (1.5, 0.2), (1.5, 0.0)];
+        let start = |(odds, share): (f64, f64)| {
+            let mut start = plain.clone();
+            (start.shape.thresholds, start.shape.dispersion) = (vec![odds], share * plain.shape.dispersion);
+            start.coefficients[self.intercept] += odds.exp().ln_1p();
+            start
+        };
+        best(self.once(&shapes.map(start)))
     }
 
     /// Scans the powers, then closes in on the best by parabolas.

@@ -120,11 +120,11 @@ fn has_open_threshold<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> bool 
 /// Each cell's derivative by its linear predictor, and its weight: minus the second derivative or, if `expected`, the
 /// mean of that. Both are zero where a cell is missing.
 pub fn derivatives(cells: Cells, values: &[f64], expected: bool) -> Vec<[f64; 2]> {
-    let (sites, mut found) = (cells.trials.len(), vec![[0.0; 2]; values.len()]);
+    let (sites, mut found) = (cells.sites().max(1), vec![[0.0; 2]; values.len()]);
     found.par_chunks_mut(sites).enumerate().for_each(|(species, target)| {
         let own = species * sites..(species + 1) * sites;
         let data =
-            Observations { y: &values[own.clone()], offset: &cells.eta[own], trials: cells.trials, weights: None };
+            Observations { y: &values[own.clone()], offset: &cells.eta[own], trials: cells.trials(species), weights: None };
         dispatch(Derive { family: cells.family, shape: &cells.shapes[species], data, expected, target });
     });
     found

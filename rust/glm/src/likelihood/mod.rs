@@ -4,18 +4,20 @@
 
 mod binomial;
 mod negative_binomial;
+mod ordered_beta;
 mod ordinal;
 mod power;
 #[cfg(test)]
 mod tests;
 mod weights;
+mod zero_inflated;
 
 use std::ops::Range;
 
 use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat, WIDTH};
 
 use crate::family::{Family, Observations, Shape};
-use negative_binomial::Counts;
+use negative_binomial::{Counts, Dispersion};
 use power::Variance;
 use weights::{Even, Weights};
 
@@ -50,6 +52,14 @@ impl<S: Simd> Terms<S> {
     }
 }
 
+/// Shares that are all equal have no finite precision, so their standard deviation is kept above 1% of what is typical
+/// of them, or of their complement.
+pub fn least_dispersion(data: Observations, top: f64) -> f64 {
+    let inside: Vec<_> = (0..data.y.len()).filter(|&site| data.has(site) && data.y[site] % top > 0.0).collect();
+    let mean = (inside.iter().map(|&site| data.y[site] / top).sum::<f64>() + 1e-300) / (inside.len() as f64 + 2e-300);
+    1e-4 * mean * (1.0 - mean)
+}
+
 /// A value for each of some species, with the last in the lanes that are left.
 #[inline(always)]
 pub fn in_lanes<S: Simd>(simd: S, species: usize, value: impl Fn(usize) -> f64) -> Lanes<S> {
@@ -77,7 +87,7 @@ pub struct Likelihood<S: Simd> {
     /// The held dispersion; in the ordinal family, the first threshold, which the intercept stands in for.
     pub held: Lanes<S>,
     pub power: Lanes<S>,
-    /// The dispersion at which a negative binomial's variance is about twice its mean.
+    /// The dispersion at which a negative binomial's variance is about twice its mean; or the least that a beta may have.
     unit: Lanes<S>,
     counts: Counts<S>,
     /// For each lane, the ordinal classes that it has.
@@ -111,7 +121,13 @@ impl<S: Simd> Likelihood<S> {
         let several = |data: &Observations| sites.iter().any(|&site| data.trials[site] != 1.0);
         let several = matches!(family, Family::Binomial(_)) && species.iter().any(several);
         let weights = sites.iter().map(|&site| in_lanes(simd, species.len(), |k| weight(k, site)));
-        let counted = matches!(family, Family::NegativeBinomial { .. });
+        let unit = if let Family::OrderedBeta { top, .. } = family {
+            in_lanes(simd, species.len(), |k| least_dispersion(species[k], top))
+        } else if family.has_theta() {
+            (moment(1) + 1.0) / (moment(2) + 1.0)
+        } else {
+            Lanes::splat(simd, 1.0)
+        };
         let mut likelihood = Self {
             simd,
             family,
@@ -121,14 +137,10 @@ impl<S: Simd> Likelihood<S> {
             weights: if species.iter().all(complete) { Vec::new() } else { weights.collect() },
             total_weight: moment(0),
             expected: false,
-            shapes: match family {
-                Family::NegativeBinomial { moments } => usize::from(!moments),
-                Family::Ordinal { classes, .. } => classes.saturating_sub(2),
-                Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian => 0,
-            },
+            shapes: family.thresholds() + usize::from(family.frees_dispersion()),
             held: Lanes::splat(simd, 1.0),
             power: Lanes::splat(simd, 1.5),
-            unit: if counted { (moment(1) + 1.0) / (moment(2) + 1.0) } else { Lanes::splat(simd, 1.0) },
+            unit,
             counts: Counts::default(),
             classes: Vec::new(),
         };
@@ -139,9 +151,9 @@ impl<S: Simd> Likelihood<S> {
     /// Call after writing to `y`. With `alike`, all lanes hold the same values.
     pub fn summarise(&mut self, alike: bool) {
         match self.family {
-            Family::NegativeBinomial { .. } => self.counts = Counts::new(self.simd, &self.y, &self.weights, alike),
+            Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } => self.counts = Counts::new(self.simd, &self.y, &self.weights, alike),
             Family::Ordinal { classes, .. } => self.classes = ordinal::close_gaps(&mut self.y, classes),
-            Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian => {}
+            Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian | Family::OrderedBeta { .. } => {}
         }
     }
 
@@ -155,9 +167,17 @@ impl<S: Simd> Likelihood<S> {
         if self.family == Family::Gaussian { self.held.sqrt() } else { Lanes::splat(self.simd, 1.0) }
     }
 
-    /// Whether the last parameter is a dispersion: bounded below by zero, and not concave.
     pub fn frees_dispersion(&self) -> bool {
-        self.shapes == 1 && matches!(self.family, Family::NegativeBinomial { .. })
+        self.shapes > self.family.thresholds()
+    }
+
+    /// The free parameter is ln(1 + dispersion / unit): linear at the Poisson limit, logarithmic far from it. A beta's
+    /// is ln(dispersion / unit).
+    #[inline(always)]
+    fn dispersion(&self, shape: &[Lanes<S>]) -> Dispersion<S> {
+        let (free, least) = (self.frees_dispersion(), f64::from(!self.family.has_theta()));
+        let value = if free { (lanes::exp_m1(shape[self.shapes - 1]) + least) * self.unit } else { self.held };
+        Dispersion { value, unit: self.unit, free }
     }
 
     /// Holds what is held of `shape`, and returns the point that these coefficients and its other parameters make.
@@ -171,9 +191,7 @@ impl<S: Simd> Likelihood<S> {
         let mut point: Vec<_> = (0..starts[0].0.len()).map(|a| in_lanes(simd, species, |k| starts[k].0[a])).collect();
         self.held = in_lanes(simd, species, |k| starts[k].1.dispersion);
         self.power = in_lanes(simd, species, |k| starts[k].1.power);
-        if self.frees_dispersion() {
-            point.push(Lanes::from_fn(simd, |lane| (self.held[lane] / self.unit[lane]).ln_1p()));
-        } else if matches!(self.family, Family::Ordinal { .. }) {
+        if matches!(self.family, Family::Ordinal { .. }) {
             let threshold = |k: usize| {
                 Lanes::from_fn(simd, |lane| {
                     let thresholds = &starts[lane.min(species - 1)].1.thresholds;
@@ -182,6 +200,12 @@ impl<S: Simd> Likelihood<S> {
             };
             point.extend((1..=self.shapes).map(threshold));
             self.held = threshold(0);
+        } else {
+            point.extend((0..self.family.thresholds()).map(|a| in_lanes(simd, species, |k| starts[k].1.thresholds[a])));
+        }
+        if self.frees_dispersion() {
+            let least = f64::from(!self.family.has_theta());
+            point.push(Lanes::from_fn(simd, |lane| (self.held[lane] / self.unit[lane] - least).max(0.0).ln_1p()));
         }
         point
     }
@@ -189,9 +213,10 @@ impl<S: Simd> Likelihood<S> {
     /// The shape that one lane of a point stands for.
     pub fn shape(&self, point: &[Lanes<S>], lane: usize) -> Shape {
         let free = &point[point.len() - self.shapes..];
-        let mut shape = Shape { dispersion: self.held[lane], power: self.power[lane], thresholds: Vec::new() };
-        if self.frees_dispersion() {
-            shape.dispersion = if free[0][lane] < 1e-8 { 0.0 } else { self.unit[lane] * free[0][lane].exp_m1() };
+        let thresholds = free[..self.family.thresholds()].iter().map(|own| own[lane]).collect();
+        let mut shape = Shape { dispersion: self.dispersion(free).value[lane], power: self.power[lane], thresholds };
+        if self.frees_dispersion() && self.family.has_theta() && free[self.shapes - 1][lane] < 1e-8 {
+            shape.dispersion = 0.0;
         } else if let Family::Ordinal { classes, .. } = self.family {
             let seen = &self.classes[lane];
             let threshold = |class: usize| match seen.partition_point(|&other| other <= class) {
@@ -211,7 +236,7 @@ impl<S: Simd> Likelihood<S> {
         let mut point = point.to_vec();
         if self.frees_dispersion() {
             self.held = Lanes::from_fn(self.simd, |lane| self.shape(&point, lane).dispersion);
-            self.shapes = 0;
+            self.shapes -= 1;
             point.pop();
         }
         self.expected = true;
@@ -237,13 +262,17 @@ impl<S: Simd> Likelihood<S> {
         terms: &mut Terms<S>,
     ) {
         let (simd, y) = (self.simd, (&self.y[sites.clone()], weights));
+        let counts = (sites.start == 0).then_some(&self.counts);
         match self.family {
             Family::NegativeBinomial { .. } => {
-                // The free parameter is ln(1 + dispersion / unit): linear at the Poisson limit, logarithmic far from it.
-                let free = shape.first().copied();
-                let dispersion = if let Some(free) = free { lanes::exp_m1(free) * self.unit } else { self.held };
-                let counts = (sites.start == 0).then_some(&self.counts);
-                negative_binomial::terms(simd, y, eta, (dispersion, self.unit), counts, self.expected, terms);
+                negative_binomial::terms(simd, y, eta, self.dispersion(shape), counts, self.expected, terms);
+            }
+            Family::ZeroInflated { .. } => {
+                zero_inflated::terms(simd, y, eta, (shape[0], self.dispersion(shape)), counts, self.expected, terms);
+            }
+            Family::OrderedBeta { top, .. } => {
+                let shape = ([shape[0], shape[1]], self.dispersion(shape).value.recip(), top);
+                ordered_beta::terms(simd, y, eta, shape, self.expected, terms);
             }
             Family::Binomial(link) => binomial::terms(simd, link, y, self.trials.get(sites), eta, self.expected, terms),
             Family::Ordinal { link, .. } => {

@@ -59,19 +59,35 @@ impl<S: Simd> Counts<S> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Dispersion<S: Simd> {
+    pub value: Lanes<S>,
+    /// The value at which the variance is about twice the mean.
+    pub unit: Lanes<S>,
+    /// It is then the last of the shapes, as ln(1 + value / unit).
+    pub free: bool,
+}
+
+impl<S: Simd> Dispersion<S> {
+    #[inline(always)]
+    pub fn floored(&self) -> Lanes<S> {
+        self.value.max(self.unit * 1e-13)
+    }
+}
+
 /// For x = a * mean or a * count.
-struct Parts<S: Simd> {
+pub struct Parts<S: Simd> {
     /// 1 / (1 + x)
-    rest: Lanes<S>,
+    pub rest: Lanes<S>,
     /// u = x / (1 + x)
     share: Lanes<S>,
     /// 2 (ln(1 + x) - u) - u^2, which is of order u^3
-    excess: Lanes<S>,
+    pub excess: Lanes<S>,
 }
 
 /// `log` is ln(1 + x).
 #[inline(always)]
-fn parts<S: Simd>(x: Lanes<S>, log: Lanes<S>) -> Parts<S> {
+pub fn parts<S: Simd>(x: Lanes<S>, log: Lanes<S>) -> Parts<S> {
     let rest = (x + 1.0).recip();
     let share = x * rest;
     let square = share * share;
@@ -108,20 +124,21 @@ fn rising<S: Simd>(counts: &Counts<S>, a: Lanes<S>, theta: Lanes<S>) -> [Lanes<S
     [value, first, second]
 }
 
-/// With a free dispersion, its derivatives are by ln(1 + a / unit).
 #[simd]
 pub fn terms<S: Simd, W: Weights<S>>(
     simd: S,
     (y, weights): (&[Lanes<S>], W),
     eta: &[Lanes<S>],
-    (dispersion, unit): (Lanes<S>, Lanes<S>),
+    dispersion: Dispersion<S>,
     counts: Option<&Counts<S>>,
     expected: bool,
     terms: &mut Terms<S>,
 ) {
-    let a = dispersion.max(unit * 1e-13);
-    let (theta, stretch, zero) = (a.recip(), a + unit, Lanes::splat(simd, 0.0));
+    let a = dispersion.floored();
+    let (theta, stretch, zero) = (a.recip(), a + dispersion.unit, Lanes::splat(simd, 0.0));
     let [mut value, first, second] = if let Some(counts) = counts { rising(counts, a, theta) } else { [zero; 3] };
+    let last = terms.shape_score.len().saturating_sub(1);
+    let mut cross = dispersion.free.then(|| &mut terms.cross[last * terms.score.len()..][..y.len()]);
     let (score, weight) = (&mut terms.score[..y.len()], &mut terms.weight[..y.len()]);
     // A pass each for the means and the logarithms keeps each loop's constants in registers.
     for (mean, &eta) in weight.iter_mut().zip(eta) {
@@ -130,7 +147,6 @@ pub fn terms<S: Simd, W: Weights<S>>(
     for (log, &mean) in score.iter_mut().zip(&*weight) {
         *log = lanes::ln_1p(a * mean);
     }
-    let mut cross = terms.cross.get_mut(..y.len());
     let [mut excesses, mut pull, mut bend] = [zero; 3];
     for (site, (&y, &eta)) in y.iter().zip(eta).enumerate() {
         let (mean, log) = (weight[site], score[site]);
@@ -150,7 +166,7 @@ pub fn terms<S: Simd, W: Weights<S>>(
     if cross.is_some() {
         let first = (first + pull + theta * theta * excesses * 0.5) * stretch;
         let second = second + theta * theta * (bend - theta * excesses);
-        terms.shape_score[0] = first;
-        terms.shape_weight[0][1] = -(second * stretch * stretch + first);
+        terms.shape_score[last] = first;
+        terms.shape_weight[last][1] = -(second * stretch * stretch + first);
     }
 }

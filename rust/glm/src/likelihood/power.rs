@@ -82,6 +82,8 @@ pub fn profiled(family: Family, value: f64, dispersion: f64, n: f64) -> (f64, f6
         | Family::Poisson
         | Family::Binomial(_)
         | Family::Ordinal { .. }
+        | Family::ZeroInflated { .. }
+        | Family::OrderedBeta { .. }
         | Family::Tweedie => (value, 1.0),
     }
 }

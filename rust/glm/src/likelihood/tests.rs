@@ -30,7 +30,7 @@ impl Kernel for Check {
         };
         let (matrix, rows) = (Matrix::from_fn(SITES, width, entry), (0..SITES).collect::<Vec<_>>());
         let coefficients: Vec<_> = (0..width).map(|column| 1.2 / (1 + column) as f64).collect();
-        let shape = Shape { dispersion, power: 1.4, thresholds: vec![0.0, 0.9, 1.7, 2.4] };
+        let shape = Shape { dispersion, power: 1.4, thresholds: vec![0.0, 1.9, 2.7, 3.4] };
         let trials = vec![if width > 3 { 6.0 } else { 1.0 }; SITES];
         let law = |site: usize, shift: f64| {
             Law::new(family, &shape, dot(matrix.row(site), &coefficients) + shift, trials[site])
@@ -89,6 +89,16 @@ fn binomial_and_ordinal_with_every_link() {
     for link in [Link::Logit, Link::Probit, Link::Cloglog] {
         check(Family::Binomial(link), 1.0);
         check(Family::Ordinal { link, classes: 5 }, 1.0);
+    }
+}
+
+#[test]
+fn families_with_extra_zeros_or_a_ceiling() {
+    for dispersion in [0.3, 0.01] {
+        for held in [false, true] {
+            check(Family::ZeroInflated { held }, dispersion);
+            check(Family::OrderedBeta { top: 100.0, held }, dispersion);
+        }
     }
 }
 

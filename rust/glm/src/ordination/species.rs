@@ -89,7 +89,7 @@ impl<'a, S: Simd> Species<'a, S> {
                 }
                 kernel / likelihood.held + self.series
             }
-            Family::NegativeBinomial { .. } | Family::Poisson | Family::Binomial(_) | Family::Ordinal { .. } => {
+            Family::NegativeBinomial { .. } | Family::Poisson | Family::Binomial(_) | Family::Ordinal { .. } | Family::ZeroInflated { .. } | Family::OrderedBeta { .. } => {
                 value / points
             }
         }

@@ -92,7 +92,9 @@ fn solve<S: Simd>(simd: S, system: &mut System<S>, dispersion: Option<Lanes<S>>)
             slope = (-factor).mul_add(gradient[b], slope);
             row[b] = factor;
         }
-        (gradient[a], inverse_pivots[a]) = (slope, (pivot.max(0.0) + ridge).recip());
+        // Where the likelihood is not concave, the size of its curvature still says how far uphill to go.
+        let size_of = if dispersion.is_some() && a + 1 == size { pivot.max(0.0) } else { pivot.abs() };
+        (gradient[a], inverse_pivots[a]) = (slope, (size_of + ridge).recip());
         match dispersion {
             Some(value) if a + 1 == size => {
                 let step = (slope * inverse_pivots[a]).min(DISPERSION_STEP).max(-value.min(DISPERSION_STEP));

@@ -1,0 +1,100 @@
+//! Kubinec's (2023) ordered beta, for shares that may be exactly none or all.
+//!
+//! A share is above none with probability A = logistic(eta - low), and is all with probability B = logistic(eta - high).
+//! Otherwise it is beta, with mean logistic(eta) and precision phi. Since A - B = A (1 - B) (1 - e^(low - high)), the
+//! three classes make two logistic regressions and a term for the gap between the cut points.
+
+use fearless_simd_macros::simd;
+use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, SimdMask};
+use quadrat_base::normal::LN_SQRT_2PI;
+
+use super::Terms;
+use super::binomial::curve;
+use super::weights::Weights;
+use crate::family::Link;
+
+/// Steps of the recurrence before Stirling's series, which is then good to twelve digits.
+const SHIFT: u8 = 8;
+
+/// The logarithm of the gamma function, and its first two derivatives.
+#[inline(always)]
+fn gammas<S: Simd>(x: Lanes<S>) -> [Lanes<S>; 3] {
+    let (mut product, mut first, mut second) = (x * 0.0 + 1.0, x * 0.0, x * 0.0);
+    for k in (0..SHIFT).step_by(2).map(f64::from) {
+        let (both, sum) = ((x + k) * (x + (k + 1.0)), x.mul_add(2.0, 2.0 * k + 1.0));
+        let inverse = both.recip();
+        (product, first) = (product * both, sum.mul_add(inverse, first));
+        second += (sum * inverse * sum - 2.0) * inverse;
+    }
+    let z = x + f64::from(SHIFT);
+    let (log, v) = (lanes::ln(z), z.recip());
+    let series = |coefficients: &[f64; 5]| lanes::polynomial(v * v, coefficients);
+    let remainder = series(&[1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0]) * v;
+    [
+        (z - 0.5) * log - z + LN_SQRT_2PI + remainder - lanes::ln(product),
+        log - v * 0.5 - series(&[1.0 / 12.0, -1.0 / 120.0, 1.0 / 252.0, -1.0 / 240.0, 1.0 / 132.0]) * v * v - first,
+        v + v * v * (series(&[1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0]) * v + 0.5) + second,
+    ]
+}
+
+/// The shapes are the two cut points and, if it is free, ln(1 / phi) less a constant. Values run from zero to `top`.
+#[simd]
+pub fn terms<S: Simd, W: Weights<S>>(
+    simd: S,
+    (y, weights): (&[Lanes<S>], W),
+    eta: &[Lanes<S>],
+    ([low, high], phi, top): ([Lanes<S>; 2], Lanes<S>, f64),
+    expected: bool,
+    terms: &mut Terms<S>,
+) {
+    let (zero, one, stride) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0), terms.score.len());
+    let [whole, whole_1, whole_2] = gammas(phi);
+    let [mut value, mut between, mut low_score, mut high_score, mut low_weight, mut high_weight] = [zero; 6];
+    let (mut phi_score, mut phi_weight) = (zero, zero);
+    for (site, (&y, &eta)) in y.iter().zip(eta).enumerate() {
+        let (none, all, weight) = (y.simd_eq(0.0), y.simd_eq(top), weights.weigh(site, one));
+        let (a, b, inside) = (curve(Link::Logit, eta - low), curve(Link::Logit, eta - high), !(none | all));
+        value += weight * lanes::ln(none.select(a.above, all.select(b.below, a.below * b.above)));
+        let scores = [all.select(zero, none.select(-a.below, a.above)), none.select(zero, all.select(b.above, -b.below))];
+        let [lower, upper] = if expected {
+            [a.density * b.above * weight, b.density * a.below * weight]
+        } else {
+            [all.select(zero, a.density * weight), none.select(zero, b.density * weight)]
+        };
+        (low_score, high_score) = (low_score - scores[0] * weight, high_score - scores[1] * weight);
+        (low_weight, high_weight) = (low_weight + lower, high_weight + upper);
+        (terms.score[site], terms.weight[site]) = ((scores[0] + scores[1]) * weight, lower + upper);
+        let mut cross = zero;
+        if expected || inside.any_true() {
+            let (mean, own) = (curve(Link::Logit, eta.max(-100.0).min(100.0)), inside.select(weight, zero));
+            let (alpha, beta, rate) = (mean.below * phi, mean.above * phi, mean.density * phi);
+            let ([first, first_1, first_2], [second, second_1, second_2]) = (gammas(alpha), gammas(beta));
+            let (share, rest) = (inside.select(y / top, one), inside.select((-y + top) / top, one));
+            let (ln_share, ln_rest) = (lanes::ln(share), lanes::ln(rest));
+            value += own * (whole - first - second + (alpha - 1.0) * ln_share + (beta - 1.0) * ln_rest);
+            let (u, v, information) = (ln_share - first_1, ln_rest - second_1, rate * rate * (first_2 + second_2));
+            let (score, pull) = (rate * (u - v), phi * whole_1 + alpha * u + beta * v);
+            terms.score[site] += own * score;
+            terms.weight[site] += if expected {
+                weight * a.below * b.above * -lanes::exp_m1(low - high) * information
+            } else {
+                own * (information - score * mean.slope)
+            };
+            cross = own * (score - rate * (alpha * first_2 - beta * second_2));
+            (between, phi_score) = (between + own, phi_score - own * pull);
+            phi_weight -= own * (pull + phi * phi * whole_2 - alpha * alpha * first_2 - beta * beta * second_2);
+        }
+        for (k, own) in [-lower, -upper, cross].into_iter().enumerate().take(terms.shape_score.len()) {
+            terms.cross[k * stride + site] = own;
+        }
+    }
+    // Crossed cut points give no probability, which makes the solver step back.
+    let (gap, any) = ((high - low).max(1e-100), between.simd_gt(0.0));
+    let slope = lanes::exp_m1(gap).recip();
+    let bend = any.select(between * slope * (slope + 1.0), zero);
+    terms.value = high.simd_gt(low).select(value + between * lanes::ln(-lanes::exp_m1(-gap)), one * -1e100);
+    let scores = [low_score - between * slope, high_score + between * slope, phi_score];
+    let information = [[zero, low_weight + bend], [-bend, high_weight + bend], [zero, phi_weight]];
+    terms.shape_score.iter_mut().zip(scores).for_each(|(own, score)| *own = score);
+    terms.shape_weight.iter_mut().zip(information).for_each(|(own, weight)| *own = weight);
+}
