@@ -69,7 +69,10 @@ impl ResponsesIn<'_> {
     pub fn get(&self) -> PyResult<(Family, Responses<'_>)> {
         let (values, offset) = (rows(&self.values)?, rows(&self.offset)?);
         let weights = self.weights.as_ref().map(rows).transpose()?;
-        Ok((self.family, Responses { values, sites: self.values.shape()[1], offset, trials: rows(&self.trials)?, weights }))
+        Ok((
+            self.family,
+            Responses { values, sites: self.values.shape()[1], offset, trials: rows(&self.trials)?, weights },
+        ))
     }
 }
 

@@ -1,6 +1,7 @@
 //! `quadrat._core.glm`.
 
 mod inputs;
+mod mixed;
 
 use std::ops::Range;
 
@@ -34,6 +35,7 @@ macro_rules! record {
         Record::Ok(record)
     }};
 }
+use record;
 
 fn column<T: Element>(py: Python<'_>, values: impl IntoIterator<Item = T>) -> Bound<'_, PyArray1<T>> {
     PyArray1::from_iter(py, values)
@@ -266,6 +268,7 @@ fn ordinate<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    mixed::register(module)?;
     module.add_function(wrap_pyfunction!(derivatives, module)?)?;
     module.add_function(wrap_pyfunction!(estimates, module)?)?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;

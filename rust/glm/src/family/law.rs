@@ -175,7 +175,8 @@ impl<'a> Law<'a> {
             Family::OrderedBeta { top, .. } if y >= top => EVERYTHING,
             Family::OrderedBeta { top, .. } => {
                 let ([none, inside, all], [a, b]) = (self.parts(), self.beta());
-                let (lower, upper) = if y > 0.0 { beta_tails(a, b, ((y / top).ln(), (-y / top).ln_1p())) } else { NOTHING };
+                let (lower, upper) =
+                    if y > 0.0 { beta_tails(a, b, ((y / top).ln(), (-y / top).ln_1p())) } else { NOTHING };
                 (ln_sum(none, inside + lower), ln_sum(all, inside + upper))
             }
             Family::Binomial(_) if y >= self.trials => EVERYTHING,
@@ -207,7 +208,9 @@ impl<'a> Law<'a> {
             Family::Ordinal { .. } => (y - self.mean).abs() < 1e-7 && self.variance() < 1e-7,
             Family::Tweedie => y == 0.0 && self.tails(0.0).0 > -1e-7,
             Family::OrderedBeta { top, .. } => y % top == 0.0 && self.parts()[2 * usize::from(y > 0.0)] > -1e-7,
-            Family::Poisson | Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } => y == 0.0 && self.mean < 1e-7,
+            Family::Poisson | Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } => {
+                y == 0.0 && self.mean < 1e-7
+            }
         }
     }
 
@@ -277,32 +280,32 @@ fn beta_quantile([a, b]: [f64; 2], u: f64) -> f64 {
 /// Where `miss` rises through zero, by Anderson and Bjorck's method, from a `guess` that is good to about `spread`. If
 /// it depends only on the `whole` part of the exponential, the search ends at the upper of two neighbours.
 fn crossing(miss: impl Fn(f64) -> f64, guess: f64, spread: f64, whole: bool) -> f64 {
-        let mut near = (guess, miss(guess));
-        let (mut far, mut stride) =
-            (near, -spread * (1.2 * near.1.abs()).clamp(0.01, 2.0).copysign(if near.1 < 0.0 { -1.0 } else { 1.0 }));
-        while (far.1 < 0.0) == (near.1 < 0.0) {
-            if far.0.abs() > 600.0 {
-                return far.0.clamp(-600.0, 600.0);
-            }
-            (near, far, stride) = (far, (far.0 + stride, miss(far.0 + stride)), 2.0 * stride);
+    let mut near = (guess, miss(guess));
+    let (mut far, mut stride) =
+        (near, -spread * (1.2 * near.1.abs()).clamp(0.01, 2.0).copysign(if near.1 < 0.0 { -1.0 } else { 1.0 }));
+    while (far.1 < 0.0) == (near.1 < 0.0) {
+        if far.0.abs() > 600.0 {
+            return far.0.clamp(-600.0, 600.0);
         }
-        for _ in 0..200 {
-            let (low, high) = (near.0.min(far.0), near.0.max(far.0));
-            if whole && high.exp().floor() - low.exp().floor() <= 1.0 {
-                return high;
-            } else if !whole && far.1.abs() < 1e-7 {
-                break;
-            }
-            // Steps are flat between whole numbers, so a discrete search stays clear of the ends.
-            let margin = if whole { 0.05 } else { 0.0 };
-            let next = far.0 + (near.0 - far.0) * (far.1 / (far.1 - near.1)).clamp(margin, 1.0 - margin);
-            let found = (next, miss(next));
-            near = if (found.1 < 0.0) == (far.1 < 0.0) {
-                (near.0, near.1 * Some(1.0 - found.1 / far.1).filter(|&share| share > 0.0).unwrap_or(0.5))
-            } else {
-                far
-            };
-            far = found;
+        (near, far, stride) = (far, (far.0 + stride, miss(far.0 + stride)), 2.0 * stride);
+    }
+    for _ in 0..200 {
+        let (low, high) = (near.0.min(far.0), near.0.max(far.0));
+        if whole && high.exp().floor() - low.exp().floor() <= 1.0 {
+            return high;
+        } else if !whole && far.1.abs() < 1e-7 {
+            break;
         }
-        far.0
+        // Steps are flat between whole numbers, so a discrete search stays clear of the ends.
+        let margin = if whole { 0.05 } else { 0.0 };
+        let next = far.0 + (near.0 - far.0) * (far.1 / (far.1 - near.1)).clamp(margin, 1.0 - margin);
+        let found = (next, miss(next));
+        near = if (found.1 < 0.0) == (far.1 < 0.0) {
+            (near.0, near.1 * Some(1.0 - found.1 / far.1).filter(|&share| share > 0.0).unwrap_or(0.5))
+        } else {
+            far
+        };
+        far = found;
+    }
+    far.0
 }

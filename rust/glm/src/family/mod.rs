@@ -46,7 +46,11 @@ impl Family {
     /// Whether every value has a probability of its own.
     pub fn is_discrete(self) -> bool {
         match self {
-            Self::NegativeBinomial { .. } | Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } | Self::ZeroInflated { .. } => true,
+            Self::NegativeBinomial { .. }
+            | Self::Poisson
+            | Self::Binomial(_)
+            | Self::Ordinal { .. }
+            | Self::ZeroInflated { .. } => true,
             Self::Tweedie | Self::OrderedBeta { .. } | Self::Gamma | Self::Gaussian => false,
         }
     }
@@ -71,7 +75,9 @@ impl Family {
             Self::NegativeBinomial { .. } => Self::NegativeBinomial { moments: true },
             Self::ZeroInflated { .. } => Self::ZeroInflated { held: true },
             Self::OrderedBeta { top, .. } => Self::OrderedBeta { top, held: true },
-            Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } | Self::Tweedie | Self::Gamma | Self::Gaussian => self,
+            Self::Poisson | Self::Binomial(_) | Self::Ordinal { .. } | Self::Tweedie | Self::Gamma | Self::Gaussian => {
+                self
+            }
         }
     }
 
@@ -86,7 +92,12 @@ impl Family {
             Self::Ordinal { classes, .. } => classes.saturating_sub(2),
             Self::OrderedBeta { .. } => 2,
             Self::ZeroInflated { .. } => 1,
-            Self::NegativeBinomial { .. } | Self::Poisson | Self::Binomial(_) | Self::Tweedie | Self::Gamma | Self::Gaussian => 0,
+            Self::NegativeBinomial { .. }
+            | Self::Poisson
+            | Self::Binomial(_)
+            | Self::Tweedie
+            | Self::Gamma
+            | Self::Gaussian => 0,
         }
     }
 

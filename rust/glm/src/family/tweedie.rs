@@ -1,6 +1,6 @@
 //! The Tweedie distribution as a Poisson number j of gamma amounts, summed over j (Dunn and Smyth 2005).
 
-use crate::family::special::{Tails, gamma_tails, lgamma, ln_complement, ln_sum};
+use crate::family::special::{Tails, gamma_tails, lgamma, ln_complement, ln_sum, log_minus_digamma};
 use crate::family::{Observations, Shape, frequencies};
 
 /// The powers allowed. Towards 1 the density becomes a comb, which rounded values would favour without limit.
@@ -54,39 +54,65 @@ pub fn positive(data: Observations) -> Vec<(f64, f64)> {
     frequencies(&mut sites.map(|site| (data.y[site], data.weight(site))).collect::<Vec<_>>()).collect()
 }
 
+/// The part of one species' log-likelihood that does not depend on its means, at one power.
+pub struct Normaliser {
+    power: f64,
+    /// For each distinct positive value: the likeliest j at unit dispersion, its logarithm, and its frequency.
+    scales: Vec<(f64, f64, f64)>,
+    /// For each small j that has been met: the logarithm of its term's divisor, and j digamma(j each).
+    known: [[f64; 2]; 256],
+}
+
+impl Normaliser {
+    pub fn new(positive: &[(f64, f64)], power: f64) -> Self {
+        let scales = positive.iter().map(|&(y, frequency)| (likeliest(y, 1.0, power), y.ln(), frequency)).collect();
+        Self { power, scales, known: [[f64::NAN; 2]; 256] }
+    }
+
+    /// Its value, its two derivatives by t = ln(dispersion) and, with `BY_POWER`, its first by the power. They are
+    /// means and variances over j.
+    pub fn at<const BY_POWER: bool>(&mut self, t: f64) -> [f64; 4] {
+        let (rising, falling, precision) = (2.0 - self.power, self.power - 1.0, (-t).exp());
+        let (each, mut sums) = (rising / falling, [0.0; 4]);
+        let base = (1.0 + each) * t + rising.ln() + each * falling.ln();
+        let of = |j: f64| {
+            let digamma = if BY_POWER { (j * each).ln() - log_minus_digamma(j * each).0 } else { 0.0 };
+            [lgamma(j + 1.0) + lgamma(j * each), j * digamma]
+        };
+        for &(scale, ln_y, frequency) in &self.scales {
+            let (centre, mut peak, mut moments) = (scale * precision, None, [0.0; 4]);
+            let stride = series(centre, (centre * falling).sqrt(), |j| {
+                let known = self.known.get_mut(j as usize).map(|slot| {
+                    *slot = if slot[0].is_nan() { of(j) } else { *slot };
+                    *slot
+                });
+                let [divisor, digamma] = known.unwrap_or_else(|| of(j));
+                let term = j * (each * ln_y - base) - divisor;
+                let (share, away) = ((term - *peak.get_or_insert(term)).exp(), j - centre);
+                moments.iter_mut().zip([1.0, away, away * away, digamma]).for_each(|(sum, own)| *sum += share * own);
+                term
+            });
+            let [_, away, square, digamma] = moments.map(|sum| sum / moments[0]);
+            let by_power = ((t + falling.ln() - ln_y) / falling - each) / falling + rising.recip();
+            sums[0] += frequency * (peak.unwrap_or(f64::NAN) + (stride * moments[0]).ln() - ln_y);
+            sums[1] -= frequency * (1.0 + each) * (centre + away);
+            sums[2] += frequency * (1.0 + each).powi(2) * (square - away * away);
+            sums[3] += frequency * ((centre + away) * by_power + digamma / (falling * falling));
+        }
+        sums
+    }
+}
+
 /// The best dispersion above `floor` at one power, and the log-likelihood there.
 ///
 /// `kernel` is the solver's value at unit dispersion, and `sites` is the total weight, with the zeros'.
 pub fn best_dispersion(positive: &[(f64, f64)], sites: f64, kernel: f64, power: f64, floor: f64) -> (f64, f64) {
-    let each = (2.0 - power) / (power - 1.0);
-    let divisor = |j: f64| lgamma(j + 1.0) + lgamma(j * each);
-    let mut divisors = [f64::NAN; 256];
-    let scales: Vec<_> = positive.iter().map(|&(y, frequency)| (likeliest(y, 1.0, power), y.ln(), frequency)).collect();
-    // The log-likelihood and its derivatives by t = ln(dispersion), through the mean and variance of j.
+    let mut normaliser = Normaliser::new(positive, power);
+    let total: f64 = normaliser.scales.iter().map(|&(scale, _, frequency)| scale * frequency).sum();
     let mut at = |t: f64| {
-        let precision = (-t).exp();
-        let mut sums = [kernel * precision, -kernel * precision, kernel * precision];
-        let base = (1.0 + each) * t + (2.0 - power).ln() + each * (power - 1.0).ln();
-        for &(scale, ln_y, frequency) in &scales {
-            let (centre, mut peak, mut moments) = (scale * precision, None, [0.0; 3]);
-            let stride = series(centre, (centre * (power - 1.0)).sqrt(), |j| {
-                let known = divisors.get_mut(j as usize).map(|slot| {
-                    *slot = if slot.is_nan() { divisor(j) } else { *slot };
-                    *slot
-                });
-                let term = j * (each * ln_y - base) - known.unwrap_or_else(|| divisor(j));
-                let (share, away) = ((term - *peak.get_or_insert(term)).exp(), j - centre);
-                moments = [moments[0] + share, moments[1] + share * away, moments[2] + share * away * away];
-                term
-            });
-            let away = moments[1] / moments[0];
-            sums[0] += frequency * (peak.unwrap_or(f64::NAN) + (stride * moments[0]).ln() - ln_y);
-            sums[1] -= frequency * (1.0 + each) * (centre + away);
-            sums[2] += frequency * (1.0 + each).powi(2) * (moments[2] / moments[0] - away * away);
-        }
-        sums
+        let (own, [value, slope, bend, _]) = (kernel * (-t).exp(), normaliser.at::<false>(t));
+        [value + own, slope - own, bend + own]
     };
-    let total: f64 = scales.iter().map(|&(scale, _, frequency)| scale * frequency).sum();
     let present: f64 = positive.iter().map(|pair| pair.1).sum();
     // An exact fit has no finite maximum, so the dispersion has a floor.
     let floor = (1e-6 * total / present).max(floor).ln();

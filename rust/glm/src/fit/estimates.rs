@@ -8,8 +8,10 @@ use quadrat_base::{Control, Result};
 
 use crate::family::law::Law;
 use crate::family::{Family, Shape};
+use crate::fit::Fit;
 use crate::fit::fitted::Fitted;
 use crate::fit::species::Wanted;
+use crate::fit::support::Support;
 use crate::likelihood::Likelihood;
 use crate::solver::basis::Basis;
 use crate::solver::design::Design;
@@ -42,28 +44,13 @@ pub fn estimates<S: Simd>(
     control: &Control,
 ) -> Result<Vec<Estimate>> {
     let Fitted { fit, support, .. } = fitted;
-    let covariance = Covariance::new(simd, basis, fitted);
-    let mean_has_shapes = fit.family.thresholds() > 0 || matches!(fit.family, Family::Ordinal { .. });
+    let covariance = Covariance::expected(simd, basis, fitted);
     let estimate = |row: usize| {
         control.check()?;
         let weights = basis.recipe.times(combinations.row(row));
         let (value, determined) = (dot(&weights, &fit.coefficients), support.determines(&weights));
-        let mut finite: Vec<_> = support.columns.iter().map(|&column| weights[column]).collect();
-        if let Some(offset) = combinations.row(row).get(weights.len()).filter(|_| mean_has_shapes) {
-            // The mean moves with each threshold too, which counts as the step in eta that would move it as far.
-            let mean = |shape: &Shape, step: f64| Law::new(fit.family, shape, value + offset + step, 1.0).mean;
-            let total = (mean(&fit.shape, NUDGE) - mean(&fit.shape, -NUDGE)) / (2.0 * NUDGE);
-            let slope = |[down, up]: &[Shape; 2]| (mean(up, 0.0) - mean(down, 0.0)) / (2.0 * NUDGE);
-            finite.extend(covariance.nudged.iter().map(|shapes| slope(shapes) / total));
-            let error = Some(covariance.of(finite).sqrt()).filter(|&error| determined && error < 100.0);
-            let known = determined || total < 1e-6;
-            let (value, std_error) = (if known { value } else { f64::NAN }, error.unwrap_or(f64::NAN));
-            return Ok(Estimate { value, std_error, ..Estimate::UNKNOWN });
-        }
-        let variance = covariance.of(finite);
-        // An error of 100 on the link's scale, for columns of unit size, is that of a coefficient on its way to infinity.
-        if determined && (fit.family == Family::Gaussian || variance < 1e4 * dot(&weights, &weights)) {
-            return Ok(Estimate { value, std_error: variance.sqrt(), ..Estimate::UNKNOWN });
+        if let Some(found) = covariance.estimate(fit, support, &weights, combinations.row(row).get(weights.len())) {
+            return Ok(found);
         }
         let [lower, upper] = profile(simd, basis, fitted, &weights, drops[row]);
         let limit = match (lower.is_finite(), upper.is_finite()) {
@@ -77,16 +64,27 @@ pub fn estimates<S: Simd>(
     (0..combinations.rows).map(estimate).collect()
 }
 
-/// The inverse of the information in the finite part of a fit.
-struct Covariance {
-    factor: Cholesky,
+/// The inverse of the information in the finite part of a fit: its coefficients, its thresholds, and any others.
+pub(crate) struct Covariance {
+    pub factor: Cholesky,
     size: usize,
-    /// The shape with each free threshold a little lower, and a little higher. They follow the coefficients.
+    /// The shape with each free threshold a little lower, and a little higher.
     nudged: Vec<[Shape; 2]>,
 }
 
 impl Covariance {
-    fn new<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> Self {
+    /// `point` holds the free shapes of `likelihood`, of which `lane` is this species'.
+    pub fn new<S: Simd>(information: &Matrix, likelihood: &Likelihood<S>, point: &[Lanes<S>], lane: usize) -> Self {
+        let nudge = |a: usize, step: f64| {
+            let mut moved = point.to_vec();
+            moved[a] += step;
+            likelihood.shape(&moved, lane)
+        };
+        let nudged = (0..likelihood.family.thresholds()).map(|a| [nudge(a, -NUDGE), nudge(a, NUDGE)]).collect();
+        Self { factor: Cholesky::new(information, information.rows, 0.0, 0.0), size: information.rows, nudged }
+    }
+
+    fn expected<S: Simd>(simd: S, basis: &Basis, fitted: &Fitted) -> Self {
         let design = Design::new(simd, &basis.matrix, &fitted.support.sites, &fitted.support.columns, 0);
         let (likelihood, point) = fitted.likelihood(simd, true);
         let mut solver = Solver::new(&design, &likelihood);
@@ -94,18 +92,48 @@ impl Covariance {
         let entry = |a: usize, b: usize| {
             solver.system.row(a).get(b).map_or(0.0, |sum| sum[0] * if a == b { 1.0 + 1e-13 } else { 1.0 })
         };
-        let nudge = |a: usize, step: f64| {
-            let mut moved = point.clone();
-            moved[a] += step;
-            likelihood.shape(&moved, 0)
-        };
-        let (size, nudged) = (point.len(), (design.width..point.len()).map(|a| [nudge(a, -NUDGE), nudge(a, NUDGE)]).collect());
-        Self { factor: Cholesky::new(&Matrix::from_fn(size, size, entry), size, 0.0, 0.0), size, nudged }
+        Self::new(&Matrix::from_fn(point.len(), point.len(), entry), &likelihood, &point[design.width..], 0)
     }
 
-    fn of(&self, mut weights: Vec<f64>) -> f64 {
+    /// Its product with these weights, which are zero for the parameters that they do not reach.
+    pub fn times(&self, mut weights: Vec<f64>) -> Vec<f64> {
         weights.resize(self.size, 0.0);
-        dot(&weights, &self.factor.solve(&weights))
+        self.factor.solve(&weights)
+    }
+
+    pub fn of(&self, weights: Vec<f64>) -> f64 {
+        dot(&weights, &self.times(weights.clone())[..weights.len()])
+    }
+
+    /// The mean moves with each threshold too, which counts as the step in eta that would move it as far. Returns
+    /// those steps, and the mean's own slope.
+    pub fn threshold_weights(&self, fit: &Fit, eta: f64) -> (Vec<f64>, f64) {
+        let mean = |shape: &Shape, step: f64| Law::new(fit.family, shape, eta + step, 1.0).mean;
+        let total = (mean(&fit.shape, NUDGE) - mean(&fit.shape, -NUDGE)) / (2.0 * NUDGE);
+        let slope = |[down, up]: &[Shape; 2]| (mean(up, 0.0) - mean(down, 0.0)) / (2.0 * NUDGE);
+        (self.nudged.iter().map(|shapes| slope(shapes) / total).collect(), total)
+    }
+
+    /// Of a combination of the basis's coefficients, which is a prediction if it has an `offset`. None if it needs a
+    /// profile.
+    pub fn estimate(&self, fit: &Fit, support: &Support, weights: &[f64], offset: Option<&f64>) -> Option<Estimate> {
+        let (value, determined) = (dot(weights, &fit.coefficients), support.determines(weights));
+        let mut finite = support.finite(weights);
+        let mean_has_shapes = fit.family.thresholds() > 0 || matches!(fit.family, Family::Ordinal { .. });
+        if let Some(offset) = offset.filter(|_| mean_has_shapes) {
+            let (steps, total) = self.threshold_weights(fit, value + offset);
+            finite.extend(steps);
+            let error = Some(self.of(finite).sqrt()).filter(|&error| determined && error < 100.0);
+            let (value, std_error) =
+                (if determined || total < 1e-6 { value } else { f64::NAN }, error.unwrap_or(f64::NAN));
+            // An ordinal mean depends on the thresholds wherever it lies, so that no profile in eta alone bounds it.
+            let settled = error.is_some() || matches!(fit.family, Family::Ordinal { .. });
+            return settled.then_some(Estimate { value, std_error, ..Estimate::UNKNOWN });
+        }
+        let variance = self.of(finite);
+        // An error of 100 on the link's scale, for columns of unit size, is that of a coefficient on its way to infinity.
+        let known = determined && (fit.family == Family::Gaussian || variance < 1e4 * dot(weights, weights));
+        known.then(|| Estimate { value, std_error: variance.sqrt(), ..Estimate::UNKNOWN })
     }
 }
 

@@ -3,7 +3,7 @@
 pub mod estimates;
 pub(crate) mod fitted;
 pub mod species;
-mod support;
+pub(crate) mod support;
 
 use quadrat_base::lanes::{Lanes, Simd, SimdBase, SimdMask, WIDTH};
 
@@ -76,7 +76,8 @@ pub fn fit_several<S: Simd>(
     let (data, guesses): (Vec<_>, Vec<_>) = seen.iter().map(|&k| (species[k], fits[k].clone())).unzip();
     let rows = basis.observed_in_any(&data);
     let design = Design::whole(simd, &basis.matrix, &rows, 0);
-    let mut problem = Problem { design, intercept: basis.intercept, likelihood: Likelihood::of_species(simd, family, &data, &rows) };
+    let mut problem =
+        Problem { design, intercept: basis.intercept, likelihood: Likelihood::of_species(simd, family, &data, &rows) };
     let found = if several(family, held.is_some()) > 1 {
         problem.once(&guesses)
     } else if family == Family::Tweedie {
@@ -132,7 +133,8 @@ fn first_guess(family: Family, data: Observations, sites: &[usize]) -> (f64, Sha
         Family::OrderedBeta { top, .. } => {
             let share = |test: &dyn Fn(f64) -> bool| data.total(sites, |site| f64::from(test(data.y[site]))) / n;
             let (none, all, inside) = (share(&|y| y == 0.0), share(&|y| y == top), share(&|y| y % top > 0.0));
-            let typical = if inside > 0.0 { data.total(sites, |site| data.y[site] % top) / (n * inside * top) } else { 0.5 };
+            let typical =
+                if inside > 0.0 { data.total(sites, |site| data.y[site] % top) / (n * inside * top) } else { 0.5 };
             // An end that was never seen has its cut point far off, where the solver leaves it.
             let (centre, odds) = (Link::Logit.quantile(typical), |share| Link::Logit.quantile(share).clamp(-FAR, FAR));
             let low = centre + odds(none).min(FAR - 1.0);
@@ -144,7 +146,11 @@ fn first_guess(family: Family, data: Observations, sites: &[usize]) -> (f64, Sha
             shape.dispersion = variance.max(1e-20 * mean * mean).max(1e-200);
             mean - offset
         }
-        Family::Poisson | Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } | Family::Tweedie | Family::Gamma => {
+        Family::Poisson
+        | Family::NegativeBinomial { .. }
+        | Family::ZeroInflated { .. }
+        | Family::Tweedie
+        | Family::Gamma => {
             let effort = (data.total(sites, |site| (data.offset[site] - offset).exp()) / n).max(1.0);
             (if mean > 0.0 { mean } else { 1e-15 } / effort).ln() - offset
         }
@@ -207,7 +213,8 @@ impl<S: Simd> Problem<S> {
 
     /// Zeros may be put down to a small theta or to inflation. One start is the `plain` negative binomial itself.
     fn any_inflation(&mut self, plain: Fit) -> Fit {
-        let shapes = [(-FAR, 1.0), (-3.0, 1.0), (-1.5, 0.5), (-0.5, 0.5), (-0.5, 0.0), (0.5, 0.2), (1.5, 0.2), (1.5, 0.0)];
+        let shapes =
+            [(-FAR, 1.0), (-3.0, 1.0), (-1.5, 0.5), (-0.5, 0.5), (-0.5, 0.0), (0.5, 0.2), (1.5, 0.2), (1.5, 0.0)];
         let start = |(odds, share): (f64, f64)| {
             let mut start = plain.clone();
             (start.shape.thresholds, start.shape.dispersion) = (vec![odds], share * plain.shape.dispersion);

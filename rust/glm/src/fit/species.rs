@@ -93,10 +93,8 @@ impl Kernel for One<'_> {
             }
             other => vec![Estimate::UNKNOWN; other.map_or(0, |wanted| wanted.combinations.rows)],
         };
-        let coefficient =
-            |column: usize| (0..width).map(|k| basis.recipe.row(k)[column] * fitted.fit.coefficients[k]).sum();
         Ok(Report {
-            coefficients: (0..width).map(coefficient).collect(),
+            coefficients: basis.of_design(&fitted.fit.coefficients),
             separated: fitted.support.separated || has_open_threshold(simd, basis, &fitted),
             rank: if sites.len() == data.y.len() { width } else { basis.rank(&sites) },
             estimates,
@@ -123,8 +121,12 @@ pub fn derivatives(cells: Cells, values: &[f64], expected: bool) -> Vec<[f64; 2]
     let (sites, mut found) = (cells.sites().max(1), vec![[0.0; 2]; values.len()]);
     found.par_chunks_mut(sites).enumerate().for_each(|(species, target)| {
         let own = species * sites..(species + 1) * sites;
-        let data =
-            Observations { y: &values[own.clone()], offset: &cells.eta[own], trials: cells.trials(species), weights: None };
+        let data = Observations {
+            y: &values[own.clone()],
+            offset: &cells.eta[own],
+            trials: cells.trials(species),
+            weights: None,
+        };
         dispatch(Derive { family: cells.family, shape: &cells.shapes[species], data, expected, target });
     });
     found

@@ -22,6 +22,11 @@ pub struct Support {
 }
 
 impl Support {
+    /// With nothing set aside.
+    pub fn whole(sites: Vec<usize>, width: usize) -> Self {
+        Self { sites, columns: (0..width).collect(), coefficients: Vec::new(), separated: false, free: Vec::new() }
+    }
+
     pub fn new(basis: &Basis, data: Observations, fit: &Fit) -> Self {
         let observed = basis.observed(data);
         let unsure = |&site: &usize| {
@@ -29,13 +34,7 @@ impl Support {
         };
         let mut sites: Vec<_> = observed.iter().copied().filter(unsure).collect();
         let width = basis.matrix.columns;
-        let mut support = Self {
-            sites: observed,
-            columns: (0..width).collect(),
-            coefficients: Vec::new(),
-            separated: false,
-            free: Vec::new(),
-        };
+        let mut support = Self::whole(observed, width);
         let mut coefficients = fit.coefficients.clone();
         if sites.len() < data.y.len() {
             let (gram, factor) = basis.matrix.factor(&sites);
@@ -59,6 +58,11 @@ impl Support {
         }
         support.coefficients = support.columns.iter().map(|&column| coefficients[column]).collect();
         support
+    }
+
+    /// A combination's weights on the columns that are kept.
+    pub fn finite(&self, combination: &[f64]) -> Vec<f64> {
+        self.columns.iter().map(|&column| combination[column]).collect()
     }
 
     /// Whether the finite part of the fit fixes this combination of the basis's coefficients.

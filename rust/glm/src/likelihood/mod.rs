@@ -19,6 +19,7 @@ use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat, WIDTH};
 use crate::family::{Family, Observations, Shape};
 use negative_binomial::{Counts, Dispersion};
 use power::Variance;
+pub use power::gamma_normaliser;
 use weights::{Even, Weights};
 
 /// Sites are taken this many at a time, so that their derivatives stay in the first cache.
@@ -151,9 +152,16 @@ impl<S: Simd> Likelihood<S> {
     /// Call after writing to `y`. With `alike`, all lanes hold the same values.
     pub fn summarise(&mut self, alike: bool) {
         match self.family {
-            Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } => self.counts = Counts::new(self.simd, &self.y, &self.weights, alike),
+            Family::NegativeBinomial { .. } | Family::ZeroInflated { .. } => {
+                self.counts = Counts::new(self.simd, &self.y, &self.weights, alike)
+            }
             Family::Ordinal { classes, .. } => self.classes = ordinal::close_gaps(&mut self.y, classes),
-            Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian | Family::OrderedBeta { .. } => {}
+            Family::Poisson
+            | Family::Binomial(_)
+            | Family::Tweedie
+            | Family::Gamma
+            | Family::Gaussian
+            | Family::OrderedBeta { .. } => {}
         }
     }
 

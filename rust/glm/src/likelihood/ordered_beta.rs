@@ -55,7 +55,8 @@ pub fn terms<S: Simd, W: Weights<S>>(
         let (none, all, weight) = (y.simd_eq(0.0), y.simd_eq(top), weights.weigh(site, one));
         let (a, b, inside) = (curve(Link::Logit, eta - low), curve(Link::Logit, eta - high), !(none | all));
         value += weight * lanes::ln(none.select(a.above, all.select(b.below, a.below * b.above)));
-        let scores = [all.select(zero, none.select(-a.below, a.above)), none.select(zero, all.select(b.above, -b.below))];
+        let scores =
+            [all.select(zero, none.select(-a.below, a.above)), none.select(zero, all.select(b.above, -b.below))];
         let [lower, upper] = if expected {
             [a.density * b.above * weight, b.density * a.below * weight]
         } else {

@@ -58,6 +58,14 @@ pub fn terms<S: Simd, W: Weights<S>>(
     terms.value = value * precision;
 }
 
+/// Each site's share of what a gamma's log-likelihood has besides its deviance and its constant.
+pub fn gamma_normaliser(shape: f64) -> f64 {
+    match shape > 1e4 {
+        true => 0.5 * (shape / std::f64::consts::TAU).ln() - 1.0 / (12.0 * shape),
+        false => shape * shape.ln() - shape - lgamma(shape),
+    }
+}
+
 /// See `Likelihood::profiled`; `n` is the sites' total weight. The gamma's omitted constant is minus the sum of ln y.
 pub fn profiled(family: Family, value: f64, dispersion: f64, n: f64) -> (f64, f64) {
     // An exact fit has no finite maximum. The floor keeps its statistic large, finite and the same each time.
@@ -72,11 +80,7 @@ pub fn profiled(family: Family, value: f64, dispersion: f64, n: f64) -> (f64, f6
                 let (here, slope) = log_minus_digamma(shape);
                 1.0 / (1.0 / shape + (here - gap) / (shape * shape * slope))
             });
-            let stirling = match shape > 1e4 {
-                true => 0.5 * (shape / std::f64::consts::TAU).ln() - 1.0 / (12.0 * shape),
-                false => shape * shape.ln() - shape - lgamma(shape),
-            };
-            (n * (stirling - shape * gap), 1.0 / (shape * dispersion))
+            (n * (gamma_normaliser(shape) - shape * gap), 1.0 / (shape * dispersion))
         }
         Family::NegativeBinomial { .. }
         | Family::Poisson

@@ -56,7 +56,7 @@ impl Kernel for Ordinate<'_> {
         let mut scores = Scores::new(simd, &basis, starts, rule, site_effects);
         let prepare = |j| control.check().map(|()| Species::new(simd, family, &basis, responses.observations(j), rule));
         let mut species = (0..responses.species()).into_par_iter().map(prepare).collect::<Result<Vec<_>>>()?;
-        let (group, tolerance) = (species.len().div_ceil(GROUPS), 2e-5 * (responses.sites() + species.len()) as f64);
+        let (group, tolerance) = (species.len().div_ceil(GROUPS), 2e-5 * (responses.sites + species.len()) as f64);
         let (mut bounds, mut best, mut calm) = (Lanes::splat(simd, f64::NEG_INFINITY), 0, 0);
         for round in 0..MAX_ROUNDS {
             // The rounds needed are not known, so progress assumes a usual number and then keeps a few in hand.

@@ -89,9 +89,12 @@ impl<'a, S: Simd> Species<'a, S> {
                 }
                 kernel / likelihood.held + self.series
             }
-            Family::NegativeBinomial { .. } | Family::Poisson | Family::Binomial(_) | Family::Ordinal { .. } | Family::ZeroInflated { .. } | Family::OrderedBeta { .. } => {
-                value / points
-            }
+            Family::NegativeBinomial { .. }
+            | Family::Poisson
+            | Family::Binomial(_)
+            | Family::Ordinal { .. }
+            | Family::ZeroInflated { .. }
+            | Family::OrderedBeta { .. } => value / points,
         }
     }
 }

@@ -46,6 +46,26 @@ impl Basis {
         self.order.iter().copied().filter(|&site| species.iter().any(|data| data.has(site))).collect()
     }
 
+    /// The coefficients of the design's own columns, from those of the basis's.
+    pub fn of_design(&self, coefficients: &[f64]) -> Vec<f64> {
+        let mut own = vec![0.0; coefficients.len()];
+        coefficients.iter().enumerate().for_each(|(k, &amount)| add_scaled(&mut own, amount, self.recipe.row(k)));
+        own
+    }
+
+    /// The matrix that does the reverse.
+    pub fn inverse_recipe(&self, design: &Matrix) -> Matrix {
+        let (width, (_, factor)) = (design.columns, self.matrix.factor(&self.order));
+        let mut products = Matrix::zeros(width, width);
+        for site in 0..design.rows {
+            for (a, &value) in design.row(site).iter().enumerate().filter(|(_, value)| **value != 0.0) {
+                add_scaled(products.row_mut(a), value, self.matrix.row(site));
+            }
+        }
+        let columns: Vec<_> = (0..width).map(|a| factor.solve(products.row(a))).collect();
+        Matrix::from_fn(width, width, |k, a| columns[a][k])
+    }
+
     pub fn rank(&self, sites: &[usize]) -> usize {
         let (_, factor) = self.matrix.factor(sites);
         (0..self.matrix.columns).filter(|&column| factor.keeps(column)).count()
