@@ -22,15 +22,15 @@ include: "rules/report.smk"
 rule all:
     input:
         every_settings_file(),
-        in_every_analysis(lambda name: [*PLAN.outputs(name, PLAN.stages(name)), "provenance.json"]),
+        in_every_analysis(lambda name: [*PLAN.outputs(name, PLAN.stages(name)), "provenance.json", "work/checked"]),
         [WIRING.index_settings, *rules.index.output] if PLAN.reporting else [],
 
 
 rule tables:
-    """Read the tables and no more: the first pass of `quadrat run`."""
+    """Read the tables and check the stages: the first pass of `quadrat run`."""
     input:
-        every_settings_file("survey"),
-        in_every_analysis(lambda name: PLAN.outputs(name, ["survey"])),
+        every_settings_file("survey", "check"),
+        in_every_analysis(lambda name: [*PLAN.outputs(name, ["survey"]), "work/checked"]),
 
 
 onstart:

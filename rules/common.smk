@@ -116,7 +116,7 @@ def every_settings_file(*stages):
     return lambda wildcards: [
         WIRING.settings_file(stage, folder)
         for name, folder in WIRING.current().items()
-        for stage in stages or (*PLAN.stages(name), "provenance")
+        for stage in stages or (*PLAN.stages(name), "check", "provenance")
     ]
 
 

@@ -1,4 +1,4 @@
-# From the user's tables to clean ones, and each stage's settings to a file.
+# From the user's tables to clean and checked ones, and each stage's settings to a file.
 
 
 # Freeze a stage's settings in a file named by their digest, in place of the one before.
@@ -38,6 +38,27 @@ rule survey:
         folder=lambda wildcards, input: str(PLAN.folder),
     shell:
         call("run", "--tables {params.folder:q}")
+
+
+# Whatever any stage would refuse in these tables and settings.
+rule check:
+    input:
+        settings=settings("check"),
+        tables=stored("counts.parquet", "traits.parquet", "permutations.parquet"),
+        sites=stored(*(f"sites_{stage.name}.parquet" for stage in HANDED_SITES)),
+    output:
+        stored("checked"),
+    log:
+        stored("check.log"),
+    priority: 1
+    localrule: True
+    conda:
+        environment
+    threads: lambda wildcards, input: WIRING.demand(wildcards, input, like="fit").threads
+    params:
+        contents=contents("check"),
+    shell:
+        call("run")
 
 
 rule provenance:

@@ -1,7 +1,8 @@
 """`quadrat run`: Snakemake in this process, in two passes.
 
 Within one pass, a job that runs makes all later ones run, even if it rewrites the same bytes. So the tables are read
-in a pass of their own, and an edit that changes nothing for a stage stops there.
+in a pass of their own, and an edit that changes nothing for a stage stops there. That pass also checks every stage, so
+an analysis that one of them would refuse goes no further.
 """
 
 import uuid
@@ -15,6 +16,7 @@ from quadrat.launcher.engine import Command
 from quadrat.launcher.watcher import Watcher
 from quadrat.pipeline.plan import STATE, Plan, alias
 from quadrat.pipeline.provenance import WORKFLOW
+from quadrat.pipeline.resources import survey_size
 
 
 @dataclass
@@ -73,13 +75,14 @@ class Launcher:
             return outcome
         with folder.lock(self.results):
             folder.prepare(self.results, {name: alias(name) for name in names})
+            if not self.command.chooses_jobs and not outcome.planned_only:
+                self._pass(outcome, "tables")
+            single = (name for name in names if survey_size(self.results / name / "survey/counts.csv").species == 1)
+            outcome.plan = plan = replace(plan, single=tuple(single))
             if self.command.inspecting:
                 if not self._snakemake(plan):
                     raise QuadratError("Snakemake reported the problem above.")
                 return outcome
-            begun = any((self.results / name / "work/settings").exists() for name in names)
-            if begun and not self.command.chooses_jobs and not outcome.planned_only:
-                self._pass(outcome, "tables")
             known = len(outcome.failures)
             self._pass(outcome)
             if len(outcome.failures) > known and plan.reporting and not self.command.chooses_jobs:

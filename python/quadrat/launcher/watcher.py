@@ -12,7 +12,7 @@ from quadrat.launcher.reasons import explanation
 from quadrat.launcher.wiring import Wiring
 from quadrat.stages import FAULT, PROBLEM, PROGRESS
 
-BOOKKEEPING = ("all", "tables", "settings", "provenance", "index")
+BOOKKEEPING = ("all", "tables", "settings", "check", "provenance", "index")
 """The rules whose jobs the user is not told of."""
 
 

@@ -12,7 +12,7 @@ from quadrat.config.analysis import Analysis
 from quadrat.config.document import Document, read_document
 from quadrat.launcher.engine import Workflow
 from quadrat.pipeline.checks import checked_config
-from quadrat.pipeline.plan import STATE, Plan, alias, digest
+from quadrat.pipeline.plan import STATE, Plan, alias, as_record, digest
 from quadrat.pipeline.provenance import checksum
 from quadrat.pipeline.resources import Demand, demand, survey_size
 from quadrat.stages.catalogue import STAGES
@@ -83,12 +83,14 @@ class Wiring:
         return self.plan.provenance(name := self.name(wildcards), self._checksums(name) | made)
 
     def record(self, job: str, folder: str) -> str:
-        """The content of the settings file of a stage, or of the index or provenance."""
+        """The content of the settings file of a stage, or of the check, the index or provenance."""
         if job == "index":
             return self.plan.index_record()
         name = self.names[folder]
         if job == "provenance":
             return self.plan.provenance(name, self._checksums(name))
+        if job == "check":
+            return as_record(self.plan.to_check(name))
         return self.plan.record(name, STAGES[job], self._checksums)
 
     def settings_file(self, job: str, folder: str) -> str:
@@ -99,7 +101,7 @@ class Wiring:
     def index_settings(self, _: Wildcards) -> str:
         return self.settings_file("index", STATE)
 
-    def demand(self, wildcards: Wildcards, input: Any) -> Demand:
-        """Of a job of the stage whose settings are among its inputs."""
+    def demand(self, wildcards: Wildcards, input: Any, like: str = "") -> Demand:
+        """Of a job of the stage that it is `like`, or else of the one whose settings are among its inputs."""
         size = survey_size(self.results / wildcards.analysis / "survey/counts.csv")
-        return demand(Path(input.settings).parent.name, self.analysis(wildcards), size)
+        return demand(like or Path(input.settings).parent.name, self.analysis(wildcards), size)

@@ -79,14 +79,24 @@ def ordinate(
         checked(ModelSettings, formula=formula, family=family, link=link, offset=offset, trials=trials),
         threads,
     )
-    rule = _sigma_points(axes, "link" in model.family.takes)
-    if counts.size > (most := MAX_ROWS // len(rule)):
+    return ordination_of(model, settings, seed)
+
+
+def check_ordination(model: Model, axes: int) -> None:
+    if (cells := model.counts.size) > (most := MAX_ROWS // len(_sigma_points(axes, "link" in model.family.takes))):
         raise QuadratError(
-            f"This ordination takes at most {most:,} cells, not {counts.size:,}. Leave out the rarest species."
+            f"This ordination takes at most {most:,} cells, not {cells:,}. Leave out the rarest species."
         )
-    used, design, task = model.informative, model.design.matrix, model.task("Ordinating")
+    used, design = model.informative, model.design.matrix
     if used.sum() <= axes or len(design) <= design.shape[1] + axes + 1:
         raise QuadratError(f"{len(design)} sites and {used.sum()} species that vary are too few for {axes} axes.")
+
+
+def ordination_of(model: Model, settings: OrdinationSettings, seed: int) -> Ordination:
+    counts, axes, site_effects = model.counts, settings.axes, settings.site_effects
+    check_ordination(model, axes)
+    rule = _sigma_points(axes, "link" in model.family.takes)
+    used, design, task = model.informative, model.design.matrix, model.task("Ordinating")
     responses = model.responses.of(used)
     # The core's priors and steps are on the link scale, so an identity link gets a unit that suits them.
     units = model.family.units(model.fits.shapes.of(used))[:, None]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, assert_never
 
@@ -54,6 +54,8 @@ class Plan:
     """The analyses that an earlier pass of this run could not finish."""
     checksums: dict[str, str] = field(default_factory=dict)
     """Of the input files, by path, as far as they have been needed."""
+    single: tuple[str, ...] = ()
+    """The analyses whose survey has proved to have one species."""
 
     def __post_init__(self) -> None:
         for name, analysis in self.config.analyses.items():
@@ -68,7 +70,15 @@ class Plan:
         return not self.requested or "report" in self.requested
 
     def stages(self, name: str) -> list[str]:
-        """Those that are wanted and those that they rest on, in order."""
+        """Those that run, in order."""
+        left_out = self.left_out(name)
+        return [stage for stage in self._wanted(name) if stage not in left_out]
+
+    def left_out(self, name: str) -> list[str]:
+        return [stage for stage in self._wanted(name) if STAGES[stage].paired] if name in self.single else []
+
+    def _wanted(self, name: str) -> list[str]:
+        """With those that they rest on."""
         analysis = self.config.analyses[name]
         wanted = {"survey", *(stage for stage in self.requested or ["report"] if not STAGES[stage].lacks(analysis))}
         for stage in reversed(STAGES.values()):
@@ -120,7 +130,19 @@ class Plan:
         return self.checksums[path]
 
     def record(self, name: str, stage: Stage, checksums: Callable[[str], dict[str, str]]) -> str:
-        """The content of a stage's settings file: the settings and the facts that it declares."""
+        """The content of a stage's settings file."""
+        settings, beside = self._declared(name, stage, checksums)
+        return as_record(settings, **beside)
+
+    def to_check(self, name: str) -> dict[str, Any]:
+        """Each stage's settings, by its name. The check itself finds which stages the tables leave out."""
+        whole = replace(self, single=())
+        return {stage: whole._declared(name, STAGES[stage], lambda _: {})[0] for stage in whole.stages(name)}
+
+    def _declared(
+        self, name: str, stage: Stage, checksums: Callable[[str], dict[str, str]]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings and the facts that a stage declares."""
         settings, beside = self.sections(name, stage.settings), dict[str, Any]()
         for fact in stage.facts:
             match fact:
@@ -134,9 +156,10 @@ class Plan:
                     settings[fact] = self.gathered(name, stage)
                 case "page":
                     settings |= {"name": name, "config": self.resolved(name), "software": list(software().items())}
+                    settings["left_out"] = self.left_out(name)
                 case _:
                     assert_never(fact)
-        return as_record(settings, **beside)
+        return settings, beside
 
     def provenance(self, name: str, checksums: dict[str, str]) -> str:
         stages = self.stages(name)
@@ -153,11 +176,11 @@ class Plan:
         """The plan as a config for Snakemake, so that a job on a cluster never sees a later edit."""
         launch: dict[str, Any] = {"folder": str(self.folder), "requested": self.requested, "failed": self.failed}
         config = self.config.model_dump(mode="json", exclude_unset=True)
-        launch |= {"config": config, "checksums": self.checksums}
+        launch |= {"config": config, "checksums": self.checksums, "single": self.single}
         return json.dumps({"launch": launch, "pathvars": {"results": ".."}})
 
     @classmethod
     def thawed(cls, launch: dict[str, Any]) -> "Plan":
         config = Config.model_validate(launch["config"])
         requested, failed = tuple(launch["requested"]), tuple(launch["failed"])
-        return cls(config, Path(launch["folder"]), requested, failed, launch["checksums"])
+        return cls(config, Path(launch["folder"]), requested, failed, launch["checksums"], tuple(launch["single"]))

@@ -19,6 +19,10 @@ def _shard(job: Job, settings: CalibrationSettings, planned: list[Scenario]) -> 
     return [simulate(each, job.seed, job.share(settings.surveys), job.threads) for each in planned]
 
 
+def check(job: Job) -> None:
+    _planned(job)
+
+
 def run_shard(job: Job) -> None:
     _, settings, planned = _planned(job)
     job.store_shard(_shard(job, settings, planned))

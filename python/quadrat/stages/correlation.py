@@ -36,6 +36,12 @@ def load_correlations(job: Job) -> Correlations:
     return Correlations(species, Estimates(**arrays), treatment, None, rate)
 
 
+def check(job: Job) -> None:
+    source = source_of(job)
+    source.check()
+    job.store_arrays("varying", species=source.varying())
+
+
 def run(job: Job) -> None:
     result = Correlations.of(source_of(job), job.settings["correlation"]["false_discovery_rate"])
     treatment = json.dumps(vars(result.treatment))

@@ -18,6 +18,10 @@ NAMING_COLUMNS = (
 """The settings that name site columns. A stage that is given one is handed its columns too."""
 
 
+def left_out_note(stages: Sequence[str]) -> str:
+    return f"The survey has one species, so the stages that compare species are left out: {', '.join(stages)}."
+
+
 @dataclass(frozen=True)
 class Stage:
     name: str
@@ -35,6 +39,8 @@ class Stage:
     """What an analysis would need in order to have the stage."""
     unweighted: str = ""
     """The section that asks for it, if it cannot allow for weights or strata. An analysis with both is refused."""
+    paired: bool = False
+    """It compares species, and so is left out for a survey of one."""
     needs: Callable[["Analysis"], Sequence[str]] = lambda _: ()
     """The stages that must run first, besides `survey`."""
     gathers: tuple[str, ...] = ()

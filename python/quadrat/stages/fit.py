@@ -23,11 +23,19 @@ def fitted_model(job: Job) -> Model:
     return replace(model, known=Fits(*(arrays[name] for name in Fits._fields)))
 
 
-def run(job: Job) -> None:
+def _fit_and_keep(job: Job) -> Model:
     model = specified_model(job)
     stated = {"settings": model.settings.model_dump_json(), "sampling": model.stated.model_dump_json()}
     job.store_arrays("model", **stated, dependent=not model.sampling.independent, **model.fits._asdict())
-    job.write(model)
+    return model
+
+
+def check(job: Job) -> None:
+    _fit_and_keep(job)
+
+
+def run(job: Job) -> None:
+    job.write(_fit_and_keep(job))
 
 
 def draw(job: Job) -> None:

@@ -15,6 +15,10 @@ def _shard(job: Job, occurrences: Occurrences, settings: JointSettings) -> list[
     return occurrences.sample(settings, job.seed, job.share(settings.chains), job.threads)
 
 
+def check(job: Job) -> None:
+    _prepared(job)
+
+
 def run_shard(job: Job) -> None:
     job.store_shard(_shard(job, *_prepared(job)))
 

@@ -11,7 +11,7 @@ from quadrat.presentation.report.networks import Drawing, drawing
 from quadrat.presentation.report.page import Figure, Part, report_page, unblocked_caution
 from quadrat.presentation.report.tables import covariates_read, shown, species_read
 from quadrat.stages.catalogue import STAGES
-from quadrat.stages.declaration import Stage
+from quadrat.stages.declaration import Stage, left_out_note
 from quadrat.stages.job import Job
 
 CHAPTERS = {name: stage.chapter for name, stage in STAGES.items() if stage.chapter}
@@ -55,6 +55,8 @@ def _part(job: Job, stage: Stage, chapter: Chapter) -> Part:
     summary = job.read_summary(stage.name)
     if chapter.unblocked and _dependent(job):
         summary = replace(summary, cautions=[*summary.cautions, unblocked_caution(chapter)])
+    if stage.name == "survey" and (left_out := job.settings["left_out"]):
+        summary = replace(summary, cautions=[*summary.cautions, left_out_note(left_out)])
     return Part(stage.name, chapter, summary, figures, list(tables.values()), folded, drawings)
 
 

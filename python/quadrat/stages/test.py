@@ -11,6 +11,10 @@ def _layout(job: Job) -> Layout:
     return Layout.of(specified_model(job), TestSettings(**job.settings["test"]), job.permutations(), job.threads)
 
 
+def check(job: Job) -> None:
+    _layout(job)
+
+
 def run_shard(job: Job) -> None:
     layout = _layout(job)
     job.store_shard(layout.tallies(job.seed, job.shard, layout.settings.shards))

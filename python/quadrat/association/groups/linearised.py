@@ -49,12 +49,22 @@ class Linearised:
         return as_normal(t, self.freedom)
 
 
+def check_members(source: Source, members: dict[str, Integers]) -> None:
+    """Refuse what `linearise` would, before any pair is measured."""
+    _common([source.varying(rows) for rows in members.values()])
+    _units(source, members, 1, np.random.default_rng(0))
+
+
+def _common(estimated: list[Flags]) -> Integers:
+    if len(species := np.flatnonzero(np.all(estimated, axis=0))) < 2:
+        raise QuadratError("Fewer than two species have correlations in every group, so there is nothing to compare.")
+    return species
+
+
 def linearise(source: Source, members: dict[str, Integers], random: np.random.Generator) -> Linearised:
     task, data = Task("Groups", source.threads), [source.observe(rows) for rows in members.values()]
     measured = [group.measure(task) for group in data]
-    species = np.flatnonzero(np.all([group.estimates.paired for group in measured], axis=0))
-    if len(species) < 2:
-        raise QuadratError("Fewer than two species have correlations in every group, so there is nothing to compare.")
+    species = _common([group.estimates.paired for group in measured])
     chosen, above = pairs_among(species, source.counts.shape[1]), above_diagonal(len(species))
     known = np.array([~np.isnan(group.estimates.estimate[chosen]) for group in measured])
     groups = [completed(group.estimates.among(species), task) for group in measured]

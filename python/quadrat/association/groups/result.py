@@ -57,7 +57,7 @@ class GroupComparison(Result):
     @classmethod
     @serial_algebra()
     def of(cls, source: Source, settings: GroupsSettings, seed: int) -> Self:
-        members = _members(source, str(settings.by))
+        members = members_of(source, str(settings.by))
         random, levels = np.random.default_rng(key(seed, "groups")), list(members)
         groups = linearise(source, members, random)
         linear, names = (
@@ -127,7 +127,7 @@ def _with_discoveries(table: pd.DataFrame, settings: GroupsSettings) -> pd.DataF
     return table.assign(q_value=q_value, selected=q_value <= settings.false_discovery_rate)
 
 
-def _members(source: Source, by: str) -> dict[str, np.ndarray]:
+def members_of(source: Source, by: str) -> dict[str, np.ndarray]:
     """Each group's sites."""
     if (species := source.counts.shape[1]) > MOST_SPECIES:
         raise QuadratError(

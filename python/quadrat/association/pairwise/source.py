@@ -22,7 +22,7 @@ from quadrat.association.pairwise.measure import choose_measure, halved
 from quadrat.association.pairwise.observations import Observations, Treatment
 from quadrat.association.pairwise.thresholds import check_cells, shifted_thresholds
 from quadrat.base.algebra import count, serial_algebra
-from quadrat.base.arrays import Floats, Integers
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, check_counts
 from quadrat.base.runtime import Task
@@ -126,6 +126,17 @@ class Source:
         elif not sampling.independent:
             allowance = Allowance(design_effects(sampling, intervals.sites, self._scores(intervals)))
         return Observations(intervals, treatment, sampling, allowance, self._shares)
+
+    def check(self) -> None:
+        """Refuse what `observe` would, short of anything that grows with the pairs."""
+        _ = self._whole, self.sampling
+
+    def varying(self, rows: Integers | slice = slice(None)) -> Flags:
+        """The species whose values, as the measure takes them, differ between these sites. No other has an estimate."""
+        if self.coded is None:
+            return np.asarray(self.counts.iloc[rows].nunique() > 1)
+        codes = self.coded.as_codes()[:, rows]
+        return np.asarray(((codes >= 0) & (codes < codes.max(axis=1, keepdims=True))).any(axis=1))
 
     @cached_property
     def _whole(self) -> tuple[Presences | Intervals, Treatment]:

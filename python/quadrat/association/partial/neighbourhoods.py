@@ -46,13 +46,17 @@ def threshold(estimates: Estimates) -> float:
     return float(max(2 * np.log(max(int(np.count_nonzero(estimates.information)), 2) / 2), 2))
 
 
+def check_gradients(gradients: int, species: int) -> None:
+    """With too many gradients, their loadings could fit any correlations."""
+    if gradients > (possible := max(int(species - (np.sqrt(8 * species + 1) - 1) / 2), 0)):
+        raise QuadratError(f"{species} species can show at most {possible} gradients, not {gradients}. Lower `hidden`.")
+
+
 def search(estimates: Estimates, least: int, task: Task) -> Search:
     """Add gradients until two in a row have not paid, and there are at least `least`."""
     own = estimates.among(anchors_of(estimates))
     species, every = len(own.information), np.arange(len(own.information))
-    # With more gradients than this, their loadings could fit any correlations.
-    if least > (possible := max(int(species - (np.sqrt(8 * species + 1) - 1) / 2), 0)):
-        raise QuadratError(f"{species} species can show at most {possible} gradients, not {least}. Lower `hidden`.")
+    check_gradients(least, species)
     # A loading costs 2 log(species), and more when the sites are few: noise then gives the pairs' z values an
     # eigenvalue of 2 sqrt(species) + species / sqrt(sites), and not its first part alone.
     noise = (2 * np.sqrt(species) + species / np.sqrt(own.observations)) ** 2 / 2

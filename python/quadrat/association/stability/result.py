@@ -13,6 +13,7 @@ from quadrat.association.pairwise.source import Source
 from quadrat.association.partial.edges import check_settings
 from quadrat.association.stability.differences import difference_table, percentiles
 from quadrat.association.stability.resampling import DROPPED, Bootstrap, Resamples
+from quadrat.association.stability.units import Units
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import checked
 from quadrat.base.results import Plot, Result, Summary
@@ -103,17 +104,22 @@ class Stability(Result):
         return stability(self.edges, self.dropping, AGREEMENT, self.unit_name.split()[0])
 
 
-def prepare(source: Source, partial: PartialSettings, resamples: int, seed: int) -> Bootstrap:
-    """Check the size, and fit the whole survey."""
+def check_stability(source: Source, partial: PartialSettings, resamples: int) -> None:
     counts = source.counts
     check_settings(partial, counts.shape[1])
-    seed, _ = key(seed)
     pairs = counts.shape[1] * (counts.shape[1] - 1) // 2
     if resamples * pairs > MOST_ESTIMATES:
         raise QuadratError(
             f"{resamples:,} resamples of {pairs:,} pairs pass the limit of {MOST_ESTIMATES:,} estimates. Set "
             f"stability.resamples to at most {MOST_ESTIMATES // pairs:,}, or leave out rare species."
         )
+    Units.of(source.sampling, len(counts), 1)
+
+
+def prepare(source: Source, partial: PartialSettings, resamples: int, seed: int) -> Bootstrap:
+    """Check the size, and fit the whole survey."""
+    seed, _ = key(seed)
+    check_stability(source, partial, resamples)
     return Bootstrap(source.observe(), partial, seed, source.threads)
 
 

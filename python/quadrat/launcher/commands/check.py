@@ -2,17 +2,20 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
 from quadrat.base.errors import QuadratError, listing
+from quadrat.base.runtime import available_threads
 from quadrat.config.analysis import Analysis
-from quadrat.design.formula.matrix import build_design
+from quadrat.config.models import TestSettings
 from quadrat.families.choice import choose_family
 from quadrat.inference.community import Layout
 from quadrat.launcher.commands.proposal import as_term
-from quadrat.models.model import Model, specify
+from quadrat.models.model import Model
 from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
 from quadrat.presentation.words.sampling import (
@@ -23,8 +26,10 @@ from quadrat.presentation.words.sampling import (
     untestable_text,
 )
 from quadrat.reading.survey import Survey
-from quadrat.stages.catalogue import HANDED_SITES
-from quadrat.stages.slices import own_permutations, site_slice, survey_of, trait_slice
+from quadrat.stages.check import Rehearsal, check_stages
+from quadrat.stages.declaration import left_out_note
+from quadrat.stages.fit import fitted_model, specified_model
+from quadrat.stages.survey import run as read_tables
 
 _MOST_COLUMNS, _MOST_LEVELS = 60, 6
 """So that a table's columns fit on a screen, and a factor's levels on a line."""
@@ -35,26 +40,22 @@ def check(config_path: Path) -> str:
     plan = Plan(config, config_path.parent.resolve())
     reports = []
     with contextlib.chdir(config_path.parent):
-        for name, analysis in config.analyses.items():
+        for name in config.analyses:
             try:
-                stages = plan.stages(name)
-                lines = [*_report(analysis, stages), f"Stages: {', '.join(stages)}."]
+                reports.append("\n  ".join([name, *_report(plan, name)]))
             except QuadratError as error:
                 raise QuadratError(f"{name}: {error}") from None
-            reports.append("\n  ".join([name, *lines]))
     return "\n\n".join(reports)
 
 
-def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
-    sections = analysis.model_dump(mode="json")
-    survey = survey_of(sections)
-    slices = {stage.name: site_slice(survey, sections, stage) for stage in HANDED_SITES}
-    traits = trait_slice(survey, sections)
-    given = own_permutations(sections, len(survey.counts))
-    for name, sites in slices.items():
-        if "formula" in sections.get(name, {}):
-            build_design(sections[name]["formula"], sites)
-    fitted = specify(survey.counts, slices["fit"], analysis.model, None, analysis.sampling) if "fit" in stages else None
+def _report(plan: Plan, name: str) -> Iterator[str]:
+    analysis = plan.config.analyses[name]
+    whole = Rehearsal("check", Path(), plan.to_check(name), plan.config.seed, available_threads())
+    read_tables(whole.of("survey"))
+    check_stages(whole)
+    survey = cast(Survey, whole.results["survey"])
+    plan = replace(plan, single=(name,) if survey.counts.shape[1] == 1 else ())
+    stages = plan.stages(name)
 
     summary = survey.summary()
     yield summary.findings[0]
@@ -64,16 +65,21 @@ def _report(analysis: Analysis, stages: list[str]) -> Iterator[str]:
     yield f"Totals of the sites: {_spread(survey.totals)}; {int((survey.totals == 0).sum()):,} empty."
     yield from _family(analysis, survey)
     yield from _columns("Covariates", survey.sites)
-    yield from _columns("Traits", traits)
-    if {"test", "calibration", "fourth_corner"} & {*stages}:
-        model = specify(survey.counts, slices["test"], analysis.model, None, analysis.sampling)
-        yield from _terms(Layout.of(model, analysis.test, None if given.empty else given, None))
+    yield from _columns("Traits", whole.load("traits"))
+    if tested := [stage for stage in ("test", "calibration", "fourth_corner") if stage in stages]:
+        job = whole.of(tested[0])
+        yield from _terms(
+            Layout.of(specified_model(job), TestSettings(**job.settings["test"]), job.permutations(), None)
+        )
     else:
-        if fitted and fitted.draw:
+        if "fit" in stages and (fitted := fitted_model(whole.of("fit"))).draw:
             yield _sampling(fitted)
         yield "Terms: none, so nothing is tested."
     yield from (f"Note: {sentence}" for sentence in summary.findings[1:])
+    if left_out := plan.left_out(name):
+        yield f"Note: {left_out_note(left_out)}"
     yield from (f"Caution: {sentence}" for sentence in summary.cautions)
+    yield f"Stages: {', '.join(stages)}."
 
 
 def _spread(column: pd.Series) -> str:

@@ -8,6 +8,7 @@ from quadrat.launcher.launcher import Launcher, Outcome
 from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
 from quadrat.stages.catalogue import STAGES
+from quadrat.stages.declaration import left_out_note
 
 MOST_ANALYSES = 10
 """The findings of more would scroll away unread. The index has them all."""
@@ -30,7 +31,10 @@ def _closing(outcome: Outcome, results: Path) -> list[str]:
     lines = [] if outcome.worked or failed else ["Everything is up to date."]
     for name in finished[:MOST_ANALYSES]:
         folder, stages = results / name, plan.stages(name)
-        lines += ["", name, *_findings(folder, stages), f"  Files: {folder}"]
+        lines += ["", name, *_findings(folder, stages)]
+        if left_out := plan.left_out(name):
+            lines.append(f"  Note: {left_out_note(left_out)}")
+        lines.append(f"  Files: {folder}")
         if "report" in stages:
             lines.append(f"  Report: {folder / 'report.html'}")
         present = [stage for stage in STAGES if (folder / stage).is_dir() or (folder / f"{stage}.html").exists()]

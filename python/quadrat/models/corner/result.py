@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from quadrat.base.multiplicity import q_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, Link, ModelSettings, SamplingSettings
 from quadrat.design.formula.matrix import Design, build_design, standardised
-from quadrat.design.hypotheses import term_hypotheses
+from quadrat.design.hypotheses import Hypothesis, term_hypotheses
 from quadrat.design.pieces import Pieces, split_term
 from quadrat.design.sampling import Sampling
 from quadrat.families.family import Family
@@ -102,13 +103,26 @@ def fourth_corner(
     return fourth_corner_of(model, traits, checked(FourthCornerSettings, resamples=resamples), seed, permutations)
 
 
-def fourth_corner_of(
-    model: Model, traits: pd.DataFrame, settings: FourthCornerSettings, seed: int, permutations: ArrayLike | None
-) -> FourthCorner:
+class Sides(NamedTuple):
+    """The terms and the traits, each checked and with its hypotheses."""
+
+    model: Model
+    environment: Design
+    hypotheses: list[Hypothesis]
+    pieces: list[Pieces]
+    traits: Design
+    of_traits: list[Hypothesis]
+    names: list[str]
+    unused: list[str]
+
+
+def sides_of(
+    model: Model, traits: pd.DataFrame, settings: FourthCornerSettings, permutations: ArrayLike | None
+) -> Sides:
     model = model.as_tested(permutations is not None)
     # Built again, so that levels and scales are those of the sites that have values.
     environment = build_design(model.formula, model.sites)
-    hypotheses, used, task = term_hypotheses(environment, "marginal"), model.informative, model.task("Fourth corner")
+    hypotheses, used = term_hypotheses(environment, "marginal"), model.informative
     design, names, unused = trait_design(aligned(traits, model.counts.columns[used], "traits"), settings.traits)
     x, t = _basis(environment)[:, 1:], _basis(design)
     if x.shape[1] * t.shape[1] > MAX_COEFFICIENTS:
@@ -121,13 +135,22 @@ def fourth_corner_of(
     of_traits = term_hypotheses(design, "marginal")
     if determined := [name for name, each in zip(names, of_traits, strict=True) if not each.tested.size]:
         raise QuadratError(f"The other traits determine {listing(determined)}. Choose fewer in `fourth_corner.traits`.")
+    pieces = [
+        split_term(each, model.sampling, model.responses.known, settings.resamples, permutations) for each in hypotheses
+    ]
+    return Sides(model, environment, hypotheses, pieces, design, of_traits, names, unused)
+
+
+def fourth_corner_of(
+    model: Model, traits: pd.DataFrame, settings: FourthCornerSettings, seed: int, permutations: ArrayLike | None
+) -> FourthCorner:
+    sides = sides_of(model, traits, settings, permutations)
+    model, environment, hypotheses, pieces, design, of_traits, names, unused = sides
+    used, task, x, t = model.informative, model.task("Fourth corner"), _basis(environment)[:, 1:], _basis(design)
     joint = Interactions(task, model.responses.of(used), x, t)
     everything = np.ones((t.shape[1], x.shape[1]), dtype=bool)
     plain = joint.maximise([np.zeros(everything.shape)], everything & (design.assignment < 0)[:, None], None)
     full = joint.maximise([plain.slopes], everything, None)
-    pieces = [
-        split_term(each, model.sampling, model.responses.known, settings.resamples, permutations) for each in hypotheses
-    ]
     resamples = settings.resamples if permutations is None else pieces[0].moves.resamples
     tester, converged = Tester(joint, plain, full, resamples, seed), [plain.converged, full.converged]
 

@@ -73,6 +73,11 @@ class Diagnostics(Result):
         return correlogram_plot(self.correlogram)
 
 
+def check_informative(model: Model) -> None:
+    if not model.informative.any():
+        raise QuadratError("No species varies between the sites, so there is nothing to diagnose.")
+
+
 def diagnose(
     model: Model, *, seed: int = 1, threads: int | None = None, jitter: ArrayLike | None = None
 ) -> Diagnostics:
@@ -81,8 +86,7 @@ def diagnose(
     `jitter` replaces the uniform draws that place each residual in its interval: a table shaped like the counts.
     """
     values, task = require_model(model).responses.values, model.task("Diagnostics", threads)
-    if not model.informative.any():
-        raise QuadratError("No species varies between the sites, so there is nothing to diagnose.")
+    check_informative(model)
     draws = np.random.default_rng(key(seed, "jitter")).random(values.shape) if jitter is None else _given(jitter, model)
     residuals = dunn_smyth(model, draws, threads)
     judged = {model.family.name: judge(model, residuals)}
