@@ -1,4 +1,4 @@
-"""The survey stage, `quadrat init` and `quadrat check`."""
+"""The survey stage, and the columns that it hands to the others."""
 
 from pathlib import Path
 
@@ -7,13 +7,8 @@ import pandas as pd
 import pytest
 
 from quadrat import QuadratError
-from quadrat.launcher.commands.check import check
-from quadrat.launcher.commands.init import init
-from quadrat.pipeline.checks import load_config
 from quadrat.stages import survey as stage
 from quadrat.stages.job import Job
-
-CONFIG = Path("config.yaml")
 
 
 @pytest.fixture
@@ -133,54 +128,3 @@ def test_own_permutations(tables, as_r_writes):
     (orders - 1).to_csv("orders.csv", index=False)
     with pytest.raises(QuadratError, match="is '0'"):
         run(test={"permutations": "orders.csv"})
-
-
-def test_init_proposes_a_model_blocks_and_classes_and_check_shows_them(tables):
-    counts = tables[0] // 2 + np.random.default_rng(0).integers(0, 4, (8, 8)).repeat(4, axis=0)
-    counts.to_csv("survey.csv")
-    assert "guesses" in init(Path("survey.csv"), Path("sites.csv"), CONFIG)
-    analysis = load_config(CONFIG).analyses["survey"]
-    assert analysis.model.formula == "~ `Grazed?` + `Soil depth`"
-    assert (analysis.sampling.blocks, analysis.model.family) == ("plot", "ordinal")
-    lines = [" ".join(line.split()) for line in check(CONFIG).splitlines()]
-    assert f"32 sites and 8 species, with a total of {counts.values.sum()}." in lines
-    assert "`Grazed?` factor, 2 levels: no (16), yes (16)" in lines
-    assert "`Grazed?` 8 replicates: each plot as a whole" in lines
-    assert "`Soil depth` 8 replicates: each plot, by the differences inside it" in lines
-
-
-def test_init_marks_each_guess_and_never_overwrites(tables):
-    tables[1].join(tables[0]).to_csv("all in one.csv")
-    Path("project").mkdir()
-    init(Path("all in one.csv"), None, config := "project" / CONFIG)
-    text = config.read_text()
-    assert "# CHECK: all in one.csv" in text and 'species: "sp0:sp7"' in text
-    assert "32 sites and 8 species" in check(config)
-    with pytest.raises(QuadratError, match="exists already"):
-        init(Path("survey.csv"), None, config)
-    assert config.read_text() == text
-
-
-def test_init_finds_the_sheets_of_a_workbook(tables):
-    counts, sites = tables
-    with pd.ExcelWriter("book.xlsx") as book:
-        pd.DataFrame({"code": counts.columns, "name": list("abcdefgh")}).to_excel(book, sheet_name="names", index=False)
-        pd.DataFrame(np.eye(8), counts.columns, list("klmnopqr")).to_excel(book, sheet_name="sizes")
-        sites.to_excel(book, sheet_name="plots")
-        counts.to_excel(book, sheet_name="cover")
-    init(Path("book.xlsx"), None, CONFIG)
-    analysis = load_config(CONFIG).analyses["book"]
-    assert (analysis.survey.sheet, analysis.sites.sheet, analysis.traits.sheet) == ("cover", "plots", "sizes")
-
-
-def test_init_holds_back_networks_of_thousands_of_species_at_few_sites(tables):
-    reads = np.random.default_rng(1).poisson(0.5, (32, 2001))
-    pd.DataFrame(reads, tables[0].index).add_prefix("OTU").to_csv("survey.csv")
-    init(Path("survey.csv"), None, CONFIG)
-    assert load_config(CONFIG).analyses["survey"].skip == ["networks"]
-
-
-def test_check_refuses_what_a_run_would(tables):
-    CONFIG.write_text("analyses:\n  a:\n    survey: survey.csv\n    model: {family: binomial}\n")
-    with pytest.raises(QuadratError, match=r"^a: Species 'sp.' at site"):
-        check(CONFIG)

@@ -1,6 +1,7 @@
 """A small project on disk, and `quadrat` run on it as a user would."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
+
+from quadrat.launcher.commands.check import check
 
 ROOT = Path(__file__).parents[2]
 QUADRAT = [sys.executable, "-m", "quadrat"]
@@ -90,6 +93,15 @@ class Project:
             for path in paths
             if not path.parts[0].startswith(".") and not {"work", "logs"}.intersection(path.parts)
         }
+
+
+def confirm(config):
+    """Accept every guess of `quadrat init`, as a user does: by deleting its question mark."""
+    config.write_text(re.sub(r"(?m)^( +\w+)\?:", r"\1:", config.read_text()))
+
+
+def checked(config):
+    return "\n".join(check(config))
 
 
 def analysis(**sections):

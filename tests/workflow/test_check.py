@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from projects import Project, analysis, survey
+from projects import Project, analysis, checked, survey
 
 from quadrat import QuadratError
-from quadrat.launcher.commands.check import check
 from quadrat.pipeline.checks import load_config
 from quadrat.pipeline.plan import Plan
 from quadrat.stages.catalogue import STAGES
@@ -62,6 +61,7 @@ def refusal_by_the_stages(config):
         ("ordination", "models.ordination.MAX_ROWS", {"ordination": {}}),
         ("fourth_corner", "models.corner.result.MAX_COEFFICIENTS", {"traits": "traits.csv"}),
         ("fourth_corner", None, {"traits": "traits.csv"}),
+        ("fit", None, {"model": {"family": "binomial"}, "skip": ["networks"]}),
         ("diagnostics", None, {"survey": "empty.csv", "skip": ["networks"]}),
         ("calibration", None, {"calibration": {"sites": [4]}, "model": {"formula": "~ water * depth"}}),
         ("correlation", "association.pairwise.source.MOST_CLASSES", {"correlation": {"measure": "polychoric"}}),
@@ -87,20 +87,20 @@ def test_check_gives_the_refusal_that_the_stage_would(configured, monkeypatch, s
     needed = stage in ("correlation", "partial", "stability", "network")
     config = configured(**{"skip": ["models"] if needed else ["models", "networks"]} | sections)
     with pytest.raises(QuadratError) as refused:
-        check(config)
+        checked(config)
     assert refusal_by_the_stages(config) == (stage, str(refused.value).removeprefix("a: "))
 
 
 def test_groups_need_their_column(configured):
     with pytest.raises(QuadratError, match=r"as in `groups: {by: sex}`"):
-        check(configured(groups={}))
+        checked(configured(groups={}))
 
 
 def test_every_stage_passes_its_check_and_nothing_is_written(configured, tmp_path):
     asked = {name: {} for name in ("calibration", "stability", "joint", "ordination")}
     config = configured(**asked, groups={"by": "half"}, traits="traits.csv", fourth_corner={"traits": ["size"]})
     before = set(tmp_path.rglob("*"))
-    assert f"Stages: {', '.join(STAGES)}." in check(config)
+    assert f"Stages: {', '.join(STAGES)}." in checked(config)
     assert set(tmp_path.rglob("*")) == before
 
 
@@ -114,7 +114,7 @@ def test_a_run_stops_before_any_stage_but_the_reading(configured, tmp_path):
 def test_a_survey_of_one_species_gets_its_report(tmp_path):
     project = Project.create(tmp_path, {"a": analysis(test={"resamples": 99}, joint={})}, species=["alone"])
     note = "one species, so the stages that compare species are left out: correlation, partial, joint, network."
-    assert note in check(project.config)
+    assert note in checked(project.config)
     run = project.run()
     assert run.stages == {"a": {"survey", "fit", "diagnostics", "test", "report"}}
     assert note in run.out and note in (project.results / "a/report.html").read_text()

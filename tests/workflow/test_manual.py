@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from projects import ODD_NAME, QUADRAT, ROOT, Project
+from projects import ODD_NAME, QUADRAT, ROOT, Project, confirm
 
 from quadrat.config.document import Document, read_document
 from quadrat.launcher.commands.example import copy_example
@@ -43,6 +43,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         elif language == "sh":
             for line in re.findall(r"^quadrat (.*)", block, re.MULTILINE):
                 assert Project(tmp_path).run(*shlex.split(line, comments=True), command=QUADRAT).out
+                for config in tmp_path.glob("*.yaml"):
+                    confirm(config)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

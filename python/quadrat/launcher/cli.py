@@ -77,7 +77,8 @@ def _dispatch(words: list[str]) -> None:
     elif arguments.command == "check":
         from quadrat.launcher.commands.check import check
 
-        print(check(config))
+        for report in check(config):
+            print(report)
     elif arguments.command == "run":
         gc.disable()  # Imports make no garbage, and collecting it takes a fifth of their time.
         from quadrat.launcher.commands.run import run

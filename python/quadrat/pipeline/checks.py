@@ -6,10 +6,13 @@ from quadrat.base.errors import QuadratError
 from quadrat.config.analysis import Config
 from quadrat.config.document import Document, read_document
 from quadrat.config.load import validated
+from quadrat.config.unconfirmed import unconfirmed
 from quadrat.design.formula.syntax import parse_expression, parse_formula
 
 
 def checked_config(document: Document) -> Config:
+    if message := unconfirmed(document):
+        raise QuadratError(message)
     config = validated(document)
     for name, analysis in config.analyses.items():
         for title, section in analysis:

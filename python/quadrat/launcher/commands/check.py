@@ -11,12 +11,14 @@ import pandas as pd
 from quadrat.base.errors import QuadratError, listing
 from quadrat.base.runtime import available_threads
 from quadrat.config.analysis import Analysis
+from quadrat.config.document import read_document
 from quadrat.config.models import TestSettings
+from quadrat.config.unconfirmed import as_guessed, unconfirmed
 from quadrat.families.choice import choose_family
 from quadrat.inference.community import Layout
-from quadrat.launcher.commands.proposal import as_term
+from quadrat.launcher.guesses.proposal import as_term
 from quadrat.models.model import Model
-from quadrat.pipeline.checks import load_config
+from quadrat.pipeline.checks import checked_config
 from quadrat.pipeline.plan import Plan
 from quadrat.presentation.words.sampling import (
     draw_text,
@@ -35,17 +37,22 @@ _MOST_COLUMNS, _MOST_LEVELS = 60, 6
 """So that a table's columns fit on a screen, and a factor's levels on a line."""
 
 
-def check(config_path: Path) -> str:
-    config = load_config(config_path)
-    plan = Plan(config, config_path.parent.resolve())
-    reports = []
-    with contextlib.chdir(config_path.parent):
-        for name in config.analyses:
+def check(config_path: Path) -> Iterator[str]:
+    """A report on each analysis. Guesses are shown as they stand, which helps to judge them, and are then refused."""
+    document = read_document(config_path)
+    try:
+        plan = Plan(checked_config(as_guessed(document)), config_path.parent.resolve())
+        for number, name in enumerate(plan.config.analyses):
             try:
-                reports.append("\n  ".join([name, *_report(plan, name)]))
+                with contextlib.chdir(config_path.parent):
+                    lines = list(_report(plan, name))
             except QuadratError as error:
                 raise QuadratError(f"{name}: {error}") from None
-    return "\n\n".join(reports)
+            yield "\n  ".join([f"\n{name}" if number else name, *lines])
+    except QuadratError as error:
+        raise QuadratError("\n".join(filter(None, [str(error), unconfirmed(document)]))) from None
+    if message := unconfirmed(document):
+        raise QuadratError(message)
 
 
 def _report(plan: Plan, name: str) -> Iterator[str]:

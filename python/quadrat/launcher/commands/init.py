@@ -1,4 +1,4 @@
-"""`quadrat init SURVEY [SITES]`: write a short config that runs, with every guess marked."""
+"""`quadrat init SURVEY [SITES]`: write a short config, with every guess marked as a question."""
 
 import contextlib
 import os
@@ -7,17 +7,24 @@ import shlex
 import textwrap
 from pathlib import Path
 
+import pandas as pd
+
 from quadrat.base.errors import QuadratError
-from quadrat.launcher.commands.proposal import Proposal, as_term, propose_analysis, settled, with_other_sheets
+from quadrat.config.unconfirmed import HOW_TO_CONFIRM, MARK
+from quadrat.launcher.guesses.model import propose_factors, propose_model, propose_traits
+from quadrat.launcher.guesses.proposal import Proposal, as_term
+from quadrat.launcher.guesses.roles import roles_of
+from quadrat.launcher.guesses.sampling import propose_relative, propose_sampling
+from quadrat.launcher.guesses.tables import settled, with_other_sheets, without_attributes
 from quadrat.reading.names import tidy
 from quadrat.reading.notes import as_yaml
 from quadrat.reading.survey import Survey
 
 _MANY_SPECIES, _SPECIES_PER_SITE = 2000, 10
 """Beyond both, the networks write millions of pairs, of which so few sites can select hardly any."""
-_MOST_LISTED = 30
+_MOST_LISTED = 50
 """Covariates that fit in a comment of a few lines."""
-_ORDER = ("survey", "sites", "traits", "sampling", "model", "correlation", "fourth_corner")
+_ORDER = ("survey", "sites", "traits", "sampling", "model", "fourth_corner")
 
 
 def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = None) -> str:
@@ -29,8 +36,7 @@ def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = N
     given = {"survey": survey, "sites": sites, "traits": traits}
     proposal = Proposal({section: {"path": _seen_from(config, path)} for section, path in given.items() if path})
     with contextlib.chdir(config.parent):
-        proposal, read = with_other_sheets(*settled(proposal))
-    propose_analysis(proposal, read)
+        proposal, read = _proposed(proposal)
     name = re.sub(r"[^\w-]+", "_", survey.name.partition(".")[0]).strip("_")[:40] or "survey"
     try:
         with config.open("x", encoding="utf-8") as file:
@@ -40,18 +46,27 @@ def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = N
     except OSError as error:
         raise QuadratError(f"Cannot write {config}: {error.strerror}. Name another place with --config.") from None
 
-    guesses = [
-        f"  {section}.{key}: {as_yaml(proposal.sections[section][key])}\n    {reason}"
-        for (section, key), reason in proposal.guesses.items()
-    ]
+    marked = [f"  {section}.{key}" for section in _ORDER for own, key in proposal.questions if own == section]
+    asking = [f"These lines are guesses, marked with a {MARK}. Nothing runs until each is confirmed:", *marked]
     argument = "" if config == Path("config.yaml") else f" {shlex.quote(str(config))}"
     return "\n".join(
         [
             f"Wrote {config}, which reads {read.summary().findings[0]}",
-            *(["These settings are guesses. Check each before you trust a result:", *guesses] if guesses else []),
+            *([*asking, HOW_TO_CONFIRM] if marked else []),
             f"Next: quadrat check{argument}, then quadrat run{argument}",
         ]
     )
+
+
+def _proposed(proposal: Proposal) -> tuple[Proposal, Survey]:
+    proposal, survey = without_attributes(*with_other_sheets(*settled(proposal)))
+    roles = roles_of(survey.sites)
+    if propose_factors(proposal, "sites", survey.sites) | propose_factors(proposal, "traits", survey.traits):
+        proposal, survey = settled(proposal)
+    propose_sampling(proposal, survey, roles, propose_model(proposal, survey, roles))
+    propose_relative(proposal, survey)
+    propose_traits(proposal, survey)
+    return proposal, survey
 
 
 def _seen_from(config: Path, path: Path) -> str:
@@ -67,31 +82,30 @@ def _comment(text: str, indent: str) -> list[str]:
 
 
 def _text(name: str, proposal: Proposal, survey: Survey) -> str:
-    lines = [
-        *_comment(f"{survey.summary().findings[0]} Paths start from this file's folder.", ""),
-        "seed: 1",
-        "analyses:",
-        f"  {as_yaml(name)}:",
-    ]
+    lines = _comment(f"{survey.summary().findings[0]} Paths start from this file's folder.", "")
+    if proposal.questions:
+        lines += _comment(f"A key with a {MARK} is a guess, and nothing runs while one is left. {HOW_TO_CONFIRM}", "")
+    lines += ["seed: 1", "analyses:", f"  {as_yaml(name)}:"]
     for section in filter(proposal.sections.__contains__, _ORDER):
-        settings = proposal.sections[section]
         lines.append(f"    {section}:")
-        for key, value in settings.items():
-            if reason := proposal.guesses.get((section, key)):
-                lines += _comment(f"CHECK: {reason}", " " * 6)
-            lines.append(f"      {key}: {as_yaml(value)}")
-        if section == "model" and len(survey.sites.columns):
-            # Dummy columns come last, as there may be too many to list.
-            columns = sorted(survey.sites.columns, key=lambda name: survey.sites[name].nunique() <= 2)
-            more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
-            lines += _comment(f"Covariates: {', '.join(map(as_term, columns[:_MOST_LISTED]))}{more}", " " * 6)
-    if "correlation" not in proposal.sections:  # which marks classes, whose totals mean nothing
-        lines.append("    # If only shares mean anything, as for sequence reads, set `relative: true` under sampling:")
+        for key, value in proposal.sections[section].items():
+            question = proposal.questions.get((section, key), "")
+            lines += _comment(question, " " * 6)
+            if key == "formula":
+                lines += _comment(_covariates(survey.sites), " " * 6)
+            lines.append(f"      {key}{MARK if question else ''}:{'' if value is None else f' {as_yaml(value)}'}")
     sites, species = survey.counts.shape
     if species > max(_MANY_SPECIES, _SPECIES_PER_SITE * sites):
         reason = f"{species:,} species are too many for networks on {sites:,} sites. Set `min_sites`, then remove this."
-        lines += [*_comment(f"CHECK: {reason}", " " * 4), "    skip: [networks]"]
+        lines += [*_comment(reason, " " * 4), "    skip: [networks]"]
     lines.append(
         "    # For a joint model, an ordination or a check of the test's level, add joint:, ordination: or calibration:"
     )
     return "\n".join(lines) + "\n"
+
+
+def _covariates(sites: pd.DataFrame) -> str:
+    """Dummy columns come last, as there may be too many to list."""
+    columns = sorted(sites.columns[sites.nunique() > 1], key=lambda name: sites[name].nunique() == 2)
+    more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
+    return f"Covariates: {', '.join(map(as_term, columns[:_MOST_LISTED]))}{more}"

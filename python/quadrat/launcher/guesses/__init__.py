@@ -1,0 +1,1 @@
+"""What `quadrat init` proposes for tables that have no config yet."""
