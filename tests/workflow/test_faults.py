@@ -139,8 +139,8 @@ def test_failures_are_named_and_stop_no_other_analysis(tmp_path):
 def test_a_fault_is_named_with_the_log_that_has_its_traceback(project):
     (project.results / "other/work/counts.parquet").write_text("damaged")
     error = project.run(status=1).err
-    assert "failed at report: A fault in Quadrat (ArrowInvalid: " in error and "other/logs/report.log" in error
-    assert "Traceback" in (project.results / "other/logs/report.log").read_text()
+    assert "failed at check: A fault in Quadrat (ArrowInvalid: " in error and "other/work/check.log" in error
+    assert "Traceback" in (project.results / "other/work/check.log").read_text()
 
 
 @pytest.mark.parametrize("name", ["a/test/terms.csv", "a/provenance.json", "a/report.html", "index.html"])

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from quadrat.base.errors import QuadratError, listing
 from quadrat.launcher.reasons import explanation
 from quadrat.launcher.wiring import Wiring
-from quadrat.pipeline.plan import STATE
+from quadrat.pipeline.plan import STATE, Plan
 from quadrat.stages import DRAFT
 
 GENERATOR = b'<meta name="generator" content="Quadrat">'
@@ -46,10 +46,11 @@ def prepare(results: Path, folders: dict[str, str]) -> None:
 
 
 def _is_ours(path: Path, settings: Path) -> bool:
+    """`settings` is the folder of the job that writes it, which is there if that job has ever run."""
     if path.suffix == ".html":
         with path.open("rb") as page:
             return GENERATOR in page.read(500)  # The tag is among the first lines.
-    return settings.parent.is_dir()
+    return settings.is_dir()
 
 
 def refuse_to_overwrite(wiring: Wiring) -> None:
@@ -60,9 +61,25 @@ def refuse_to_overwrite(wiring: Wiring) -> None:
     for job in wiring.workflow.pending():
         for file in job.outputs:
             if (path := Path(file)).exists():
-                known = wiring.workflow.remembers(file) or _is_ours(path, job.settings)
+                known = wiring.workflow.remembers(file) or _is_ours(path, job.settings.parent)
                 if not known or path.resolve() in tables:
                     foreign.append(path.resolve())
+    _refuse(foreign)
+
+
+def refuse_strangers(plan: Plan, results: Path) -> None:
+    """In a folder that is new to `quadrat run`, look at the second pass's files before the first writes anything."""
+    if (results / STATE / ".snakemake").exists():
+        return
+    planned = {results / "index.html": results / STATE / "work/settings/index"} if plan.reporting else {}
+    for name in plan.config.analyses:
+        outputs = {stage: plan.outputs(name, [stage]) for stage in plan.stages(name)}
+        for job, files in (outputs | {"provenance": ["provenance.json"]}).items():
+            planned |= {results / name / file: results / name / "work/settings" / job for file in files}
+    _refuse([path for path, settings in planned.items() if path.exists() and not _is_ours(path, settings)])
+
+
+def _refuse(foreign: list[Path]) -> None:
     if foreign:
         raise QuadratError(
             f"Results would replace {listing(sorted(foreign), 3)}: inputs, or files that Quadrat did not write. "

@@ -76,6 +76,7 @@ class Launcher:
         with folder.lock(self.results):
             folder.prepare(self.results, {name: alias(name) for name in names})
             if not self.command.chooses_jobs and not outcome.planned_only:
+                folder.refuse_strangers(plan, self.results)
                 self._pass(outcome, "tables")
             single = (name for name in names if survey_size(self.results / name / "survey/counts.csv").species == 1)
             outcome.plan = plan = replace(plan, single=tuple(single))
