@@ -20,6 +20,8 @@ def _as_list(value: Any) -> Any:
 
 Name = Annotated[str, BeforeValidator(_as_name)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Meaning = Annotated[float, Field(allow_inf_nan=False)] | Literal["missing"]
+Codes = dict[Name, Meaning | dict[Name, Annotated[Meaning | str, Field(union_mode="left_to_right")]]]
 Layout = Literal["wide", "transposed", "long"]
 
 
@@ -27,7 +29,7 @@ class TableSettings(Section):
     """Where a table is. A bare path is short for `{path: ...}`."""
 
     sheet: Name | None = None
-    """The sheet of a workbook that has several."""
+    """The sheet of a workbook, or the table of an R file, that has several."""
     header: Annotated[int, Field(ge=1)] | Literal["none"] | None = None
     """The number of the line or row that holds the column names, or `none`; found unless given."""
     decimal: Literal[".", ","] | None = None
@@ -36,8 +38,9 @@ class TableSettings(Section):
     """For text that is not UTF-8, UTF-16 or Windows-1252, such as `cp1250` or `shift_jis`."""
     match_case: bool | None = None
     """`true` keeps apart the names and levels that differ only in letter case."""
-    codes: dict[Name, Annotated[float, Field(allow_inf_nan=False)] | Literal["missing"]] = Field(default_factory=dict)
-    """What entries stand for among this section's values or covariates, such as `{tr: 0.1, -999: missing}`."""
+    codes: Codes = Field(default_factory=dict)
+    """What entries stand for among this section's values or covariates, such as `{tr: 0.1, -999: missing}`; or in one
+    column, where they may be given names too, such as `{age: {999: missing}, sex: {1: male, 2: female}}`."""
     totals: Names | None = None
     """The labels of the rows and columns that are totals, or `[]` for none; found unless given."""
 
@@ -88,6 +91,8 @@ class CovariateSettings(TableSettings):
     """Columns to take as categories although they hold numbers."""
     reference: dict[Name, Name] = Field(default_factory=dict)
     """The reference level of a factor, such as `{treatment: control}`; otherwise the first in order."""
+    dates: Literal["day_first", "month_first"] | None = None
+    """How to read dates such as `01/02/2024`, where no date shows it."""
     unmatched: Literal["drop", "keep"] | None = None
     """For sites (or species) with no row in this table: leave them out, or keep them with missing values."""
 
@@ -100,7 +105,7 @@ class SitesSettings(CovariateSettings):
     site: Names | None = None
     """The column or columns that identify a site, or `none` to match the rows in order."""
     keep: dict[Name, Names] = Field(default_factory=dict)
-    """Use only the sites with these values, such as `{year: [2019, 2020]}`; `site` is the identifier."""
+    """Use only the sites with these values, such as `{year: [2019, 2020], age: ">= 20"}`; `site` is the identifier."""
     drop: dict[Name, Names] = Field(default_factory=dict)
     """Leave out the sites with any of these values, such as `{site: [A7]}`."""
     complete: Names = Field(default_factory=list)

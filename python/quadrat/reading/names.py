@@ -22,7 +22,7 @@ _SPECIES = _words(
 )
 _SUFFIXES = ("", "id", "ids", "name", "names", "code", "no", "nr", "num", "number")
 COUNTS = _words(
-    "individualcount count counts abundance abund organismquantity cover biomass density value quantity individuals "
+    "individualcount count counts abundance abund organismquantity cover cov biomass density value quantity individuals "
     "number n reads total anzahl presence present"
 )
 TIMES = _words("year date eventdate visit season survey sampling occasion time month")
@@ -92,6 +92,14 @@ def loose(name: str) -> str:
     """Equal for a name and what R or a spreadsheet makes of it: `Abies alba` and `Abies.alba`, `007` and `7`."""
     text = re.sub(r"^x(?=\d)|^#|(?<=\d)\.0$", "", folded(name))
     return re.sub(r"^0+(?=\d+$)", "", re.sub(r"[\s_./()-]+", "_", text).rstrip("_"))
+
+
+def near_twins(labels: Sequence[str]) -> dict[str, str]:
+    """Each label that differs from an earlier one only in a final stop or in what parts its words, and that one."""
+    text = re.sub(r"(?<=[^\W\d])[ _.-]+(?=[^\W\d])", " ", re.sub(r"(?m)(?<=\w)[.,;]$", "", "\n".join(labels)))
+    first: dict[str, str] = {}
+    twins = {label: first.setdefault(form, label) for label, form in zip(labels, text.split("\n"), strict=False)}
+    return {label: twin for label, twin in twins.items() if label != twin}
 
 
 def find(name: str, names: Sequence[str]) -> int | None:

@@ -1,7 +1,7 @@
 """A file as a rectangle of cells, whatever its format. Each cell is the position of its text among the words."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -20,6 +20,16 @@ _CELLS_AT_ONCE = 1 << 17  # As many as stay in the processor's cache.
 
 
 @dataclass(frozen=True)
+class Variable:
+    """What a format declares of a column."""
+
+    label: str = ""
+    levels: Mapping[str, str] = field(default_factory=dict)
+    """The labels that stand in the cells, in order, with their codes."""
+    categorical: bool = False
+
+
+@dataclass(frozen=True)
 class Grid:
     source: str
     """The file and sheet, as messages name them."""
@@ -28,7 +38,10 @@ class Grid:
     """The same text may be among them several times, once for each block."""
     separator: str | None
     named: bool = False
-    """Whether the format itself says that the first row holds the names."""
+    """Whether the format itself says that the first row holds the names, and all the others data."""
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    unusable: Mapping[int, str] = field(default_factory=dict)
+    """Words that cannot be taken as a species' value, and why."""
 
 
 def block_of_rows(source: str, rows: Sequence[Sequence[str]]) -> Block:

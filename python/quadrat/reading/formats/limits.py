@@ -7,6 +7,7 @@ LIMITS = {
     "bytes of workbook": 1_000_000_000,
     "bytes in one line": 50_000_000,
     "cells": 600_000_000,
+    "cells of a statistics package": 50_000_000,
     "rows": 50_000_000,
     "columns": 1_000_000,
 }

@@ -1,5 +1,6 @@
 """What each distinct entry of a file can mean. Cells point to these, so that nothing is parsed twice."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from quadrat.base.arrays import Flags, Floats
 EMPTY, DASH, MISSING, NUMBER, CODE, TEXT = range(6)
 
 STORED = "\x1f"
-"""A space that ends a number which the file stores as a number, so that `1.234` cannot mean a thousand."""
+"""A space that ends what a file stores as a number or as a label: `1.234` is then no thousand, and `NA` is a name."""
 DASHES = (".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "\N{MIDDLE DOT}")
 MISSING_WORDS = ("na", "n/a", "n.a.", "<na>", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 PRESENT = ("x", "\N{MULTIPLICATION SIGN}", "\N{CHECK MARK}", "*", "+", "y", "yes", "t", "true", "present", "ja", "oui")
@@ -38,6 +39,8 @@ class Words:
     by_point: Floats
     """The value if the decimal mark is a point; NaN where that makes no number."""
     by_comma: Floats
+    stated: int = sys.maxsize
+    """The words from here on are the user's `codes`, which raise no question."""
 
     @staticmethod
     def joined(parts: list["Words"]) -> "Words":
@@ -55,13 +58,14 @@ class Words:
 def classify(entries: pa.Array) -> Words:
     text = pc.utf8_trim_whitespace(entries)
     by_point, by_comma = _numbers(text)
-    np.copyto(by_comma, by_point, where=_flags(pc.ends_with(entries, STORED)))
+    np.copyto(by_comma, by_point, where=(stored := _flags(pc.ends_with(entries, STORED))))
     kind = np.where(np.isnan(by_point) & np.isnan(by_comma), np.uint8(TEXT), np.uint8(NUMBER))
     # No code or word for a missing value is longer.
     short = np.flatnonzero((kind == TEXT) & (pc.binary_length(text).to_numpy() <= 8))
     lowered = pc.utf8_lower(text.take(short))
     for meaning, spellings in ((EMPTY, ("",)), (DASH, DASHES), (MISSING, MISSING_WORDS), (CODE, _CODES)):
         kind[short[_flags(pc.is_in(lowered, pa.array(spellings, text.type)))]] = meaning
+    kind[stored & (kind == MISSING)] = TEXT
     return Words(text, kind, by_point, by_comma)
 
 

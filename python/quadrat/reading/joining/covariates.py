@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from string import digits
 from typing import Any
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quadrat.base.arrays import Integers
+from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError, listing, suggestion
 from quadrat.config.survey import CovariateSettings
 from quadrat.reading import names
+from quadrat.reading.codes import for_columns, likely_meanings, non_answers, recoded
 from quadrat.reading.formats.words import CODE, DASH, EMPTY, MISSING, NUMBER
+from quadrat.reading.joining.dates import as_dates
 from quadrat.reading.layouts.table import Labels, Table
-from quadrat.reading.layouts.values import as_missing, coded
 from quadrat.reading.notes import Question
 
 _SENTINELS = (-99, -999, -9999, -99999)
@@ -44,8 +45,15 @@ def typed(
     """
     table = table.with_rows(rows[rows >= 0])
     factors = {names.find(name, table.columns) for name in settings.factors}
-    table = replace(table, settings=table.settings.model_copy(update={"codes": settings.codes}))
-    match_case = settings.match_case if settings.match_case is not None else table.settings.match_case
+    # A column that `codes` names may be in the other table.
+    codes = {
+        key: own
+        for key, own in settings.codes.items()
+        if not isinstance(own, dict) or names.find(key, table.columns) is not None
+    }
+    given, table = table, recoded(table, codes, range(len(table.columns)))
+    if settings.match_case is None:
+        settings = settings.model_copy(update={"match_case": table.settings.match_case})
     columns: dict[str, Any] = {}
     doubts: dict[str, QuadratError] = {}
     for position, name in enumerate(table.columns):
@@ -55,8 +63,9 @@ def typed(
             doubts[name] = QuadratError(f"{table.source} has several columns '{name}'. Rename or remove one.")
         else:
             try:
-                own = table.with_columns([position])
-                columns[name] = _column(own, position in factors, name in units, match_case, section)
+                _refuse_erasing(given.with_columns([position]), settings, section)
+                factor = position in factors or table.variable(position).categorical
+                columns[name] = _column(table.with_columns([position]), factor, name in units, settings, section)
             except QuadratError as doubt:
                 doubts[name] = doubt
     frame = pd.DataFrame(columns, index=np.flatnonzero(rows >= 0))
@@ -80,54 +89,115 @@ def _from_indicators(frame: pd.DataFrame, table: Table) -> dict[str, Any]:
     return factors
 
 
-def _column(table: Table, factor: bool, unit: bool, match_case: bool | None, section: str) -> Any:
+def _refuse_erasing(table: Table, settings: CovariateSettings, section: str) -> None:
+    """A code for all columns, such as 9 for no answer, must not take a value from the midst of a column of ages."""
+    numbers = {code: float(code) for code, to in settings.codes.items() if to == "missing" and code.isdecimal()}
+    for key, own in settings.codes.items():
+        if isinstance(own, dict) and names.find(key, table.columns) is not None:
+            numbers = {code: number for code, number in numbers.items() if code not in own}
+    seen = table.words.by_point[np.unique(table.cells)] if numbers else np.empty(0)
+    others = seen[~np.isin(seen, list(numbers.values()))]
+    hit = [code for code, number in numbers.items() if number in seen]
+    if any((others < numbers[code]).any() and (others > numbers[code]).any() for code in hit):
+        cause = f"{table.source}, column '{table.columns[0]}' has values on both sides of {listing(hit)}, which `codes` makes missing."
+        raise _missing_or_not(table, cause, {code: int(code) for code in hit}, settings, section, missing_first=False)
+
+
+def _missing_or_not(
+    table: Table, cause: str, kept: dict[str, Any], settings: CovariateSettings, section: str, missing_first: bool
+) -> Question:
+    answers = {
+        "if that marks a missing value": for_columns(table, settings.codes, dict.fromkeys(kept, "missing")),
+        "if it is a value": for_columns(table, settings.codes, kept),
+    }
+    return Question(cause, section, answers if missing_first else dict(reversed(answers.items())))
+
+
+def _column(table: Table, factor: bool, unit: bool, settings: CovariateSettings, section: str) -> Any:
     rows, cells = pd.factorize(table.cells[:, 0])
     used, name = cells.astype(np.int64), table.columns[0]
-    given, values = coded(table.words, used, table.settings)
-    kind = np.where(given, np.where(np.isnan(values), MISSING, NUMBER), table.words.kind[used])
-    uses = np.bincount(rows)
+    kind, uses, free = table.words.kind[used], np.bincount(rows), used < table.words.stated
     numbers, text = uses[kind == NUMBER].sum(), uses[kind >= CODE].sum()
-    padded = any(re.fullmatch(r"0\d+", entry) for entry in table.glance(0))
+    if_factor = {"if the column holds categories": {"factors": [name]}}
+    # No measurement has leading zeros, or more digits than a number can hold.
+    if not factor and not text and any(re.fullmatch(r"0\d+|\d{16,}", entry) for entry in table.glance(0)):
+        table.note("interpreted", "numbers with leading zeros or over 15 digits are categories", [name])
+        factor = True
     if unit and numbers and text and not factor:
         table.note("interpreted", "units of sampling with text among their numbers are categories", [name])
         factor = True
-    if_factor = {"if the column holds categories": {"factors": [name]}}
-    if numbers >= text and not factor and not padded:
+    # A value label among unlabelled numbers is a code such as `refused`, however often it was given.
+    if not factor and (numbers >= text or (numbers and table.variable(0).levels)):
         if text:
             place, entry = table.first(used[kind >= CODE])
-            entries = list(dict.fromkeys([entry, *table.words.spelt(used[kind >= CODE][:8])]))
-            raise Question(f"{place}: '{entry}' is text among numbers.", section, as_missing(entries) | if_factor)
-        values[~given] = table.numbers(used[~given])
-        # Among other values far below zero, -99 may be real.
-        if (sentinel := np.isin(values, _SENTINELS) & ~given).any() and not (values[~sentinel] < -50).any():
-            place, entry = table.first(used[sentinel])
-            answers = {"if so": {"codes": {entry: "missing"}}, "if not": {"codes": {entry: values[sentinel][0].item()}}}
-            raise Question(f"{place}: {entry} may mark a missing value.", section, answers)
-        whole = bool((np.abs(values) < 2**53).all() and (values % 1 == 0).all())
-        return (values.astype(np.int64) if whole else values)[rows]
+            entries = list(dict.fromkeys([entry, *table.words.spelt(used[kind >= CODE][:12])]))
+            meant = {"if that is what is meant": for_columns(table, settings.codes, likely_meanings(table, entries))}
+            raise Question(f"{place}: '{entry}' is text among numbers.", section, meant | if_factor)
+        values = table.numbers(used)
+        twins = _spelt_apart(table, used[free], values[free]) if unit or 2 * len(used) <= len(rows) else {}
+        if twins and not unit:
+            cause = f"{table.source}, column '{name}' has {listing(twins)}, which are equal as numbers."
+            raise Question(
+                cause, section, if_factor | {"if it holds amounts": for_columns(table, settings.codes, twins)}
+            )
+        if not twins:
+            # Among other values far below zero, -99 may be real.
+            sentinel = np.isin(values, _SENTINELS) & free
+            sentinel &= not (values[~sentinel] < -50).any()
+            sentinel |= np.isin(values, [] if unit else non_answers(values, uses)) & free
+            if sentinel.any():
+                cause = "{}: {} may mark a missing value.".format(*table.first(used[sentinel]))
+                kept = dict(zip(table.words.spelt(used[sentinel]), values[sentinel].tolist(), strict=True))
+                raise _missing_or_not(table, cause, kept, settings, section, missing_first=True)
+            whole = bool((np.abs(values) < 2**53).all() and (values % 1 == 0).all())
+            return (values.astype(np.int64) if whole else values)[rows]
 
     entries = [names.tidy(entry) for entry in table.words.spelt(used)]
-    if not text and not padded:
-        values[~given] = table.numbers(used[~given])
     spelt = [
-        "" if sort in (EMPTY, MISSING) or (sort == DASH and not text) else entry if np.isnan(value) else f"{value:.15g}"
-        for entry, sort, value in zip(entries, kind, values, strict=True)
+        "" if sort in (EMPTY, MISSING) or (sort == DASH and not text) else _label(entry) if sort == NUMBER else entry
+        for entry, sort in zip(entries, kind, strict=True)
     ]
     labels = Labels(rows, spelt).renamed(spelt)
     # Two or three amounts with units are more likely the levels of a treatment.
-    if not factor and len(labels.levels) > 3 and names.share_like(_MEASURE, labels.levels) > 0.5:
+    if not factor and len(labels.levels) > 3 and names.share_like(_MEASURE, labels.levels) > 0.5 and text:
         cause = f"{table.source}, column '{name}' has units, as in '{max(spelt, key=len)}'. Remove them."
         raise Question(cause, section, if_factor)
-    if not match_case:
-        labels = _without_case(table, labels, match_case is None, section)
-    if padded and not factor and not text:
-        table.note("interpreted", "numbers with leading zeros are categories", [name])
-    return as_categories(labels)
+    open_ = {entry for entry, sort in zip(np.compress(free, entries), kind[free], strict=True) if sort == MISSING}
+    if "NA" in open_ and not table.grid.named and not names.are_missing([*filter(None, labels.levels), "NA"])[-1]:
+        cause = f"{table.source}, column '{name}' has NA among other codes of two letters."
+        raise _missing_or_not(table, cause, {"NA": "NA"}, settings, section, missing_first=False)
+    if not settings.match_case:
+        labels = _without_case(table, labels, settings.match_case is None, section)
+    settled = set(np.compress(~free, spelt))
+    usual_first = [labels.levels[at] for at in np.argsort(-np.bincount(labels.codes), kind="stable")]
+    if alike := {old: new for old, new in names.near_twins(usual_first).items() if old not in settled}:
+        cause = f"{table.source}, column '{name}' has levels that are nearly alike: {listing(map(' and '.join, alike.items()))}."
+        answers = {"if they are the same": alike, "if they differ": {level: level for level in alike}}
+        raise Question(cause, section, {key: for_columns(table, settings.codes, own) for key, own in answers.items()})
+    declared = [_label(level) for level in table.variable(0).levels]
+    # Plots such as 1.2.10 look like dates.
+    labels, in_time = (labels, []) if factor or unit else as_dates(labels, table, settings, section)
+    return as_categories(labels, in_time or declared)
 
 
-def as_categories(labels: Labels) -> "pd.Categorical[str]":
-    """In natural order. A blank label is missing."""
-    order = pd.Index(sorted(filter(None, labels.levels), key=_natural), dtype=str)
+def _label(number: str) -> str:
+    """A number as the name of a level. It never passes through floating point, in which 1.1 and 1.10 are one."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", number))
+
+
+def _spelt_apart(table: Table, used: Integers, values: Floats) -> dict[str, float]:
+    """The entries that equal another as numbers but not as labels, as 1.1 and 1.10 do."""
+    shared = pd.Index(values).duplicated(keep=False) & ~np.isnan(values)
+    entries = pd.Series(values[shared], [_label(entry) for entry in table.words.spelt(used[shared])])
+    entries = entries[~entries.index.duplicated()]
+    return {str(entry): float(value) for entry, value in entries[entries.duplicated(keep=False)].items()}
+
+
+def as_categories(labels: Labels, first: Sequence[str] = ()) -> "pd.Categorical[str]":
+    """In the order of `first`, and then in natural order. A blank label is missing."""
+    places = {level: place for place, level in enumerate(first)}
+    levels = sorted(filter(None, labels.levels), key=lambda level: (places.get(level, len(places)), _natural(level)))
+    order = pd.Index(levels, dtype=str)
     return pd.Categorical.from_codes(order.get_indexer(pd.Index(labels.levels))[labels.codes], order)
 
 
@@ -173,6 +243,9 @@ def with_references(covariates: Covariates, settings: CovariateSettings, section
         table[name] = table[name].cat.remove_unused_categories()
     for name in settings.factors:
         column_named(name, covariates, f"{section}.factors", source)
+    for name, own in settings.codes.items():
+        if isinstance(own, dict) and names.find(name, list(covariates.doubts)) is None:
+            column_named(name, covariates, f"{section}.codes", source)
     for name, level in settings.reference.items():
         column = column_named(name, covariates, f"{section}.reference", source)
         if not isinstance(table[column].dtype, pd.CategoricalDtype):
@@ -190,4 +263,8 @@ def level_named(level: str, levels: list[str], setting: str, column: str) -> int
     for spelling in spellings:
         if (position := names.find(spelling, levels)) is not None:
             return position
+    # A config's 0.5 is the level 0.50, if no other equals it.
+    numbers = pd.to_numeric(pd.Series([*levels, level], dtype=object), errors="coerce").to_numpy()
+    if len(equal := np.flatnonzero(numbers[:-1] == numbers[-1])) == 1:
+        return int(equal[0])
     raise QuadratError(f"`{setting}` names '{level}', which is not in '{column}'. {suggestion(level, levels)}")

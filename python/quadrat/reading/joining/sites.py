@@ -1,5 +1,7 @@
 """Give the sites their covariates, from the survey's table and their own, and take the subset asked for."""
 
+import operator
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -19,6 +21,8 @@ from quadrat.reading.layouts.repeats import grouped
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import Values
 from quadrat.reading.notes import Notes, counted
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def with_covariates(
@@ -140,10 +144,13 @@ def subset(
 
 def _among(column: pd.Series, entries: list[str], setting: str) -> Flags:
     if column.dtype.kind in "if":
+        if len(entries) == 1 and (bound := re.fullmatch(r"([<>]=?) *(-?\d*\.?\d+)", entries[0].strip())):
+            return np.asarray(_COMPARISONS[bound[1]](column, float(bound[2])))
         numbers = pd.to_numeric(pd.Series(entries, dtype=object), errors="coerce")
         if numbers.isna().any():
             raise QuadratError(
-                f"`sites.{setting}` gives text for '{column.name}', which holds numbers. List the values."
+                f"`sites.{setting}` gives text for '{column.name}', which holds numbers. "
+                'List the values, or give one bound such as ">= 20".'
             )
         return column.isin(numbers).to_numpy()
     levels = column.dropna().unique().tolist()

@@ -21,12 +21,19 @@ from quadrat.reading.notes import Answers, Notes, Question
 
 _TOP = 500
 """How many rows down the header may be."""
-_COMMENT = r"^(#([^\d]|$)|```)"
+_COMMENT = r"^(#([^\d]|$)|```|<{7} |>{7} )"
 _UNIT = re.compile(r"[(\[].*[)\]]|%|units?", re.IGNORECASE)
 
 
 def read_table(path: str | Path, settings: TableSettings, section: str, notes: Notes) -> Table:
-    grid = read_grid(Path(path), settings, section, notes)
+    return table_in(read_grid(Path(path), settings, section, notes), settings, section, notes)
+
+
+def table_in(grid: Grid, settings: TableSettings, section: str, notes: Notes) -> Table:
+    if grid.named and settings.header in (None, 1) and len(grid.cells) > 1:
+        columns = names.all_tidy(grid.words.spelt(grid.cells[0]))
+        body = np.arange(1, len(grid.cells))
+        return without_last_totals(Table(grid, section, settings, notes, columns, grid.cells[1:], body))
     rows, comments = _written_rows(grid)
     if not len(rows):
         raise QuadratError(f"{grid.source} is empty.")
@@ -150,8 +157,6 @@ class _Top:
     def header(self, comments: Integers, section: str) -> tuple[int | None, list[int]]:
         """The header's row, or None, and the other rows that belong to it."""
         first, texts = self.start, self.texts(self.start)
-        if self.grid.named:
-            return 0, []
         known = names.site_columns(texts) or names.species_columns(texts)
         # Text above a first column of numbers may be just another identifier, such as 12a.
         naming = self.naming(first)[self.typical.argmax() + 1 if self.has_numbers(first) else 0 :]
@@ -243,6 +248,12 @@ def _refuse_uneven_rows(table: Table, length: int) -> None:
         raise QuadratError(
             f"{grid.source}, row {short[0]} has fewer cells than the header's {length}. Where spaces part the "
             "cells, names need quotes and no cell can be blank. Save the table as CSV."
+        )
+    alone = table.rows[cells[:, 1] == 0] + 1 if length > 2 else short[:0]
+    if len(alone) == len(short) > 0:
+        raise QuadratError(
+            f"{grid.source}, row {alone[0]} is a single cell among full rows. Remove it or start it with #; "
+            f"if it is an empty site, give it its '{grid.separator}'s."
         )
     table.note("interpreted", "rows that end early are blank from there on", short.tolist(), caution=True)
 

@@ -10,7 +10,7 @@ from quadrat.config.survey import Layout, SurveySettings
 from quadrat.reading import names
 from quadrat.reading.formats.grid import taken
 from quadrat.reading.layouts.table import Table
-from quadrat.reading.layouts.values import Scale, Values
+from quadrat.reading.layouts.values import Scale, Values, yes_or_no
 from quadrat.reading.notes import Question
 
 _NUMBERED = re.compile(r".*\d")
@@ -58,6 +58,20 @@ def identifier(table: Table) -> int | None:
     return next((at for at in texts if table.variety(at) == 1), named[0] if named else None)
 
 
+def shared_key(table: Table, site_table: Table | None) -> int | None:
+    """A column of labels or whole numbers that the site table has too, and that never repeats in either."""
+    for theirs, name in enumerate(site_table.columns if site_table else []):
+        if site_table and name and site_table.variety(theirs) == 1:
+            ours = names.find(name, table.columns)
+            if (
+                ours is not None
+                and table.variety(ours) == 1
+                and not (table.words.by_point[table.sample[:, ours]] % 1 > 0).any()
+            ):
+                return ours
+    return None
+
+
 def name_columns(table: Table, settings: SurveySettings) -> list[int]:
     """The columns of species' names in a transposed or long table, as stated or as their headers say."""
     if settings.species:
@@ -74,12 +88,18 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
     if settings.layout or settings.count:
         return settings.layout or "long"
     taxa = name_columns(table, settings)
-    if settings.species and table.valued[taxa].mean() > 0.5 and len(taxa) > 1:
+    if (
+        settings.species
+        and len(taxa) > 1
+        and np.mean([table.valued[at] or bool(table.variable(at).levels) for at in taxa]) > 0.5
+    ):
         return "wide"
     sites = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
     # A range, or more columns of numbers than any key has, lists the sites themselves.
     if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
         return "transposed"
+    if not taxa and shared_key(table, site_table) is not None:
+        return "wide"
     sites = sites or names.site_columns(table.columns)
     filled = [at for at in np.flatnonzero(table.valued).tolist() if table.columns[at] and table.glance(at)]
     # Among a hundred columns, a few labels change nothing and are slow to exclude.
@@ -92,6 +112,8 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
             # Wide tables are full of absences, and records have few.
             raise _question(table, ["wide", "long"] if sparse.mean() > 0.25 else ["long", "wide"])
         taxa = []
+    if not taxa and table.grid.variables and yes_or_no(table).sum() > 1:
+        return "wide"
     if len(values) <= 1 and not table.valued.all():
         if len(table.columns) - len(values) > 1:
             raise _question(table, ["long", "wide"])

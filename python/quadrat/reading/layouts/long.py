@@ -7,6 +7,7 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
+from quadrat.reading.codes import recoded
 from quadrat.reading.formats.limits import within_limit
 from quadrat.reading.formats.words import ABSENT, PRESENT
 from quadrat.reading.layouts import totals
@@ -34,7 +35,7 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
     read_as = [f"{role} = {table.columns[at]}" for role, columns in described.items() for at in columns]
     table.note("interpreted", "a row is a record", read_as)
 
-    table, parts = site_key(table, key)
+    table, parts = site_key(recoded(table, settings.codes, count), key)
     sites = combined(parts, "_")
     species = combined([table.names_in(column) for column in taxa], " ")
     named = _named_records(table, species)
@@ -49,9 +50,8 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
     if people and settings.presence is None:
         table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
     groups, filled = pd.factorize(cells)
-    # Rows that are individuals would repeat their site and species more than this.
-    if not count and not presence and settings.count is None and len(cells) < 1.5 * len(filled):
-        _ask_count(records, others, sites.codes[named], species.codes)
+    if not count and not presence and settings.count is None:
+        _ask_count(records, others, sites.codes[named], species.codes, len(cells) / len(filled))
     if len(filled) < len(cells):
         values = _combined(records, values, groups, scale, "max" if presence else settings.repeated, bool(count))
 
@@ -94,25 +94,26 @@ def _count_column(table: Table, settings: SurveySettings, taken: list[int]) -> l
     return found
 
 
-def _count_question(table: Table, columns: list[int]) -> Question:
+def _count_question(table: Table, columns: list[int], rows_first: bool = False) -> Question:
     answers = {f"if '{table.columns[at]}' holds the values": {"count": table.columns[at]} for at in columns[:3]}
+    rows = {"to count the rows": {"count": "none"}}
     cause = f"{table.source} has numbers in {listing(table.columns[at] for at in columns)}, but `count` is not set."
-    return Question(cause, table.section, answers | {"to count the rows": {"count": "none"}})
+    return Question(cause, table.section, rows | answers if rows_first else answers | rows)
 
 
-def _ask_count(table: Table, others: list[int], sites: Integers, species: Integers) -> None:
-    """With about one row for each site and species, a column of numbers that belongs to neither is likely the value."""
-    sites = pd.factorize(sites)[0]
+def _ask_count(table: Table, others: list[int], sites: Integers, species: Integers, rows_per_cell: float) -> None:
+    """A column of numbers that belongs neither to the site nor to the species may hold the values."""
     loose = [
         column
         for column in others
         if table.valued[column]
-        and len(table.glance(column)) > 0.9 * len(table.sample)
+        and not names.ranked([table.columns[column]], (*names.TIMES, "day"))
         and not (table.variety(column) == 1 and table.columns[column].lower()[-2:] in ("", "id"))
-        and all(constant_within(table, column, groups) is None for groups in (sites, species))
+        and all(constant_within(table, column, pd.factorize(groups)[0]) is None for groups in (sites, species))
     ]
     if loose:
-        raise _count_question(table, loose)
+        # Rows that are individuals repeat their site and species often.
+        raise _count_question(table, loose, rows_first=rows_per_cell > 2)
 
 
 def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:

@@ -14,11 +14,12 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, suggestion
 from quadrat.config.survey import TableSettings
 from quadrat.reading import names
-from quadrat.reading.formats.grid import Cells, Grid, strips, taken
+from quadrat.reading.formats.grid import Cells, Grid, Variable, strips, taken
 from quadrat.reading.formats.words import CODE, DASH, NUMBER, TEXT, Words
 from quadrat.reading.notes import Notes, Question
 
 Positions = Sequence[int] | NDArray[np.integer]
+_PLAIN = Variable()
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,9 @@ class Table:
 
     def note(self, action: str, text: str, items: Sequence[object] | None = None, caution: bool = False) -> None:
         self.notes.add(self.source, action, text, items, caution)
+
+    def variable(self, column: int) -> Variable:
+        return self.grid.variables.get(self.columns[column], _PLAIN)
 
     def place(self, row: int | np.integer, column: int | np.integer) -> str:
         if self.across is not None:

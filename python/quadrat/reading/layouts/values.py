@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.base.arrays import Flags, Floats, Integers
-from quadrat.base.errors import listing
-from quadrat.config.survey import SurveySettings, TableSettings
-from quadrat.reading import names
+from quadrat.base.errors import QuadratError, listing
+from quadrat.config.survey import SurveySettings
+from quadrat.reading.codes import NON_ANSWERS, for_columns, likely_meanings, non_answers
 from quadrat.reading.formats.grid import looked_up
-from quadrat.reading.formats.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUMBER, PRESENT, Words
+from quadrat.reading.formats.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUMBER, PRESENT
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.notes import Answers, Question, counted
 
@@ -31,26 +31,12 @@ class Meanings:
     scale: Scale
 
 
-def coded(words: Words, used: Integers, settings: TableSettings) -> tuple[Flags, Floats]:
-    """Which words the user's `codes` name, and what they give them."""
-    given, values = np.zeros(len(used), bool), np.full(len(used), np.nan)
-    if settings.codes:
-        spelt = np.array([names.folded(names.tidy(text)) for text in words.spelt(used)], dtype=object)
-        for code, value in settings.codes.items():
-            hits = spelt == names.folded(names.tidy(code))
-            if code.lstrip("-").replace(".", "", 1).isdecimal():
-                hits |= words.by_point[used] == float(code)
-            given |= hits
-            values[hits] = np.nan if value == "missing" else value
-    return given, values
-
-
 def meanings(block: Table) -> Meanings:
     used, words = block.used_words(), block.words
-    given, values = coded(words, used, block.settings)
-    kind = np.where(given, np.uint8(NUMBER), words.kind[used])
-    numeric = (kind == NUMBER) & ~given
-    values[numeric] = block.numbers(used[numeric])
+    for word in np.intersect1d(used, list(block.grid.unusable)) if block.grid.unusable else ():
+        raise QuadratError(f"{block.first(np.array([word]))[0]} {block.grid.unusable[word]}")
+    kind, values = words.kind[used], block.numbers(used)
+    numeric = (kind == NUMBER) & (used < words.stated)
     scale: Scale = "amounts"
 
     if (text := kind >= CODE).any():
@@ -91,12 +77,47 @@ def _unknown_entries(block: Table, unknown: Integers, strange: Flags) -> Questio
     entries = list(dict.fromkeys([entry, *block.words.spelt(unknown[:1000])]))
     others = f" Nor are {listing(entries[1:])}." if entries[1:] else ""
     remedy = "Correct the cell, or name the species' columns if this is none."
-    return Question(f"{place}: '{entry}' is not a number.{others} {remedy}", block.section, as_missing(entries[:8]))
+    answers = {"if that is what is meant": {"codes": likely_meanings(block, entries[:12])}}
+    return Question(f"{place}: '{entry}' is not a number.{others} {remedy}", block.section, answers)
 
 
-def as_missing(entries: list[str]) -> Answers:
-    codes = dict.fromkeys(entries, "missing")
-    return {"to take it as missing (or put the number that it stands for)": {"codes": codes}}
+def yes_or_no(table: Table) -> Flags:
+    """The columns of answers: 1 and 2 with no zero, or labelled yes and no."""
+    values = table.words.by_point[table.sample]
+    coded = (np.isnan(values) | np.isin(values, (1, 2, *NON_ANSWERS))).all(axis=0)
+    coded &= 2 * np.isin(values, (1, 2)).sum(axis=0) > (table.words.kind[table.sample] >= NUMBER).sum(axis=0)
+    labelled = [{"yes", "no"} <= set(map(str.lower, table.variable(at).levels)) for at in range(len(coded))]
+    return np.asarray(coded | labelled)
+
+
+def confirm_amounts(block: Table, found: Meanings) -> None:
+    """Ask where the numbers may be a questionnaire's codes."""
+    values = block.by_word(found.used, found.values, np.nan)[block.sample]
+    twos = (values == 2) & (block.sample < block.words.stated)
+    answered = yes_or_no(block) & ~np.isnan(values).all(axis=0)
+    # Among other counts, a sparse column of ones and twos is a rare species.
+    asked = answered if (answered | np.isnan(values).all(axis=0)).all() else answered & (np.mean(values > 0, 0) > 0.5)
+    if found.scale == "amounts" and twos[:, asked].sum() >= 5:
+        part = block if asked.sum() == (~np.isnan(values)).any(axis=0).sum() else block.with_columns(asked.nonzero()[0])
+        seen = block.words.by_point[part.used_words()]
+        gaps = {code: "missing" for code in NON_ANSWERS if code in seen}
+        cause = f"{block.source}: {listing(part.columns)} have 1 and 2 but no 0, as coded answers do."
+        readings = {"if 1 is yes and 2 is no": {1: 1, 2: 0} | gaps, "if 2 is yes and 1 is no": {1: 0, 2: 1} | gaps}
+        readings["if they are amounts"] = {code: code for code in (1, 2, *gaps)}
+    elif len(found.used) < _LARGE and np.isin(np.nanmax(found.values, initial=0), NON_ANSWERS):
+        uses = np.bincount(block.sample.ravel().astype(np.intp), minlength=len(block.words.kind))[found.used]
+        codes, part = non_answers(found.values, uses), block
+        if not (odd := np.isin(found.values, codes) & (found.used < block.words.stated)).any():
+            return
+        cause = "{}: {} stands apart from the other values.".format(*block.first(found.used[odd]))
+        readings = {"if there was no answer": dict.fromkeys(codes, "missing"), "if not": {code: code for code in codes}}
+    else:
+        return
+    answers = {
+        meaning: {"codes": own} if part is block else for_columns(part, block.settings.codes, own)
+        for meaning, own in readings.items()
+    }
+    raise Question(cause, block.section, answers)
 
 
 def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Question:
@@ -107,6 +128,7 @@ def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Qu
 def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
     """The values of a block of sites by species."""
     found = meanings(block)
+    confirm_amounts(block, found)
     values = found.values
     if found.blank.any():
         number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank, False), block.cells)))
@@ -123,21 +145,16 @@ def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
 
 
 def _obvious_blank(block: Table, found: Meanings, share: float) -> str:
-    """Zero, in a table that has many blanks and no other way to write an absence."""
-    seen = block.by_word(found.used, found.values, np.nan)[block.sample]
-    seen = seen[~np.isnan(seen)]
-    if (found.values == 0).any():
-        cause, zero_first = "is blank, though other cells say zero.", share > 0.2
-    else:
-        whole = (seen % 1 == 0).all()
-        # Counts pile up at 1; ratings on a short scale do not.
-        ratings = whole and found.scale == "amounts" and seen.max(initial=0) <= 10 and 5 * (seen == 1).sum() < len(seen)
-        # A fifth blank is a sparse table of counts. Ratings and measurements have real gaps, so they need half.
-        if not (seen < 0).any() and share >= (0.2 if whole and not ratings else 0.5):
-            return "zero"
-        cause = f"is blank, as are {share:.1%} of the cells: too few to be sure that they are absences."
-        zero_first = bool(whole and not ratings)
-    raise blank_question(block, block.first(found.used[found.blank])[0], cause, zero_first)
+    """Zero, in a table that is mostly blank, or of ticks or cover classes, and has no other way to write an absence."""
+    zeros = bool((found.values == 0).any())
+    if (
+        not zeros
+        and not (found.values < 0).any()
+        and (share >= 0.5 or found.scale == "classes" or zeros_and_ones(found.values))
+    ):
+        return "zero"
+    cause = "is blank, though other cells say zero." if zeros else f"is blank, as are {share:.1%} of the cells."
+    raise blank_question(block, block.first(found.used[found.blank])[0], cause, zero_first=share > 0.2)
 
 
 def compact_type(values: Values, cells: int) -> np.dtype[Any]:

@@ -7,14 +7,15 @@ import numpy as np
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
+from quadrat.reading.codes import recoded
 from quadrat.reading.formats.grid import taken
 from quadrat.reading.formats.words import NUMBER
 from quadrat.reading.layouts import totals
-from quadrat.reading.layouts.layout import Found, identifier, is_none, name_columns, overlap
+from quadrat.reading.layouts.layout import Found, identifier, is_none, name_columns, overlap, shared_key
 from quadrat.reading.layouts.repeats import merge_sites, merge_species, site_key
 from quadrat.reading.layouts.suspects import suspects
 from quadrat.reading.layouts.table import Table, combined
-from quadrat.reading.layouts.values import matrix
+from quadrat.reading.layouts.values import matrix, yes_or_no
 from quadrat.reading.notes import Answers, Question
 
 
@@ -24,7 +25,8 @@ def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) 
         key = [] if is_none(settings.site) else table.columns_named(settings.site, "site")
     else:
         rest = np.setdiff1d(np.arange(len(table.columns)), stated or [])
-        column = identifier(table.with_columns(rest)) if len(rest) else None
+        column = shared_key(table.with_columns(rest), site_table)
+        column = identifier(table.with_columns(rest)) if column is None and len(rest) else column
         key = [] if column is None else [int(rest[column])]
     if not key:
         table.note("interpreted", "no column identifies the sites, so the rows are numbered")
@@ -86,7 +88,8 @@ def _species_and_others(
     covariates = table.columns_named(settings.covariates or [], "covariates")
     if table.across is not None:
         covariates += range(len(table.headings))
-    columns = np.array(stated) if stated else everything[table.valued]
+    answers = yes_or_no(table) if table.grid.variables else np.zeros(len(everything), bool)
+    columns = np.array(stated) if stated else everything[table.valued | answers]
     columns = columns[~np.isin(columns, key_columns + covariates)]
     if table.across is None and not stated:
         # An unnamed column is R's row numbers if it is the first, and remarks if it has no numbers.
@@ -103,6 +106,10 @@ def _species_and_others(
     if not species:
         raise QuadratError(f"{table.source} has no columns of numbers. Check that it is the survey, and set `layout`.")
     if stated is None and settings.covariates is None:
+        if answers[species].any() and not answers[species].all():
+            cause = f"{table.source} has answers of yes or no among other columns of numbers."
+            listed = {"species": _as_setting(table, [at for at in species if answers[at]])}
+            raise Question(cause, table.section, {"for all of those answers, or list the ones that you want": listed})
         _confirm_species(table, species, [at for at in others if at not in key_columns], has_site_table)
     return species, others
 
@@ -115,6 +122,7 @@ def _read(
     species: list[int],
     others: list[int],
 ) -> Found:
+    table = recoded(table, settings.codes, species)
     block = table.with_columns(species)
     if "" in block.columns:
         raise QuadratError(
