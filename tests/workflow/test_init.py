@@ -170,6 +170,7 @@ def test_gender_and_weights_are_no_items():
     items = pd.DataFrame(random.integers(1, 7, (120, 10))).add_prefix("A")
     found = guesses(items.assign(gender=1 + ROWS % 2, education=1 + ROWS % 5, pweight=1 + ROWS % 3))
     assert "10 species" in checked(CONFIG)
+    assert found["factors"] == ["gender", "education"]
     assert (found["family"], found["weights"], columns(found)[0]) == ("ordinal", "pweight", "gender")
 
 

@@ -7,8 +7,6 @@ import shlex
 import textwrap
 from pathlib import Path
 
-import pandas as pd
-
 from quadrat.base.errors import QuadratError
 from quadrat.config.unconfirmed import HOW_TO_CONFIRM, MARK
 from quadrat.launcher.guesses.model import propose_factors, propose_model, propose_traits
@@ -92,7 +90,7 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
             question = proposal.questions.get((section, key), "")
             lines += _comment(question, " " * 6)
             if key == "formula":
-                lines += _comment(_covariates(survey.sites), " " * 6)
+                lines += _comment(_covariates(survey), " " * 6)
             lines.append(f"      {key}{MARK if question else ''}:{'' if value is None else f' {as_yaml(value)}'}")
     sites, species = survey.counts.shape
     if species > max(_MANY_SPECIES, _SPECIES_PER_SITE * sites):
@@ -104,8 +102,9 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _covariates(sites: pd.DataFrame) -> str:
-    """Dummy columns come last, as there may be too many to list."""
-    columns = sorted(sites.columns[sites.nunique() > 1], key=lambda name: sites[name].nunique() == 2)
+def _covariates(survey: Survey) -> str:
+    """Those with gaps or doubts come last, as there may be too many to list."""
+    sites = survey.sites
+    columns = [*sorted(sites.columns[sites.nunique() > 1], key=lambda name: sites[name].hasnans), *survey.covariates.doubts]
     more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
     return f"Covariates: {', '.join(map(as_term, columns[:_MOST_LISTED]))}{more}"

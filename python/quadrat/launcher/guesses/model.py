@@ -22,7 +22,9 @@ _SITES_PER_COEFFICIENT, _COLLINEAR = 6, 0.8
 def propose_factors(proposal: Proposal, section: str, table: pd.DataFrame) -> bool:
     """Say whether any were proposed. An amount that is taken for a category costs power; the reverse is wrong."""
     roles = roles_of(table)
-    coded = [name for name in having(roles, Role.CODES, Role.UNIT) if table[name].dtype.kind in "iuf"]
+    wanted = having(roles, Role.QUESTION, Role.FACTOR, Role.CODES, Role.UNIT)
+    # A slope on 0 and 1 is the same as a factor's contrast.
+    coded = [name for name, own in table.select_dtypes("number").items() if name in wanted and own.max() > 1]
     if coded:
         question = "Do these columns' numbers stand for categories? Take out any that is an amount, to give it a slope."
         proposal.guess(section, "factors", [*proposal.sections.get(section, {}).get("factors", []), *coded], question)

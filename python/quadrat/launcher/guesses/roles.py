@@ -91,7 +91,7 @@ def role_of(name: str, column: "pd.Series[Any]") -> Role:
         return Role.UNIT if repeats and (by_ones or not numeric or 2 * levels <= len(values)) else Role.OTHER
     if not words.isdisjoint({*names.BOOKKEEPING, *names.REMARKS, *_WEIGHT, *LATITUDE, *LONGITUDE}):
         return Role.OTHER
-    if not numeric or levels == 2:
+    if not numeric or (levels == 2 and not (timed or fractions)):
         coded = not numeric and names.share_like(_CODE, list(map(str, values.unique()))) > 0.8
         if coded and repeats and levels >= MANY and not (timed or compared):
             return Role.UNIT
