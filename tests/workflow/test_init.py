@@ -147,8 +147,18 @@ def test_what_the_study_compares_is_no_block(name, levels):
 
 
 def test_few_whole_numbers_may_be_categories_and_measurements_are_not():
-    found = guesses(region=1 + ROWS % 5, smokes=np.resize([1, 2, 2, 9], 120), NO3=noise(1).round(1), snow=ROWS % 7 * 10)
+    found = guesses(
+        region=1 + ROWS % 5, smokes=np.where(ROWS < 3, 9, 1 + ROWS % 2), NO3=noise(1).round(1), snow=ROWS % 7 * 10
+    )
     assert found["factors"] == ["region", "smokes"] and "blocks" not in found
+    assert found["codes"] == {"smokes": {"9": "missing"}}
+
+
+def test_long_settings_are_folded():
+    names = [f"answer, part {letter}" for letter in "abcdefghijklmnop"]
+    found = guesses(**dict.fromkeys(names, np.where(ROWS < 3, 9, 1 + ROWS % 4)))
+    assert found["factors"] == list(found["codes"]) == names
+    assert max(map(len, CONFIG.read_text().splitlines())) < 120
 
 
 @pytest.mark.parametrize(
@@ -170,7 +180,7 @@ def test_gender_and_weights_are_no_items():
     items = pd.DataFrame(random.integers(1, 7, (120, 10))).add_prefix("A")
     found = guesses(items.assign(gender=1 + ROWS % 2, education=1 + ROWS % 5, pweight=1 + ROWS % 3))
     assert "10 species" in checked(CONFIG)
-    assert found["factors"] == ["gender", "education"]
+    assert found["factors"] == ["gender", "education"] and "codes" not in found
     assert (found["family"], found["weights"], columns(found)[0]) == ("ordinal", "pweight", "gender")
 
 

@@ -1,14 +1,15 @@
 """Every stage's `check`, before any of them runs. It is a job of each run, and the heart of `quadrat check`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from quadrat.base.results import Result, Summary
 from quadrat.stages.catalogue import STAGES
-from quadrat.stages.job import Job
+from quadrat.stages.job import Job, Record
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Rehearsal(Job):
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     arrays: dict[str, dict[str, Any]] = field(default_factory=dict)
+    made: dict[tuple[str, ...], Any] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
 
     def write(self, result: Result, summary: Summary | None = None, **instead: pd.DataFrame) -> None:
@@ -35,6 +37,11 @@ class Rehearsal(Job):
 
     def load_arrays(self, name: str) -> dict[str, Any]:
         return dict(self.arrays[name])
+
+    def once(self, make: Callable[[], Record], *given: str) -> Record:
+        if given not in self.made:
+            self.made[given] = make()
+        return cast(Record, self.made[given])
 
     def of(self, stage: str) -> "Rehearsal":
         """From the one that holds every stage's settings, to that stage's own. They share what is kept."""

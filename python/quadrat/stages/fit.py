@@ -2,16 +2,23 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from quadrat.config.models import ModelSettings, SamplingSettings
 from quadrat.models.model import Model, specify
 from quadrat.models.solver import Fits
 from quadrat.stages.job import Job
 
 
+def _specified(job: Job, sites: pd.DataFrame, settings: ModelSettings, sampling: SamplingSettings) -> Model:
+    given = (settings.model_dump_json(), sampling.model_dump_json(), *sites.columns)
+    return job.once(lambda: specify(job.load("counts"), sites, settings, job.threads, sampling), *given)
+
+
 def specified_model(job: Job) -> Model:
     """The model of the job's settings, not yet fitted."""
     settings, sampling = ModelSettings(**job.settings["model"]), SamplingSettings(**job.settings["sampling"])
-    return specify(job.load("counts"), job.sites(), settings, job.threads, sampling)
+    return _specified(job, job.sites(), settings, sampling)
 
 
 def fitted_model(job: Job) -> Model:
@@ -19,7 +26,7 @@ def fitted_model(job: Job) -> Model:
     arrays = job.load_arrays("model")
     settings = ModelSettings.model_validate_json(arrays["settings"])
     sampling = SamplingSettings.model_validate_json(arrays["sampling"])
-    model = specify(job.load("counts"), job.load("sites_fit"), settings, job.threads, sampling)
+    model = _specified(job, job.load("sites_fit"), settings, sampling)
     return replace(model, known=Fits(*(arrays[name] for name in Fits._fields)))
 
 

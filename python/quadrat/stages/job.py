@@ -139,6 +139,10 @@ class Job:
         with np.load(self.folder / f"work/{name}.npz") as stored:
             return {key: array if array.ndim else array.item() for key, array in stored.items()}
 
+    def once(self, make: Callable[[], Record], *given: str) -> Record:
+        """What `make` makes of what is `given`. A job that stands for several stages makes it only once."""
+        return make()
+
     def share(self, total: int) -> range:
         """The numbers that fall to this job: all of them, when there is one shard."""
         return share_of(total, self.shard, self.settings[self.stage]["shards"])

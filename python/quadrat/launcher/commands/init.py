@@ -6,6 +6,7 @@ import re
 import shlex
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from quadrat.base.errors import QuadratError
 from quadrat.config.unconfirmed import HOW_TO_CONFIRM, MARK
@@ -13,7 +14,7 @@ from quadrat.launcher.guesses.model import propose_factors, propose_model, propo
 from quadrat.launcher.guesses.proposal import Proposal, as_term
 from quadrat.launcher.guesses.roles import roles_of
 from quadrat.launcher.guesses.sampling import propose_relative, propose_sampling
-from quadrat.launcher.guesses.tables import settled, with_other_sheets, without_attributes
+from quadrat.launcher.guesses.tables import settled, with_non_answers, with_other_sheets, without_attributes
 from quadrat.reading.names import tidy
 from quadrat.reading.notes import as_yaml
 from quadrat.reading.survey import Survey
@@ -22,6 +23,7 @@ _MANY_SPECIES, _SPECIES_PER_SITE = 2000, 10
 """Beyond both, the networks write millions of pairs, of which so few sites can select hardly any."""
 _MOST_LISTED = 50
 """Covariates that fit in a comment of a few lines."""
+_WIDTH = 110
 _ORDER = ("survey", "sites", "traits", "sampling", "model", "fourth_corner")
 
 
@@ -57,7 +59,7 @@ def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = N
 
 
 def _proposed(proposal: Proposal) -> tuple[Proposal, Survey]:
-    proposal, survey = without_attributes(*with_other_sheets(*settled(proposal)))
+    proposal, survey = with_non_answers(*without_attributes(*with_other_sheets(*settled(proposal))))
     roles = roles_of(survey.sites)
     if propose_factors(proposal, "sites", survey.sites) | propose_factors(proposal, "traits", survey.traits):
         proposal, survey = settled(proposal)
@@ -76,7 +78,22 @@ def _seen_from(config: Path, path: Path) -> str:
 
 def _comment(text: str, indent: str) -> list[str]:
     printable = "".join(filter(str.isprintable, tidy(text)))
-    return textwrap.wrap(printable, 110, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+    return textwrap.wrap(printable, _WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+
+
+def _setting(key: str, value: Any, indent: str) -> list[str]:
+    """A long list is folded between its entries, and a long mapping has a line for each."""
+    line = f"{indent}{key}:" if value is None else f"{indent}{key}: {as_yaml(value)}"
+    if len(line) <= _WIDTH or not isinstance(value, dict | list):
+        return [line]
+    if isinstance(value, dict):
+        return [f"{indent}{key}:", *(f"{indent}  {as_yaml(name)}: {as_yaml(own)}" for name, own in value.items())]
+    lines = [f"{indent}{key}: ["]
+    for entry in map(as_yaml, value):
+        if len(lines) == 1 or len(lines[-1]) + len(entry) > _WIDTH:
+            lines.append(f"{indent} ")
+        lines[-1] += f" {entry},"
+    return [*lines, f"{indent}]"]
 
 
 def _text(name: str, proposal: Proposal, survey: Survey) -> str:
@@ -91,7 +108,7 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
             lines += _comment(question, " " * 6)
             if key == "formula":
                 lines += _comment(_covariates(survey), " " * 6)
-            lines.append(f"      {key}{MARK if question else ''}:{'' if value is None else f' {as_yaml(value)}'}")
+            lines += _setting(key + MARK if question else key, value, " " * 6)
     sites, species = survey.counts.shape
     if species > max(_MANY_SPECIES, _SPECIES_PER_SITE * sites):
         reason = f"{species:,} species are too many for networks on {sites:,} sites. Set `min_sites`, then remove this."
@@ -105,6 +122,9 @@ def _text(name: str, proposal: Proposal, survey: Survey) -> str:
 def _covariates(survey: Survey) -> str:
     """Those with gaps or doubts come last, as there may be too many to list."""
     sites = survey.sites
-    columns = [*sorted(sites.columns[sites.nunique() > 1], key=lambda name: sites[name].hasnans), *survey.covariates.doubts]
+    columns = [
+        *sorted(sites.columns[sites.nunique() > 1], key=lambda name: sites[name].hasnans),
+        *survey.covariates.doubts,
+    ]
     more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
     return f"Covariates: {', '.join(map(as_term, columns[:_MOST_LISTED]))}{more}"

@@ -1,6 +1,7 @@
 """How to read the tables: the likeliest answer to each of the reader's questions."""
 
 import contextlib
+import re
 from copy import deepcopy
 from typing import Any
 
@@ -91,4 +92,24 @@ def without_attributes(proposal: Proposal, survey: Survey) -> tuple[Proposal, Su
     trial, stated = deepcopy(proposal), proposal.sections["survey"].get("covariates", [])
     question = f"Are {listing(attributes)} covariates? Take out any that is a species or an item."
     trial.guess("survey", "covariates", [*stated, *attributes], question)
+    # What the values mean was guessed with these columns among them.
+    for key in ("codes", "blank"):
+        if trial.questions.pop(("survey", key), None):
+            del trial.sections["survey"][key]
+    return settled(trial)
+
+
+def with_non_answers(proposal: Proposal, survey: Survey) -> tuple[Proposal, Survey]:
+    """One question for all the covariates that are withheld for a number such as 9 or 999."""
+    codes = {}
+    for name, doubt in survey.covariates.doubts.items():
+        likeliest = next(iter(doubt.answers.values())) if isinstance(doubt, Question) else {}
+        own = likeliest.get("codes", {}).get(name)
+        if isinstance(own, dict) and all(re.fullmatch(r"-?\d+", str(code)) for code in own):
+            codes[name] = own
+    if not codes:
+        return proposal, survey
+    trial, stated = deepcopy(proposal), proposal.sections.get("sites", {}).get("codes", {})
+    question = "Do these numbers mark a missing answer, such as a refusal? For one that is real, write it twice: 9: 9."
+    trial.guess("sites", "codes", stated | codes, question)
     return settled(trial)
