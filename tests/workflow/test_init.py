@@ -116,6 +116,15 @@ def test_a_repeated_site_is_a_block_although_its_residuals_are_not_alike():
     assert (found["repeated"], found["blocks"], found["formula"]) == ("separate", "Site", "~ Treatment")
 
 
+def test_a_site_that_seldom_repeats_is_a_block_too():
+    assert guesses(site=[f"place {row % 110}" for row in ROWS], depth=noise(1))["blocks"] == "site"
+
+
+def test_one_species_beside_a_treatment_is_not_taken_for_records():
+    found = guesses(pd.DataFrame({"site": ROWS, "treatment": np.resize(["a", "b"], 120), "Aus bus": species().sp0}))
+    assert found["formula"] == "~ treatment" and "Species: 'Aus bus';" in checked(CONFIG)
+
+
 @pytest.mark.parametrize("name", ["subject", "Proband", "host_subject_id", "pid"])
 @pytest.mark.parametrize("subjects", [101 + ROWS // 4, 101 + ROWS % 30], ids=["together", "by visit"])
 def test_subject_numbers_are_blocks_and_no_slope(name, subjects):

@@ -47,7 +47,10 @@ _QUESTIONS = {
     *("treatment", "treat", "trt", "arm", "group", "condition", "diagnosis", "disease", "status", "exposure", "diet"),
     *("dose", "habitat", "management", "landuse", "use", "type", "genotype", "strain", "variety", "species", "host"),
 }
-_OF_PEOPLE = {"gender", "sex", "age", "education", "educ", "race", "ethnicity", "income", "marital", "country"}
+_OF_ROWS = {
+    *("gender", "sex", "female", "male", "age", "education", "educ", "race", "ethnicity", "income", "marital"),
+    *("country", "region", "treatment", "trt", "arm", "wave", "id", "pid", "subj", "seqn"),
+}
 _NUMBERINGS = {"id", "pid", "subj", "seqn", "no", "nr", "num", "index", "idx", "row", "record", "serial", "code"}
 _CODE = re.compile(r"[^\W\d]+[ _.-]?\d[\w.-]*|\d+[a-z]?")
 
@@ -67,7 +70,7 @@ def describes_the_row(name: str) -> bool:
     # Numbered names, such as `age1` and `age2`, are a scale's items.
     words = [] if name[-1:].isdigit() else names.tokens(name)
     plain = set(words) - {"level", "status", "group", "years", "code"}
-    known = len(plain) == 1 and plain <= _OF_PEOPLE | {"id", "pid", "subj", "seqn"}
+    known = len(plain) == 1 and plain <= _OF_ROWS
     return (
         known or bool(design_role(name)) or is_plain_weight(name) or names.unit_rank(" ".join(words), True) is not None
     )
@@ -88,7 +91,8 @@ def role_of(name: str, column: "pd.Series[Any]") -> Role:
     numbering = levels >= FEWEST and not (fractions or timed or name[-1:].isdigit() or words.isdisjoint(_NUMBERINGS))
     if numbering or names.unit_rank(name, numeric) is not None:
         # Measurements repeat by chance, and some are named like units.
-        return Role.UNIT if repeats and (by_ones or not numeric or 2 * levels <= len(values)) else Role.OTHER
+        labels = by_ones or not numeric or 2 * levels <= len(values)
+        return Role.UNIT if labels and levels < len(values) else Role.OTHER
     if not words.isdisjoint({*names.BOOKKEEPING, *names.REMARKS, *_WEIGHT, *LATITUDE, *LONGITUDE}):
         return Role.OTHER
     if not numeric or (levels == 2 and not (timed or fractions)):

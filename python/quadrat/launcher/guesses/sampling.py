@@ -39,7 +39,8 @@ def propose_sampling(proposal: Proposal, survey: Survey, roles: dict[str, Role],
     if candidates := [*units, *(name for name in groupings if name not in parsed.columns)]:
         question = (
             "Do several rows share a unit, such as a plot or a person? Name its column, or several from the outermost "
-            "in; write none if all rows are independent. What your study compares goes in the formula instead."
+            "in; write none if all rows are independent. What your study compares goes in the formula, and comes "
+            "first here only if the units are numbered afresh in each of its groups."
         )
         empty = "" if blocks else " Left empty, the residuals decide."
         value = blocks if len(blocks) > 1 else next(iter(blocks), None)

@@ -27,11 +27,23 @@ def settled(proposal: Proposal) -> tuple[Proposal, Survey]:
             first = next(iter(question.answers))
             if "sheet" in question.answers[first]:
                 return _with_sheet(proposal, question)
+            if question.answers[first] == {"layout": "long"}:
+                return _long_or_not(proposal, question)
             following = proposal.answered(question, first)
             if following.sections == proposal.sections:
                 raise
             proposal = following
     return proposal, survey_of(proposal.sections)
+
+
+def _long_or_not(proposal: Proposal, question: Question) -> tuple[Proposal, Survey]:
+    """Read as records, a table of one species has a single record at each site."""
+    first, *others = question.answers
+    long, survey = settled(proposal.answered(question, first))
+    if others and ((survey.counts > 0).sum(axis=1) <= 1).all():
+        with contextlib.suppress(QuadratError):
+            return settled(proposal.answered(question, others[0]))
+    return long, survey
 
 
 def _with_sheet(proposal: Proposal, question: Question) -> tuple[Proposal, Survey]:
