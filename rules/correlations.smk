@@ -54,7 +54,7 @@ use rule job as stability with:
 use rule job as groups with:
     input:
         **handed("groups"),
-        traits=stored("traits.parquet"),
+        species=stored("species.parquet"),
         model=copula_model,
     output:
         outputs("groups"),

@@ -4,7 +4,7 @@
 use rule job as network with:
     input:
         settings=settings("network"),
-        tables=stored("counts.parquet", "traits.parquet"),
+        tables=stored("counts.parquet", "species.parquet"),
         pairs=stored("correlation_pairs.parquet", "partial_pairs.parquet"),
         species=stored("correlation_species.parquet", "partial_species.parquet"),
     output:

@@ -3,6 +3,7 @@ from textwrap import dedent
 import pytest
 
 import quadrat
+from quadrat.reading.notes import Question
 
 
 @pytest.fixture
@@ -28,7 +29,19 @@ def read(save):
             given = {key.removeprefix(f"{section}_"): settings.pop(key) for key in own}
             sections[section] = given | ({"path": save(text, f"{section}.csv")} if text else {}) or None
         if synonyms:
-            settings["synonyms"] = save(synonyms, "synonyms.csv")
+            settings["synonyms"] = synonyms if isinstance(synonyms, dict) else save(synonyms, "synonyms.csv")
         return quadrat.read_survey(save(survey), **sections, **settings)
 
     return run
+
+
+@pytest.fixture
+def answer():
+    """The settings of one answer to the question that a reading raises."""
+
+    def ask(reading, *tables, choice=0, **settings):
+        with pytest.raises(Question) as raised:
+            reading(*tables, **settings)
+        return list(raised.value.answers.values())[choice]
+
+    return ask

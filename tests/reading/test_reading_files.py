@@ -1,13 +1,20 @@
 """From bytes to a table: dialects, headers, workbooks and limits."""
 
+import bz2
 import gzip
+import lzma
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from quadrat import QuadratError, read_survey
 from quadrat.reading.formats import limits
+from quadrat.reading.formats.text import as_utf8
+from quadrat.reading.notes import Notes
 
 HEADER, BODY = "site,Abies alba,Poa annua,Carex nigra\n", "s1,0,3,1\ns2,5,0,0\ns3,2,1,0\n"
 CLEAN = {"s1": [0, 3, 1], "s2": [5, 0, 0], "s3": [2, 1, 0]}
@@ -95,7 +102,20 @@ def test_a_missing_header_is_seen_or_asked_about(read):
         (HEADER + "Lake, north,1,2,3\n" + BODY, "row 2 has more cells"),
         (HEADER + '"s0,1,2,3\n' + BODY, "row 2: a quotation mark"),
         ("site a b\ns1 1 2\ns2 3\ns3 0 1\n", "row 3 has fewer cells"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "neither a workbook nor text"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "Portable Network Graphics"),
+        (b"%PDF-1.4\n1 0 obj", "Portable Document Format"),
+        (b"SQLite format 3\0" + bytes(99), "SQLite"),
+        (b"ARROW1\0\0" + bytes(20), "Feather"),
+        ((HEADER + BODY).encode("utf-16-le"), "name its encoding"),
+        (HEADER + "<<<<<<< HEAD\n" + BODY + "=======\n" + BODY + ">>>>>>> theirs\n", "merge conflict"),
+        (HEADER + BODY.replace("\ns2", "\nsecond page\ns2"), "row 3 is a single cell"),
+        ('site,note,a\ns1,",1\ns2,",2\ns3,,0\n', "row 2: a quotation mark"),
+        ('site,a,note\ns1,1,"\ns2,2,"\ns3,0,\n', "row 2: a quotation mark"),
+        (b"BZh91AY&SY cut short", "damaged bzip2"),
+        (b"$FL2@(#) cut short", "cannot be read as SPSS data"),
+        (b"X\n\0\0\0\3 cut short", "cannot be read as R data"),
+        (b'{"a": 1}', "JSON other than"),
+        (b"\x89HDF\r\n\x1a\n cut short", "damaged BIOM"),
         (gzip.compress((HEADER + BODY).encode())[:-9], "damaged gzip"),
         (b"PK\x03\x04 cut short", "cannot be read as a workbook"),
         (b"PAR1 nothing PAR1", "not a Parquet table"),
@@ -111,6 +131,58 @@ def test_a_missing_file_and_a_wrong_keyword(tmp_path):
         read_survey(tmp_path / "absent.csv")
     with pytest.raises(QuadratError, match="Did you mean 'layout'"):
         read_survey(tmp_path / "absent.csv", layuot="wide")
+
+
+@settings(max_examples=150)
+@given(
+    name=st.text("✓éäßñØ°µ×–’…€\xa0Бя草ab ", min_size=1, max_size=6),  # noqa: RUF001
+    above=st.sampled_from([0, 40_000]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_unicode_is_never_taken_for_another_encoding(name, above, encoding):
+    text = HEADER + "s0,1,2,3\n" * above + f"s1,{name},{name},\n"
+    assert as_utf8("survey.csv", text.encode(encoding), None, Notes()) == text.encode()
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
+def test_other_compressions(read, pack):
+    assert rows(read(pack((HEADER + BODY).encode()))) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [(["a.csv", "__MACOSX/._a.csv"], None), (["a.csv", "b.csv"], "Unpack it"), (["word/document.xml"], "Word")],
+)
+def test_a_zip_of_one_table_is_read_and_others_are_named(tmp_path, parts, message):
+    with zipfile.ZipFile(path := tmp_path / "download.zip", "w") as archive:
+        for part in parts:
+            archive.writestr(part, HEADER + BODY)
+    if message is None:
+        assert rows(read_survey(path)) == CLEAN
+    else:
+        with pytest.raises(QuadratError, match=message):
+            read_survey(path)
+
+
+@pytest.mark.parametrize("remarks", [('"', '"', ""), ('"wet', "", 'dry"'), ('5" tall', '"big" one', '"')])
+@pytest.mark.parametrize("place", [1, 3])
+def test_quotation_marks_among_tabs_swallow_no_rows(read, remarks, place):
+    table = [["site", "species", "count"], ["s1", "a", "2"], ["s2", "a", "3"], ["s3", "a", "4"]]
+    lines = ["\t".join([*row[:place], own, *row[place:]]) for row, own in zip(table, ("note", *remarks), strict=True)]
+    assert rows(read("\n".join(lines))) == {"s1": [2], "s2": [3], "s3": [4]}
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_quoted_cell_may_hold_a_line_break(read, separator):
+    content = 'site|species|count|note\ns1|a|2|"wet, cold,\nwindy"\ns2|a|3|\n'.replace("|", separator)
+    assert rows(read(content)) == {"s1": [2], "s2": [3]}
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_the_escaped_quote_of_r(read, separator):
+    header = separator.join(['"Abies alba"', '"Poa \\"annua\\" agg"', '"Carex nigra"'])
+    survey = read(f"{header}\n{BODY.replace(',', separator)}")
+    assert rows(survey) == CLEAN and survey.counts.columns[1] == 'Poa "annua" agg'
 
 
 def test_another_encoding_can_be_named(read):
@@ -181,6 +253,39 @@ def test_a_stored_number_is_never_a_thousand_but_text_may_be(workbook):
 def test_a_merged_label_fills_its_rows(workbook):
     cells = [["site", "species", "count"], ["s1", "a", 2], [None, "b", 3], ["s2", "a", 4]]
     assert rows(read_survey(workbook(cells, merged="A2:A3"))) == {"s1": [2, 3], "s2": [4, 0]}
+
+
+def test_a_merged_number_is_a_label_or_a_covariate_but_never_a_count(workbook):
+    cells = [["plot", "depth", "species", "count"], [1, 7, "a", 2], [None, 7, "b", 3], [2, 9, "a", 4]]
+    assert rows(read_survey(workbook(cells, merged="A2:A3"))) == {"1": [2, 3], "2": [4, 0]}
+    cells = [["site", "depth", "a", "b"], ["s1", 7, 1, 2], ["s2", 7, 1, 3], ["s3", 9, 4, 0]]
+    assert read_survey(workbook(cells, merged="B2:B3"), species="a:b").sites.depth.tolist() == [7, 7, 9]
+    with pytest.raises(QuadratError, match="row 3, column 'a' is part of a merged number"):
+        read_survey(workbook(cells, merged="C2:C3"), species="a:b")
+
+
+def test_merged_cells_of_an_open_document(tmp_path):
+    index = pd.MultiIndex.from_tuples([("s1", "a"), ("s1", "b"), ("s2", "a")], names=["site", "species"])
+    pd.DataFrame({"count": [2, 3, 4]}, index).to_excel(tmp_path / "book.ods")
+    assert rows(read_survey(tmp_path / "book.ods")) == {"s1": [2, 3], "s2": [4, 0]}
+
+
+def test_a_formula_with_no_saved_value_is_never_zero(workbook):
+    cells = [["site", "a", "b", "Total"], ["s1", 1, 0, "=B2+C2"], ["s2", 0, 2, "=B3+C3"]]
+    assert rows(read_survey(workbook(cells))) == {"s1": [1, 0], "s2": [0, 2]}
+    cells[2][1] = "=1+2"
+    with pytest.raises(QuadratError, match="row 3, column 'a' is a formula with no saved value"):
+        read_survey(workbook(cells), blank="zero", codes={"NA": 0})
+
+
+def test_a_stray_cell_is_named(workbook):
+    book = openpyxl.load_workbook(path := workbook([["site", "a"], ["s1", 1]], [["site", "a"], ["s1", 2]]))
+    book["Sheet 1"]["Z1048576"] = "x"
+    book["Sheet 2"]["Z1048576"].number_format = "0.0"
+    book.save(path)
+    with pytest.raises(QuadratError, match="something in Z1048576"):
+        read_survey(path, sheet="Sheet 1")
+    assert rows(read_survey(path, sheet="Sheet 2")) == {"s1": [2]}
 
 
 @pytest.mark.parametrize(("unit", "limit"), [("bytes", 20), ("cells", 15), ("rows", 3), ("columns", 3)])

@@ -1,7 +1,7 @@
 """The whole config: a seed and any number of analyses."""
 
 import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -22,7 +22,7 @@ from quadrat.config.models import (
 )
 from quadrat.config.models import TestSettings as TestSettings
 from quadrat.config.section import Section
-from quadrat.config.survey import SitesSettings, SurveySettings, TraitsSettings
+from quadrat.config.survey import Rank, SitesSettings, SurveySettings, TraitsSettings
 
 LONGEST_NAME = 200
 """In bytes. File systems allow 255."""
@@ -77,7 +77,8 @@ class Analysis(Section):
 
     @model_validator(mode="after")
     def _has_its_communities(self) -> Self:
-        if self.network.communities is not None and self.traits is None:
+        communities = self.network.communities
+        if communities is not None and self.traits is None and communities.lower() not in get_args(Rank):
             raise ValueError("network.communities names a trait, so give their table, as in `traits: traits.csv`.")
         return self
 
@@ -86,6 +87,7 @@ class Analysis(Section):
         named = {
             "survey": self.survey.path,
             "survey.synonyms": self.survey.synonyms,
+            "survey.taxonomy": None if str(self.survey.taxonomy).lower() == "none" else self.survey.taxonomy,
             "sites": self.sites and self.sites.path,
             "traits": self.traits and self.traits.path,
             "test.permutations": self.test.permutations,

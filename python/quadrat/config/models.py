@@ -1,7 +1,7 @@
 """Settings of the stages that rest on the per-species models."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -38,7 +38,7 @@ class SamplingSettings(Section):
     strata: str | None = None
     """The column of the strata from which the primary units, or the sites, were drawn."""
     relative: bool | None = None
-    """`true` if only shares mean anything, as for sequence reads."""
+    """`true` if only shares mean anything. A table of sequence reads is taken so, unless `model.offset` is given."""
 
     @property
     def drawn(self) -> dict[str, str]:
@@ -50,6 +50,12 @@ class SamplingSettings(Section):
         if self.drawn:
             keys = " and ".join(f"`{key}`" for key in self.drawn)
             raise QuadratError(f"{method} cannot allow for {keys}. {remedy}")
+
+    def for_table(self, attrs: Mapping[Any, Any], offset: str | None) -> "SamplingSettings":
+        """Relative where the reader marks the table so, unless that is stated or an offset gives the depths."""
+        return (
+            self.overridden(relative=True) if self.relative is None and attrs.get("relative") and not offset else self
+        )
 
     def overridden(self, **given: object) -> "SamplingSettings":
         return self.model_copy(update={name: value for name, value in given.items() if value is not None})

@@ -22,6 +22,7 @@ Name = Annotated[str, BeforeValidator(_as_name)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Meaning = Annotated[float, Field(allow_inf_nan=False)] | Literal["missing"]
 Codes = dict[Name, Meaning | dict[Name, Annotated[Meaning | str, Field(union_mode="left_to_right")]]]
+Rank = Literal["domain", "kingdom", "phylum", "class", "order", "family", "genus", "species", "strain"]
 Layout = Literal["wide", "transposed", "long"]
 
 
@@ -29,7 +30,7 @@ class TableSettings(Section):
     """Where a table is. A bare path is short for `{path: ...}`."""
 
     sheet: Name | None = None
-    """The sheet of a workbook, or the table of an R file, that has several."""
+    """Where a file has several tables: a workbook's sheet, an R file's object, or a mothur file's label."""
     header: Annotated[int, Field(ge=1)] | Literal["none"] | None = None
     """The number of the line or row that holds the column names, or `none`; found unless given."""
     decimal: Literal[".", ","] | None = None
@@ -54,7 +55,7 @@ class SurveySettings(TableSettings):
     """The table of species at sites."""
 
     path: Name
-    """A text table (also gzipped), a workbook (xlsx, xls, ods) or a Parquet file."""
+    """A text table, a workbook, or a file of Parquet, BIOM, QIIME 2, Darwin Core, SPSS, Stata, SAS or R."""
     layout: Layout | None = None
     """`wide` has sites in rows, `transposed` species in rows, and `long` a row per record."""
     site: Names | None = None
@@ -72,8 +73,14 @@ class SurveySettings(TableSettings):
     repeated: Literal["sum", "max", "once", "separate"] | None = None
     """For several values of one species at one site: add them, take the largest, add them after counting
     identical records once, or keep the rows or columns separate."""
-    synonyms: Name | None = None
-    """A table of two columns: each name as recorded, and the name to use."""
+    quantity: Names | None = None
+    """Darwin Core: the `organismQuantityType` to analyse, where the records have several."""
+    taxonomy: Name | None = None
+    """A table of the species' lineages, unless the survey's file has them; or `none` to do without."""
+    rank: Rank | None = None
+    """Add the species up to this rank of their taxonomy."""
+    synonyms: Name | dict[Name, Name] | None = None
+    """A table of two columns: each name as recorded, and the name to use. Or the pairs, as in `{Poa sp.: Poa sp}`."""
     keep_species: Names | None = None
     """Use only these species."""
     drop_species: Names = Field(default_factory=list)

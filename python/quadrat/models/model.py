@@ -236,7 +236,7 @@ def specify(
     sampling: SamplingSettings = UNSTATED,
 ) -> Model:
     """Check the inputs, and return a model that is fitted when first asked for a result."""
-    values = count_values(counts)
+    values, sampling = count_values(counts), sampling.for_table(counts.attrs, settings.offset)
     sites = aligned(sites, counts.index)
     family, choice = family_for(counts, values, settings)
     design = build_design(settings.formula, sites)

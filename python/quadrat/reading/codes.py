@@ -35,7 +35,8 @@ def recoded(table: Table, codes: Codes, columns: Sequence[int]) -> Table:
     cells = table.cells.astype(np.min_scalar_type(known + len(entries)), order="F")
     for places, own in filter(lambda step: step[0], steps):
         used = table.with_columns(places).used_words()
-        used, becomes = used[used < table.words.stated], np.arange(known + len(entries), dtype=cells.dtype)
+        used = np.setdiff1d(used[used < table.words.stated], list(table.grid.unusable), assume_unique=True)
+        becomes = np.arange(known + len(entries), dtype=cells.dtype)
         texts = np.array(names.all_folded(names.all_tidy(table.words.spelt(used))), dtype=object)
         labels = {code: label for label, code in table.variable(places[0]).levels.items()}
         # A code that is spelt just as the entry comes last, and so outweighs one that only equals it as a number.

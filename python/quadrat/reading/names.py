@@ -22,8 +22,8 @@ _SPECIES = _words(
 )
 _SUFFIXES = ("", "id", "ids", "name", "names", "code", "no", "nr", "num", "number")
 COUNTS = _words(
-    "individualcount count counts abundance abund organismquantity cover cov biomass density value quantity individuals "
-    "number n reads total anzahl presence present"
+    "individualcount count counts abundance abund organismquantity cover cov biomass density value quantity "
+    "individuals number n reads total anzahl presence present"
 )
 TIMES = _words("year date eventdate visit season survey sampling occasion time month")
 BOOKKEEPING = _words("id no nr number order rep replicate block x y lat latitude lon long longitude observer")

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from quadrat.base.errors import QuadratError, listing
+from quadrat.base.errors import QuadratError, listing, suggestion
+from quadrat.reading.names import find
 
 Answers = dict[str, dict[str, Any]]
 _PLAIN = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|/|\.\./)[\w./-]*", re.IGNORECASE)
@@ -40,6 +41,18 @@ class Question(QuadratError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Question, (self.cause, self.section, self.answers)
+
+
+def chosen_sheet(source: str, known: Sequence[str], sheet: str | None, section: str, noun: str) -> str:
+    """The one of a file's tables that `sheet` names."""
+    if sheet is None and len(known) > 1:
+        answers = {f"for {noun} {number}": {"sheet": name} for number, name in enumerate(known[:12], 1)}
+        raise Question(f"{source} has {counted(len(known), noun)}: {listing(known)}.", section, answers)
+    if not known:
+        raise QuadratError(f"{source} is empty.")
+    if (position := 0 if sheet is None else find(sheet, known)) is None:
+        raise QuadratError(f"{source} has no {noun} '{sheet}'. {suggestion(sheet, known)}")
+    return known[position]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -12,16 +13,22 @@ from pydantic import ValidationError
 from quadrat.base.errors import QuadratError, suggestion
 from quadrat.base.results import Result, Summary
 from quadrat.config.survey import SitesSettings, SurveySettings, TableSettings, TraitsSettings
+from quadrat.reading import names
+from quadrat.reading.formats.files import content_of, grid_of
 from quadrat.reading.formats.grid import taken
 from quadrat.reading.joining import sites as site_steps
 from quadrat.reading.joining import species as species_steps
 from quadrat.reading.joining.covariates import Covariates, with_references
-from quadrat.reading.layouts.header import read_table
-from quadrat.reading.layouts.layout import Found, choose_layout
+from quadrat.reading.joining.taxonomy import labels_of, taxonomy_of, with_taxonomy
+from quadrat.reading.layouts.header import read_table, table_in
+from quadrat.reading.layouts.layout import Found, choose_layout, name_columns
 from quadrat.reading.layouts.long import read_long
-from quadrat.reading.layouts.table import Table
+from quadrat.reading.layouts.table import Table, combined
+from quadrat.reading.layouts.values import dense
 from quadrat.reading.layouts.wide import read_transposed, read_wide
 from quadrat.reading.notes import Note, Notes, counted
+from quadrat.reading.standards import biom, darwin_core, exports
+from quadrat.reading.standards.lineages import lineages_in
 
 Source = str | PathLike[str] | Mapping[str, Any]
 S = TypeVar("S", bound=TableSettings)
@@ -32,7 +39,8 @@ class Survey(Result):
     """The tables as the rest of the library takes them."""
 
     counts: pd.DataFrame
-    """Sites by species; NaN is missing. `attrs["kind"]` is `classes` where cover codes became ordered classes."""
+    """Sites by species; NaN is missing. `attrs["kind"]` is `classes` where cover codes became ordered classes, and
+    `attrs["relative"]` is true for sequence reads."""
     totals: pd.Series
     """Each site's total, before species were left out or values turned into presences."""
     covariates: Covariates
@@ -41,6 +49,8 @@ class Survey(Result):
     layout: str
     source: str
     """The table or tables of the covariates, as messages name them."""
+    taxonomy: pd.DataFrame
+    """Indexed by species: the ranks that are known, or each variable's label as its `description`."""
 
     shown: ClassVar[tuple[str, ...]] = ("notes",)
 
@@ -53,6 +63,11 @@ class Survey(Result):
     def traits(self) -> pd.DataFrame:
         """Indexed by species."""
         return self.species_traits.table
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What the workflow's results call each species, such as `Bacteroides (Otu0001)`."""
+        return dict(zip(self.counts.columns, labels_of(self.taxonomy), strict=True))
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -105,15 +120,13 @@ def _validated(model: type[S], given: Source, section: str) -> S:
 
 def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings | None) -> Survey:
     notes = Notes()
-    site_table = read_table(sites.path, sites, "sites", notes) if sites.path else None
-    found, layout = _undone(settings, site_table, notes)
+    found, layout, site_table = _undone(settings, sites, notes)
     source = found.covariates.source
     both = source if site_table is None else site_table.source
-    found = species_steps.with_synonyms(found, settings, notes)
+    found = species_steps.with_synonyms(with_taxonomy(found, settings, notes), settings, notes)
     values, covariates = site_steps.with_covariates(found, site_table, sites, layout == "long")
 
-    sums = np.nansum(values, axis=1, dtype=float) if values.dtype.kind == "f" else values.sum(axis=1, dtype=np.int64)
-    totals = pd.Series(sums, covariates.table.index, name="total")
+    totals = pd.Series(_sums(values), covariates.table.index, name="total")
     rows = site_steps.subset(covariates, totals, sites, both, notes)
     values, totals = taken(values, rows, 0), totals.iloc[rows]
     covariates = with_references(replace(covariates, table=covariates.table.iloc[rows]), sites, "sites", both)
@@ -126,7 +139,7 @@ def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings 
     if traits is not None:
         kept, species_traits = species_steps.with_traits(species.tolist(), traits, notes)
         columns, species = columns[kept], species[kept]
-    values = taken(values, columns, 1)
+    values = dense(taken(values, columns, 1))
     if settings.presence:
         values = np.sign(np.maximum(values, 0))
         notes.add(source, "interpreted", "values above zero became 1, by `presence: true`")
@@ -141,13 +154,56 @@ def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings 
     counts = pd.DataFrame(values, index=covariates.table.index, columns=species, copy=False)
     if found.scale == "classes" and not settings.presence:
         counts.attrs["kind"] = "classes"
-    return Survey(counts, totals, covariates, species_traits, notes, layout, both)
+    # Shares need two species, and have no meaning for presences or for values that are already log-ratios.
+    if (
+        found.reads
+        and found.scale == "amounts"
+        and not settings.presence
+        and len(species) > 1
+        and np.nanmin(values) >= 0
+    ):
+        counts.attrs["relative"] = True
+        text = "its values are sequence reads, so analyses are of shares unless `relative: false` or an offset is given"
+        notes.add(source, "interpreted", text)
+    taxonomy = taxonomy_of(species, found)
+    described = taxonomy["description"].dropna().items() if "description" in taxonomy else ()
+    notes.add(source, "interpreted", "the species' labels", [f"{name} = {label}" for name, label in described])
+    twins = names.near_twins(found.sites) if layout == "long" else {}
+    notes.add(
+        source, "interpreted", "sites that are nearly alike are kept apart", map(" and ".join, twins.items()), True
+    )
+    return Survey(counts, totals, covariates, species_traits, notes, layout, both, taxonomy)
 
 
-def _undone(settings: SurveySettings, site_table: Table | None, notes: Notes) -> tuple[Found, str]:
-    table = read_table(settings.path, settings, "survey", notes)
+def _sums(values: Any) -> Any:
+    if not isinstance(values, np.ndarray):
+        return dense(values @ np.ones((values.shape[1], 1)))[:, 0].astype(
+            float if (values.data % 1).any() else np.int64
+        )
+    return np.nansum(values, axis=1, dtype=float) if values.dtype.kind == "f" else values.sum(axis=1, dtype=np.int64)
+
+
+def _undone(settings: SurveySettings, sites: SitesSettings, notes: Notes) -> tuple[Found, str, Table | None]:
+    """The survey with its layout undone, that layout, and the table of sites."""
+    site_table = read_table(sites.path, sites, "sites", notes) if sites.path else None
+    source, content = Path(settings.path).name, content_of(Path(settings.path), "survey")
+    if biom.is_biom(content):
+        return biom.read_biom(source, content, settings, notes), "transposed", site_table
+    if site_table is None and darwin_core.is_archive(content) and darwin_core.has_events(source, content):
+        site_table = table_in(grid_of(source, content, sites, "sites", notes), sites, "sites", notes)
+    grid = exports.shared_part(grid_of(source, content, settings, "survey", notes), settings)
+    del content
+    table = table_in(grid, settings, "survey", notes)
+    found, layout = exports.read_export(table, settings, site_table) or _by_layout(table, settings, site_table)
+    # Let go of the file's cells, which take more memory than the values.
+    kept = found.covariates
+    light = replace(kept, cells=kept.cells.copy(), grid=replace(kept.grid, cells=kept.grid.cells[:0].copy()))
+    return replace(found, covariates=light), layout, site_table
+
+
+def _by_layout(table: Table, settings: SurveySettings, site_table: Table | None) -> tuple[Found, str]:
     layout = choose_layout(table, settings, site_table)
-    for key, layouts in (("count", ["long"]), ("covariates", ["wide", "transposed"])):
+    for key, layouts in (("count", ["long"]), ("quantity", ["long"]), ("covariates", ["wide", "transposed"])):
         if getattr(settings, key) is not None and layout not in layouts:
             raise QuadratError(
                 f"`survey.{key}` is for {' and '.join(layouts)} tables, but this one is {layout}. Remove it."
@@ -156,7 +212,11 @@ def _undone(settings: SurveySettings, site_table: Table | None, notes: Notes) ->
         found = read_long(table, settings)
     else:
         found = (read_wide if layout == "wide" else read_transposed)(table, settings, site_table)
-    # Let go of the file's cells, which take more memory than the values.
-    kept = found.covariates
-    light = replace(kept, cells=kept.cells.copy(), grid=replace(kept.grid, cells=kept.grid.cells[:0].copy()))
-    return replace(found, covariates=light), layout
+    found = replace(found, reads=exports.is_of_sequences(table, found.species))
+    if layout != "wide" and (found.reads or settings.rank) and (lineages := lineages_in(table)):
+        taxa = name_columns(table, settings) or table.text_columns[:1] or [0]
+        own = dict(
+            zip(names.all_folded(combined([table.labels(at) for at in taxa], " ").texts()), lineages, strict=True)
+        )
+        found = replace(found, lineages={name: own.get(names.folded(name), "") for name in found.species})
+    return found, layout

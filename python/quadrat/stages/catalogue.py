@@ -65,8 +65,9 @@ _ANALYSING = [
             "notes": "Everything that was interpreted, merged or left out.",
             "sites": "The model's covariates. A factor's first level is its reference.",
             "counts": "The species.",
+            "species": "Each species' name in the survey's file, and its taxonomy or label.",
         },
-        files=("work/counts.parquet", "work/traits.parquet", "work/permutations.parquet"),
+        files=("work/counts.parquet", "work/traits.parquet", "work/species.parquet", "work/permutations.parquet"),
         chapter=Chapter(
             "Data",
             "How the data were read",

@@ -10,5 +10,5 @@ from quadrat.stages.job import Job
 def run(job: Job) -> None:
     settings = GroupsSettings(**job.settings["groups"])
     result = GroupComparison.of(source_of(job, settings.by), settings, job.seed)
-    job.write_bytes("groups/difference.graphml", difference_network(result.pairs, job.load("traits")).graphml())
+    job.write_bytes("groups/difference.graphml", difference_network(result.pairs, job.load("species")).graphml())
     job.write(result)

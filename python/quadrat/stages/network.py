@@ -14,7 +14,7 @@ def run(job: Job) -> None:
         )
         for stage in job.settings["stages"]
     }
-    traits, communities = job.load("traits"), job.settings["network"]["communities"]
+    traits, communities = job.load("species"), job.settings["network"]["communities"]
     # As everywhere in the config, a column need not be spelt exactly.
     if communities is not None and (place := find(communities, list(traits.columns))) is not None:
         communities = traits.columns[place]

@@ -103,6 +103,12 @@ def trait_slice(survey: Survey, sections: Sections) -> pd.DataFrame:
     return survey.traits.rename(columns=spelt)
 
 
+def species_slice(survey: Survey, sections: Sections) -> pd.DataFrame:
+    """What the graphs' nodes are given: the traits, and then the taxonomy."""
+    traits = trait_slice(survey, sections)
+    return traits.join(survey.taxonomy.drop(columns=list(traits.columns), errors="ignore"))
+
+
 def own_permutations(sections: Sections, sites: int) -> pd.DataFrame:
     """The rows of `test.permutations`, without the header and row names that R adds."""
     if not (path := _value(sections, "test.permutations")):

@@ -5,7 +5,7 @@ import pandas as pd
 from quadrat.reading.names import distinct
 from quadrat.stages.catalogue import HANDED_SITES
 from quadrat.stages.job import Job
-from quadrat.stages.slices import own_permutations, site_slice, survey_of, trait_slice
+from quadrat.stages.slices import own_permutations, site_slice, species_slice, survey_of, trait_slice
 
 
 def _beside_site(table: pd.DataFrame) -> pd.DataFrame:
@@ -16,9 +16,12 @@ def _beside_site(table: pd.DataFrame) -> pd.DataFrame:
 def run(job: Job) -> None:
     survey = survey_of(job.settings)
     stored = {f"sites_{stage.name}": site_slice(survey, job.settings, stage) for stage in HANDED_SITES}
-    stored["traits"] = trait_slice(survey, job.settings)
+    labels = survey.labels
+    stored["traits"] = trait_slice(survey, job.settings).rename(index=labels)
+    stored["species"] = species_slice(survey, job.settings).rename(index=labels)
     stored["permutations"] = own_permutations(job.settings, len(survey.counts))
-    stored["counts"] = survey.counts
+    stored["counts"] = survey.counts.rename(columns=labels)
     for name, table in stored.items():
         job.store(name, table)
-    job.write(survey, counts=_beside_site(survey.counts), sites=_beside_site(survey.sites))
+    species = survey.taxonomy.reset_index(names="name").set_axis(stored["species"].index)
+    job.write(survey, counts=_beside_site(stored["counts"]), sites=_beside_site(survey.sites), species=species)

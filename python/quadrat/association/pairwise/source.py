@@ -80,6 +80,8 @@ class Source:
         if model:
             stated = model.stated.overridden(**stated.model_dump())
             sites = model.sites.join(sites[sites.columns.difference(model.sites.columns, sort=False)])
+        else:
+            stated = stated.for_table(counts.attrs, offset)
         treatment = Treatment(measure, reason, settings.formula, offset=offset, relative=bool(stated.relative))
         if measure == "copula" or stated.relative:
             model = _model(counts, sites, treatment, stated, model, threads)

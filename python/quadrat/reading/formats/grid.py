@@ -26,7 +26,8 @@ class Variable:
     label: str = ""
     levels: Mapping[str, str] = field(default_factory=dict)
     """The labels that stand in the cells, in order, with their codes."""
-    categorical: bool = False
+    type: str = ""
+    """`categorical` or `numeric`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Grid:
     separator: str | None
     named: bool = False
     """Whether the format itself says that the first row holds the names, and all the others data."""
+    header: int | None = None
+    """The row of names, in a tool's export that may have comments."""
     variables: Mapping[str, Variable] = field(default_factory=dict)
     unusable: Mapping[int, str] = field(default_factory=dict)
     """Words that cannot be taken as a species' value, and why."""

@@ -5,9 +5,12 @@ from quadrat.base.errors import QuadratError
 LIMITS = {
     "bytes": 2_500_000_000,
     "bytes of workbook": 1_000_000_000,
+    "bytes of R data": 500_000_000,
     "bytes in one line": 50_000_000,
     "cells": 600_000_000,
     "cells of a statistics package": 50_000_000,
+    "cells of a sheet": 100_000_000,
+    "values of a sparse table": 100_000_000,
     "rows": 50_000_000,
     "columns": 1_000_000,
 }

@@ -2,50 +2,56 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 
+import chardet
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 
 from quadrat.base.errors import QuadratError
 from quadrat.reading.formats.grid import Block, Grid, assemble, block_of_columns, block_of_rows
 from quadrat.reading.formats.limits import LIMITS, within_limit
 from quadrat.reading.notes import Notes
+from quadrat.reading.standards.archives import format_name, not_a_table
 
 SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 25
 _HEAD = 100_000  # Bytes that hold enough lines to find the separator by.
 _SEPARATORS = "\t;,| "
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+"""Among all code pages, a table of numbers has too few letters to choose by; so these, or the setting."""
+_UNCLOSED = re.compile(rb'"(?<![^\t\n]")(?!(?:(?:[^"\t]|"")*+|[^"\t\n][^"\n]*+)" *(?![^\t\n]))')
+"""Among tabs, a quotation mark that opens a cell and does not close it."""
 _STRAY_QUOTE = 'a quotation mark (") opens a cell and is not closed, so the rows after it run together. Remove it.'
 
 
 def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> bytes:
     """The text in UTF-8, with plain line ends."""
     if encoding is None:
-        # Among all code pages, a table of numbers has too few letters to choose by; so these three, or the setting.
-        best = from_bytes(
-            content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-        ).best()
-        encoding = best.encoding if best else "utf_8"
-        if encoding == "cp1252":
+        enough = _HEAD if content.isascii() else len(content)
+        encoding = chardet.detect(content, max_bytes=enough, include_encodings=_ENCODINGS)["encoding"]
+        if encoding == "Windows-1252":
             notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
     try:
-        if not (content.isascii() and encoding == "utf_8"):
-            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        text = content.decode(encoding).removeprefix("\ufeff").encode() if encoding else b"\0"
     except LookupError:
         raise QuadratError(f"'{encoding}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
     except UnicodeError:
-        content = b"\0"
-    if b"\0" in content:
+        text = b"\0"
+    if b"\0" in text:
+        if not encoding and (name := format_name(content)):
+            raise not_a_table(source, name)
         raise QuadratError(
-            f"{source} is neither a workbook nor text in {encoding}. "
+            f"{source} is neither a known format nor text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Save it as CSV, or name its encoding, as in `encoding: cp1250` or `encoding: utf-16-le`."
         )
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def text_grid(source: str, content: bytes) -> Grid:
     separator = _separator(content)
+    if b'"' in content:
+        content = _with_standard_quotes(content, separator)
     end = content[-SMALL_BLOCK * 8 :]
     width = end.count(separator.encode()) // (end.count(b"\n") or 1) + 1
     if len(content) > LIMITS["rows"]:
@@ -54,10 +60,22 @@ def text_grid(source: str, content: bytes) -> Grid:
         within_limit(source, content.count(separator.encode()), "cells")
     # Blocks that fit the cache are quickest, but records repeat their names in every block, and columns cost in each.
     size = LARGE_BLOCK if width < 30 else min(LARGE_BLOCK, max(16 * SMALL_BLOCK, 1000 * width))
-    grid = assemble(source, _blocks(source, content, separator, 0, len(content), size), separator)
-    if b'"' in content:
-        _refuse_swallowed_rows(grid, separator)
-    return grid
+    blocks = _blocks(source, content, separator, 0, len(content), size)
+    return assemble(source, _unswallowed(source, blocks, separator) if b'"' in content else blocks, separator)
+
+
+def _with_standard_quotes(content: bytes, separator: str) -> bytes:
+    """R escapes a quotation mark with a backslash. Tab-separated exports, such as GBIF's, do not quote at all."""
+    if b'\\"' in content:
+        cell = rb'(?<![^%b\n])"(?:\\"|[^"\n])*+"(?![^%b\n])' % (separator.encode(), separator.encode())
+        content = re.sub(cell, lambda found: found[0].replace(b'\\"', b'""'), content)
+    if separator == "\t" and _UNCLOSED.search(content):
+        return re.sub(rb'(?<![^\t\n]) *"[^\t\n]*', _as_typed, content)
+    return content
+
+
+def _as_typed(cell: re.Match[bytes]) -> bytes:
+    return cell[0] if re.fullmatch(rb' *"([^"]|"")*" *', cell[0]) else b'"%b"' % cell[0].replace(b'"', b'""')
 
 
 def _separator(content: bytes) -> str:
@@ -67,6 +85,8 @@ def _separator(content: bytes) -> str:
     most = max(found[mark] for mark in _SEPARATORS.strip(" "))
     # A separator is on most lines, though titles and remarks may lack it.
     usual = [mark for mark, number in found.items() if number >= max(0.5 * len(lines), 0.7 * most)]
+    if len({line.count("\t") for line in lines}) == 1 and "\t" in usual:
+        return "\t"
     # Spaces occur in names, so they count only where nothing else divides the lines evenly.
     if any(len({line.count(mark) for line in lines}) == 1 for mark in usual if mark != " "):
         usual = [mark for mark in usual if mark != " "]
@@ -145,12 +165,18 @@ def _regular(source: str, piece: bytes, separator: str) -> Block | None:
     return block_of_columns([chunk for column in table.columns for chunk in column.chunks])
 
 
-def _refuse_swallowed_rows(grid: Grid, separator: str) -> None:
-    """A cell may hold line breaks, but not whole rows."""
-    text = grid.words.text
-    width = max(grid.cells.shape[1], 2)
-    for position in pc.indices_nonzero(pc.match_substring(text, "\n")).to_pylist():
-        lines = grid.words[position].split("\n")[1:]
-        if 2 * sum(line.count(separator) >= width - 1 for line in lines) >= len(lines):
-            row = (grid.cells == position).any(axis=1).argmax() + 1
-            raise QuadratError(f"{grid.source}, row {row}: {_STRAY_QUOTE}")
+def _unswallowed(source: str, blocks: Iterator[Block], separator: str) -> Iterator[Block]:
+    """A cell may hold line breaks, but not rows. In prose, a space follows a comma."""
+    above, bare = 0, re.compile(re.escape(separator) + "(?! )")
+    for cells, entries in blocks:
+        for position in pc.indices_nonzero(pc.match_substring(entries, "\n")).to_pylist():
+            entry, gaps = str(entries[position]), max(cells.shape[1] - 1, 1)
+            if (
+                2 * len(bare.findall(entry)) >= gaps * entry.count("\n")
+                or entry.rpartition("\n")[0].count(separator) > 2 * gaps
+            ):
+                raise QuadratError(
+                    f"{source}, row {above + (cells == position + 1).any(axis=1).argmax() + 1}: {_STRAY_QUOTE}"
+                )
+        above += len(cells)
+        yield cells, entries

@@ -64,7 +64,7 @@ def typed(
         else:
             try:
                 _refuse_erasing(given.with_columns([position]), settings, section)
-                factor = position in factors or table.variable(position).categorical
+                factor = position in factors or table.variable(position).type == "categorical"
                 columns[name] = _column(table.with_columns([position]), factor, name in units, settings, section)
             except QuadratError as doubt:
                 doubts[name] = doubt
@@ -99,7 +99,8 @@ def _refuse_erasing(table: Table, settings: CovariateSettings, section: str) -> 
     others = seen[~np.isin(seen, list(numbers.values()))]
     hit = [code for code, number in numbers.items() if number in seen]
     if any((others < numbers[code]).any() and (others > numbers[code]).any() for code in hit):
-        cause = f"{table.source}, column '{table.columns[0]}' has values on both sides of {listing(hit)}, which `codes` makes missing."
+        place = f"{table.source}, column '{table.columns[0]}'"
+        cause = f"{place} has values on both sides of {listing(hit)}, which `codes` makes missing."
         raise _missing_or_not(table, cause, {code: int(code) for code in hit}, settings, section, missing_first=False)
 
 
@@ -120,7 +121,10 @@ def _column(table: Table, factor: bool, unit: bool, settings: CovariateSettings,
     numbers, text = uses[kind == NUMBER].sum(), uses[kind >= CODE].sum()
     if_factor = {"if the column holds categories": {"factors": [name]}}
     # No measurement has leading zeros, or more digits than a number can hold.
-    if not factor and not text and any(re.fullmatch(r"0\d+|\d{16,}", entry) for entry in table.glance(0)):
+    table.refuse_unusable(used[kind == MISSING])
+    if not (factor or text or table.variable(0).type) and any(
+        re.fullmatch(r"0\d+|\d{16,}", entry) for entry in table.glance(0)
+    ):
         table.note("interpreted", "numbers with leading zeros or over 15 digits are categories", [name])
         factor = True
     if unit and numbers and text and not factor:
@@ -171,12 +175,17 @@ def _column(table: Table, factor: bool, unit: bool, settings: CovariateSettings,
     settled = set(np.compress(~free, spelt))
     usual_first = [labels.levels[at] for at in np.argsort(-np.bincount(labels.codes), kind="stable")]
     if alike := {old: new for old, new in names.near_twins(usual_first).items() if old not in settled}:
-        cause = f"{table.source}, column '{name}' has levels that are nearly alike: {listing(map(' and '.join, alike.items()))}."
+        pairs = listing(f"{old}' and '{new}" for old, new in alike.items())
+        cause = f"{table.source}, column '{name}' has levels that are nearly alike: {pairs}."
         answers = {"if they are the same": alike, "if they differ": {level: level for level in alike}}
         raise Question(cause, section, {key: for_columns(table, settings.codes, own) for key, own in answers.items()})
     declared = [_label(level) for level in table.variable(0).levels]
     # Plots such as 1.2.10 look like dates.
-    labels, in_time = (labels, []) if factor or unit else as_dates(labels, table, settings, section)
+    labels, in_time = (
+        (labels, [])
+        if name in settings.factors or names.unit_rank(name, numeric=False) is not None
+        else as_dates(labels, table, settings, section)
+    )
     return as_categories(labels, in_time or declared)
 
 

@@ -15,7 +15,8 @@ _ORDERS = {"day_first": "%d %m {year}", "month_first": "%m %d {year}"}
 _EVIDENT = ("%d {month} {year}", "{month} %d {year}", "%Y %m %d")
 _PARTIAL = ("{month} {year}", "%m %Y", "{month}")
 _DATE = re.compile(
-    r"\d\d?([./-]) ?(\d\d?\1 ?\d{2}|\d{4})|\d{4}([./])\d\d?\3\d|(\d\d?\W+)?(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)",
+    r"\d\d?([./-]) ?(\d\d?\1 ?\d{2}|\d{4})|\d{4}([./])\d\d?\3\d"
+    r"|(\d\d?\W+)?(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)",
     re.IGNORECASE,
 )
 

@@ -90,7 +90,8 @@ def match_species(species: list[str], table: Table, settings: TraitsSettings) ->
     if not (best := _best({"": species}, table, candidates)):
         raise QuadratError(
             f"{table.source}: no column matches the survey's species, such as {listing(species[:3])}. "
-            "It needs a row for each species; name the column in `traits.species`."
+            "It needs a row for each species"
+            + ("; name the column in `traits.species`." if table.section == "traits" else ".")
         )
     _, column, labels = best
     return Match(_rows(species, labels, table, [column]), [column], labels)

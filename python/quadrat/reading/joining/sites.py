@@ -21,6 +21,7 @@ from quadrat.reading.layouts.repeats import grouped
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import Values
 from quadrat.reading.notes import Notes, counted
+from quadrat.reading.standards.darwin_core import parent_events
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -43,6 +44,7 @@ def with_covariates(
     kept = wanted[matched(replace(match, rows=match.rows[wanted]), labels, table, settings, "site")]
     spare = spare_rows(match)
     summed = totals.labelled(table, [match.labels[row] for row in spare])
+    summed |= parent_events(table, [match.labels[row] for row in spare])
     empty = spare[~summed] if long and match.whole else spare[:0]
     table.note("left out", "rows for no site of the survey", [match.labels[row] for row in np.setdiff1d(spare, empty)])
     added = [match.labels[row] for row in empty]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.arrays import Flags, Integers
-from quadrat.base.errors import QuadratError, suggestion
+from quadrat.base.errors import QuadratError, listing, suggestion
 from quadrat.config.survey import SurveySettings, TableSettings, TraitsSettings
 from quadrat.reading import names
 from quadrat.reading.joining.covariates import Covariates, typed, with_references
@@ -15,28 +15,64 @@ from quadrat.reading.joining.join import match_species, matched, spare_rows
 from quadrat.reading.layouts.header import read_table
 from quadrat.reading.layouts.layout import Found
 from quadrat.reading.layouts.repeats import combine, grouped
-from quadrat.reading.layouts.table import Table
-from quadrat.reading.layouts.values import Values
-from quadrat.reading.notes import Notes, counted
+from quadrat.reading.layouts.table import Labels, Table
+from quadrat.reading.layouts.values import Values, dense
+from quadrat.reading.notes import Notes, Question, counted
 
 
 def with_synonyms(found: Found, settings: SurveySettings, notes: Notes) -> Found:
-    if settings.synonyms is None:
-        return found
-    # A header, if there is one, is only a pair that names no species.
-    table = read_table(settings.synonyms, TableSettings(header="none", totals=[]), "survey.synonyms", Notes())
     form = str if settings.match_case else names.folded
-    accepted = _accepted(table, {form(name) for name in found.species}, form)
-    renamed = grouped(found.covariates, [accepted.get(form(name), name) for name in found.species])
-    changes = [f"{old} = {new}" for old, new in zip(found.species, renamed.texts(), strict=True) if old != new]
-    if not changes:
-        notes.add(table.source, "interpreted", "none of its synonyms occurs in the survey", caution=True)
-    notes.add(table.source, "merged", f"{counted(len(changes), 'name')} replaced", changes)
-    if len(renamed.levels) == len(found.species):
-        return replace(found, species=renamed.levels)
+    source, accepted = found.covariates.source, {}
+    if isinstance(settings.synonyms, dict):
+        accepted = {form(names.tidy(old)): names.tidy(new) for old, new in settings.synonyms.items()}
+    elif settings.synonyms is not None:
+        # A header, if there is one, is only a pair that names no species.
+        table = read_table(settings.synonyms, TableSettings(header="none", totals=[]), "survey.synonyms", Notes())
+        source, accepted = table.source, _accepted(table, {form(name) for name in found.species}, form)
+    if settings.synonyms is not None:
+        renamed = grouped(found.covariates, [accepted.get(form(name), name) for name in found.species])
+        if accepted.keys().isdisjoint(map(form, found.species)):
+            notes.add(source, "interpreted", "none of the synonyms occurs in the survey", caution=True)
+        changes = [f"{old} = {new}" for old, new in zip(found.species, renamed.texts(), strict=True) if old != new]
+        notes.add(source, "merged", f"{counted(len(changes), 'name')} replaced", changes)
+        lineages = {
+            new: found.lineages[old]
+            for old, new in zip(found.species, renamed.texts(), strict=True)
+            if old in found.lineages
+        }
+        found = replace(merged(found, renamed, settings), lineages=lineages)
+    settled = {*accepted, *map(form, accepted.values())}
+    twins = {} if found.reads else names.near_twins(found.species)
+    if twins := {
+        old: new for old, new in twins.items() if not {form(old), form(new)} <= settled and form(old) not in accepted
+    }:
+        cause = (
+            f"{found.covariates.source} has species that are nearly alike: {listing(map(' and '.join, twins.items()))}."
+        )
+        if isinstance(settings.synonyms, str):
+            raise QuadratError(
+                f"{cause} Give the first of each pair a row in {source}, with its own name if they differ."
+            )
+        answers = {
+            "if they are the same": {"synonyms": twins},
+            "if they differ": {"synonyms": {own: own for own in twins}},
+        }
+        raise Question(cause, "survey", answers)
+    return found
+
+
+def merged(found: Found, groups: Labels, settings: SurveySettings) -> Found:
+    """With the species of each group as one."""
     how = "max" if found.scale == "presences" or settings.repeated == "max" else "sum"
-    values = combine(found.covariates, found.values.T, renamed.codes, how, found.scale).T
-    return replace(found, values=values, species=renamed.levels)
+    if len(groups.levels) == len(found.species):
+        return replace(found, species=groups.levels)
+    if isinstance(found.values, np.ndarray) or how == "max":
+        values = combine(found.covariates, dense(found.values).T, groups.codes, how, found.scale).T
+    else:
+        from scipy.sparse import csr_array
+
+        values = found.values @ csr_array((np.ones(len(groups.codes)), (np.arange(len(groups.codes)), groups.codes)))
+    return replace(found, values=values, species=groups.levels)
 
 
 def _accepted(table: Table, recorded: set[str], form: Callable[[str], str]) -> dict[str, str]:
@@ -76,17 +112,22 @@ def subset(values: Values, species: list[str], settings: SurveySettings, source:
     if settings.keep_species is not None:
         leave_out(~_among(species, settings.keep_species, "keep_species"), "not in `keep_species`")
     leave_out(_among(species, settings.drop_species, "drop_species"), "in `drop_species`")
-    # In parts, because counting makes a copy.
-    parts = np.array_split(values, 1 + values.size // 10**7)
-    occupied = np.sum([np.count_nonzero(part, axis=0) for part in parts], axis=0)
-    if values.dtype.kind == "f":
-        occupied -= np.isnan(values).sum(axis=0)
+    occupied = _occupied(values)
     leave_out(occupied < settings.min_sites, f"at fewer than {counted(settings.min_sites, 'site')}")
     if not kept.any():
         raise QuadratError("No species is left after `keep_species`, `drop_species` and `min_sites`. Loosen them.")
     unseen = [species[at] for at in np.flatnonzero(kept & (occupied == 0))]
     notes.add(source, "interpreted", f"{len(unseen):,} species never seen, kept in the table", unseen)
     return np.flatnonzero(kept)
+
+
+def _occupied(values: Values) -> Integers:
+    if not isinstance(values, np.ndarray):
+        return np.asarray((values != 0).sum(axis=0))
+    # In parts, because counting makes a copy.
+    parts = np.array_split(values, 1 + values.size // 10**7)
+    occupied = np.sum([np.count_nonzero(part, axis=0) for part in parts], axis=0)
+    return np.asarray(occupied - np.isnan(values).sum(axis=0) if values.dtype.kind == "f" else occupied)
 
 
 def _among(species: list[str], entries: list[str], setting: str) -> Flags:

@@ -12,7 +12,7 @@ from quadrat.base.arrays import Flags, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.config.survey import TableSettings
 from quadrat.reading import names
-from quadrat.reading.formats.files import read_grid
+from quadrat.reading.formats.files import content_of, grid_of
 from quadrat.reading.formats.grid import Grid, taken
 from quadrat.reading.formats.words import CODE, DASH, EMPTY, NUMBER, TEXT
 from quadrat.reading.layouts.table import Table, holds_values, spread_rows
@@ -26,7 +26,9 @@ _UNIT = re.compile(r"[(\[].*[)\]]|%|units?", re.IGNORECASE)
 
 
 def read_table(path: str | Path, settings: TableSettings, section: str, notes: Notes) -> Table:
-    return table_in(read_grid(Path(path), settings, section, notes), settings, section, notes)
+    return table_in(
+        grid_of(Path(path).name, content_of(Path(path), section), settings, section, notes), settings, section, notes
+    )
 
 
 def table_in(grid: Grid, settings: TableSettings, section: str, notes: Notes) -> Table:
@@ -37,9 +39,11 @@ def table_in(grid: Grid, settings: TableSettings, section: str, notes: Notes) ->
     rows, comments = _written_rows(grid)
     if not len(rows):
         raise QuadratError(f"{grid.source} is empty.")
+    if {"<" * 7, ">" * 7} <= {text[:7] for text in grid.words.spelt(grid.cells[comments, 0])}:
+        raise QuadratError(f"{grid.source} has both sides of a merge conflict, between <<<<<<< and >>>>>>>. Keep one.")
     top = _Top(grid, rows)
     if settings.header is None:
-        header, headings = top.header(comments, section)
+        header, headings = top.header(comments, section) if grid.header is None else (grid.header, [])
     else:
         header, headings = (None if settings.header == "none" else settings.header - 1), []
         if header is not None and header not in rows and header not in comments:

@@ -1,7 +1,7 @@
 """Which way a table lies, and which columns name its sites and species."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,11 +34,17 @@ class Found:
     """The columns that identify a site; none where the rows are numbered."""
     covariates: Table
     """The other columns, with a row for each site."""
+    lineages: dict[str, str] = field(default_factory=dict)
+    """By species."""
+    reads: bool = False
+    """Whether it is a table of sequence reads."""
 
     def with_sites(self, rows: Integers) -> "Found":
         key = {name: [labels[row] for row in rows] for name, labels in self.key.items()}
         sites = [self.sites[row] for row in rows]
-        return Found(taken(self.values, rows, 0), self.scale, sites, self.species, key, self.covariates.with_rows(rows))
+        return replace(
+            self, values=taken(self.values, rows, 0), sites=sites, key=key, covariates=self.covariates.with_rows(rows)
+        )
 
 
 def is_none(setting: list[str] | None) -> bool:

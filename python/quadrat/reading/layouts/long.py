@@ -7,15 +7,23 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
-from quadrat.reading.codes import recoded
+from quadrat.reading.codes import for_columns, recoded
 from quadrat.reading.formats.limits import within_limit
 from quadrat.reading.formats.words import ABSENT, PRESENT
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found, is_none, name_columns
 from quadrat.reading.layouts.repeats import combine, constant_within, per_site, site_key
 from quadrat.reading.layouts.table import Labels, Table, combined, first_rows
-from quadrat.reading.layouts.values import Scale, blank_question, compact_type, meanings, zeros_and_ones
+from quadrat.reading.layouts.values import (
+    Scale,
+    blank_question,
+    compact_type,
+    confirm_amounts,
+    meanings,
+    zeros_and_ones,
+)
 from quadrat.reading.notes import Answers, Question, counted
+from quadrat.reading.standards.darwin_core import other_quantities
 
 
 def read_long(table: Table, settings: SurveySettings) -> Found:
@@ -46,11 +54,19 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
 
     people = not count and any(names.PEOPLE.match(table.columns[column]) for column in taxa + key)
     presence = people if settings.presence is None else settings.presence
-    values, scale = _values(records, settings, count, status, presence)
+    values, other = np.zeros(len(records)), other_quantities(records, settings, count)
+    measured = records.with_rows(np.flatnonzero(~other)) if other.any() else records
+    values[~other], scale = _values(measured, settings, count, status, presence)
+    # A species that was only measured in another way was not absent.
+    values[other] = (
+        np.where(np.isin(cells[other], cells[~other][values[~other] > 0]), 0, 1 if presence else np.nan)
+        if other.any()
+        else 0
+    )
     if people and settings.presence is None:
         table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
     groups, filled = pd.factorize(cells)
-    if not count and not presence and settings.count is None:
+    if not count and not presence and settings.count is None and not names.ranked(table.columns, ["occurrenceid"]):
         _ask_count(records, others, sites.codes[named], species.codes, len(cells) / len(filled))
     if len(filled) < len(cells):
         values = _combined(records, values, groups, scale, "max" if presence else settings.repeated, bool(count))
@@ -160,7 +176,7 @@ def _values(
     absent = present = np.zeros(len(table), bool)
     if status:
         labels = table.labels(status[0])
-        said = [level.lower() for level in labels.levels]
+        said = ["" if level == "NA" else level.lower().replace(" ", "") for level in labels.levels]
         if unknown := [level for level in said if level not in (*PRESENT, *ABSENT, "detected", "notdetected", "")]:
             place = table.place((labels.codes == said.index(unknown[0])).argmax(), status[0])
             raise QuadratError(f"{place} is '{unknown[0]}'. Change it to present or absent, or remove the row.")
@@ -171,10 +187,29 @@ def _values(
         return 1.0 - absent, "presences" if presence else "amounts"
 
     found = meanings(table.with_columns(count))
+    if not names.ranked(
+        [table.columns[count[0]]], [name for name in names.COUNTS if name not in ("value", "presence", "present")]
+    ):
+        confirm_amounts(table.with_columns(count), found)
     values = table.by_word(found.used, found.values, 0.0)[table.cells[:, count[0]]]
-    if (contrary := absent & (values > 0)).any():
-        place = table.place(contrary.argmax(), count[0])
-        raise QuadratError(f"{place} is above zero, but the record says absent. Correct one of them.")
+    for contrary, stated in ((absent & (values > 0), "absent"), (present & (values == 0), "present")):
+        if contrary.any():
+            cause = (
+                f"{table.place(contrary.argmax(), count[0])} is {values[contrary][0]:g}, but the record says {stated}."
+            )
+            by_count = for_columns(
+                table.with_columns(status),
+                settings.codes,
+                {table.words[table.cells[contrary.argmax(), status[0]]]: "missing"},
+            )
+            raise Question(
+                f"{cause} Correct one of them.",
+                table.section,
+                {
+                    "if the numbers are right": by_count,
+                    "to go by the status alone": {"count": "none", "presence": True},
+                },
+            )
     values[absent] = 0
     blank = table.by_word(found.used, found.blank, False)[table.cells[:, count[0]]] & ~absent
     if presence:

@@ -142,6 +142,14 @@ class Table:
         chosen = [self.columns[column] for column in columns]
         return replace(self, columns=chosen, cells=taken(self.cells, columns, 1), rows=rows, heading_cells=None)
 
+    def turned(self, columns: Positions, header: list[str], across: list[str]) -> "Table":
+        """With these columns as its rows."""
+        return replace(self, columns=header, cells=taken(self.cells, columns, 1).T, across=across, heading_cells=None)
+
+    def refuse_unusable(self, used: Integers) -> None:
+        for word in np.intersect1d(used, list(self.grid.unusable)) if self.grid.unusable else ():
+            raise QuadratError(f"{self.first(np.array([word]))[0]} {self.grid.unusable[word]}")
+
     def column(self, name: str, setting: str) -> int:
         if (position := names.find(name, self.columns)) is not None:
             return position

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quadrat.base.arrays import Flags, Floats, Integers
-from quadrat.base.errors import QuadratError, listing
+from quadrat.base.errors import listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading.codes import NON_ANSWERS, for_columns, likely_meanings, non_answers
 from quadrat.reading.formats.grid import looked_up
+from quadrat.reading.formats.limits import within_limit
 from quadrat.reading.formats.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUMBER, PRESENT
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.notes import Answers, Question, counted
@@ -33,8 +34,7 @@ class Meanings:
 
 def meanings(block: Table) -> Meanings:
     used, words = block.used_words(), block.words
-    for word in np.intersect1d(used, list(block.grid.unusable)) if block.grid.unusable else ():
-        raise QuadratError(f"{block.first(np.array([word]))[0]} {block.grid.unusable[word]}")
+    block.refuse_unusable(used)
     kind, values = words.kind[used], block.numbers(used)
     numeric = (kind == NUMBER) & (used < words.stated)
     scale: Scale = "amounts"
@@ -125,10 +125,11 @@ def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Qu
     return Question(f"{place} {cause}", block.section, answers if zero_first else dict(reversed(answers.items())))
 
 
-def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
-    """The values of a block of sites by species."""
+def matrix(block: Table, settings: SurveySettings, answers: bool = True) -> tuple[Values, Scale]:
+    """The values of a block of sites by species. `answers` is whether they might be a questionnaire's."""
     found = meanings(block)
-    confirm_amounts(block, found)
+    if answers:
+        confirm_amounts(block, found)
     values = found.values
     if found.blank.any():
         number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank, False), block.cells)))
@@ -165,6 +166,14 @@ def compact_type(values: Values, cells: int) -> np.dtype[Any]:
         return np.dtype(np.float32 if cells > _HUGE and largest < 2**24 else np.float64)
     least = np.int8 if cells > _HUGE else np.int32 if cells > _LARGE else np.int64
     return np.promote_types(np.min_scalar_type(-int(largest) - 1), least)
+
+
+def dense(values: Any) -> Values:
+    """A BIOM table's values are sparse."""
+    if isinstance(values, np.ndarray):
+        return values
+    within_limit("The survey, after `min_sites`,", cells := values.shape[0] * values.shape[1], "cells")
+    return np.asarray(values.astype(compact_type(values.data, cells)).toarray(order="F"))
 
 
 def zeros_and_ones(values: Floats) -> bool:

@@ -8,7 +8,6 @@ from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
 from quadrat.reading.codes import recoded
-from quadrat.reading.formats.grid import taken
 from quadrat.reading.formats.words import NUMBER
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found, identifier, is_none, name_columns, overlap, shared_key
@@ -56,7 +55,7 @@ def read_transposed(table: Table, settings: SurveySettings, site_table: Table | 
         )
     species = combined([table.labels(column) for column in taxa], " ").texts()
     across = [table.columns[column] for column in sites]
-    turned = replace(table, columns=species, cells=taken(table.cells, sites, 1).T, across=across, heading_cells=None)
+    turned = table.turned(sites, species, across)
     table.note("interpreted", "species are in rows, named by", [table.columns[at] or "(no name)" for at in taxa])
     rows, rest = _species_and_others(turned, settings, [], None, site_table is not None)
     return _read(turned, settings, site_table, {"site": across}, rows, rest)

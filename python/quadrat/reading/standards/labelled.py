@@ -42,7 +42,7 @@ def labelled_grid(source: str, content: bytes, kind: tuple[str, str], encoding: 
         data, about = read(BytesIO(content), encoding=encoding, output_format="dict")
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise QuadratError(
-            f"{source} cannot be read as a {name} file ({error}). Copy or export it again; "
+            f"{source} cannot be read as {name} data ({error}). Copy or export it again; "
             "if its letters are at fault, name their `encoding`, such as WINDOWS-1252."
         ) from None
     columns, variables = [], {}
