@@ -11,7 +11,7 @@ from quadrat.stages.job import Job
 
 
 def _grouping(job: Job) -> tuple[pd.DataFrame, str | None]:
-    traits, communities = job.load("traits"), job.settings["network"]["communities"]
+    traits, communities = job.load("species"), job.settings["network"]["communities"]
     # As everywhere in the config, a column need not be spelt exactly.
     if communities is not None and (place := find(communities, list(traits.columns))) is not None:
         communities = traits.columns[place]
