@@ -234,5 +234,13 @@ def test_the_sheets_of_a_workbook_are_found():
 def test_networks_of_thousands_of_species_at_few_sites_are_held_back():
     start(pd.DataFrame(np.random.default_rng(1).poisson(0.5, (32, 2001))).add_prefix("OTU"))
     confirm(CONFIG)
-    analysis = load_config(CONFIG).analyses["survey"]
-    assert (analysis.skip, analysis.sampling.relative) == (["networks"], True)
+    assert load_config(CONFIG).analyses["survey"].skip == ["networks"]
+
+
+def test_a_taxonomy_is_passed_on():
+    species().to_csv("survey.csv", index=False)
+    lineages = {"Feature ID": species().columns, "Taxon": "k__Bacteria; p__Firmicutes; g__Bacillus"}
+    pd.DataFrame(lineages).to_csv("taxa.tsv", sep="\t", index=False)
+    assert command(["init", "survey.csv", "--taxonomy", "taxa.tsv"]) == 0
+    confirm(CONFIG)
+    assert load_config(CONFIG).analyses["survey"].survey.taxonomy == "taxa.tsv"

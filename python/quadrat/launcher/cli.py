@@ -34,6 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("survey", nargs="?", type=Path, metavar="SURVEY", help="the table of species at sites")
     init.add_argument("sites", nargs="?", type=Path, metavar="SITES", help="the table of the sites' covariates")
     init.add_argument("--traits", type=Path, metavar="FILE", help="the table of the species' traits")
+    init.add_argument("--taxonomy", type=Path, metavar="FILE", help="the table of the species' lineages")
     init.add_argument("--example", nargs="?", const="mites", metavar="NAME", help="copy an example (default: mites)")
     init.add_argument("--config", type=Path, default=CONFIGS[0], metavar="FILE", help="default: %(default)s")
 
@@ -60,7 +61,7 @@ def _init(arguments: argparse.Namespace) -> str:
         return copy_example(arguments.example, arguments.config)
     from quadrat.launcher.commands.init import init
 
-    return init(arguments.survey, arguments.sites, arguments.config, arguments.traits)
+    return init(arguments.survey, arguments.sites, arguments.config, arguments.traits, arguments.taxonomy)
 
 
 def _dispatch(words: list[str]) -> None:

@@ -27,7 +27,7 @@ _WIDTH = 110
 _ORDER = ("survey", "sites", "traits", "sampling", "model", "fourth_corner")
 
 
-def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = None) -> str:
+def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = None, taxonomy: Path | None = None) -> str:
     taken = QuadratError(f"{config} exists already. Move it, or name another file with --config.")
     if os.path.lexists(config):
         raise taken
@@ -35,6 +35,8 @@ def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = N
         raise QuadratError(f"There is no folder {config.parent} to write the config in. Make it first.")
     given = {"survey": survey, "sites": sites, "traits": traits}
     proposal = Proposal({section: {"path": _seen_from(config, path)} for section, path in given.items() if path})
+    if taxonomy:
+        proposal.sections["survey"]["taxonomy"] = _seen_from(config, taxonomy)
     with contextlib.chdir(config.parent):
         proposal, read = _proposed(proposal)
     name = re.sub(r"[^\w-]+", "_", survey.name.partition(".")[0]).strip("_")[:40] or "survey"

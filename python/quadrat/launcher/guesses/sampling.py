@@ -51,16 +51,12 @@ def propose_sampling(proposal: Proposal, survey: Survey, roles: dict[str, Role],
 
 
 def propose_relative(proposal: Proposal, survey: Survey) -> None:
-    totals = survey.totals[survey.totals > 0]
-    # Shares of a whole may lack a few taxa, or be rounded.
-    shares = any(totals.max() <= 1.01 * whole and totals.median() >= 0.9 * whole for whole in (1, 100, 1e6))
-    shares = shares and not survey.counts.isin([0, 1, np.nan]).all(axis=None)
-    reads = sum(names.tokens(name)[:1] in (["otu"], ["zotu"], ["asv"]) for name in survey.counts.columns[:100]) > min(
-        survey.counts.shape[1] / 2, 50
-    )
-    if (shares or reads) and survey.counts.shape[1] > 1:
-        sign = "Each site's values add up to about the same whole" if shares else "The values look like sequence reads"
-        question = f"Do only shares mean anything? {sign}. If the amounts themselves count, write false."
+    """For shares of a whole, which may lack a few taxa or be rounded. Sequence reads are relative by default."""
+    counts, totals = survey.counts, survey.totals[survey.totals > 0]
+    if counts.attrs.get("relative") or counts.shape[1] == 1 or counts.isin([0, 1, np.nan]).all(axis=None):
+        return
+    if any(totals.max() <= 1.01 * whole and totals.median() >= 0.9 * whole for whole in (1, 100, 1e6)):
+        question = "Do only shares mean anything? The sites add up to about the same whole. If not, write false."
         proposal.guess("sampling", "relative", True, question)
 
 
