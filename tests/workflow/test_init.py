@@ -155,6 +155,18 @@ def test_what_the_study_compares_is_no_block(name, levels):
     assert (name in columns(found)) == (levels < 24)
 
 
+def test_a_term_is_no_block_although_each_subject_responds_to_it_in_its_own_way():
+    found = guesses(species(ROWS % 8), organ=np.resize(list("abcd"), 120), subject=np.repeat(["p", "q"] * 15, 4))
+    assert (found["formula"], found["blocks"]) == ("~ organ", "subject")
+
+
+def test_columns_with_gaps_are_left_to_the_guard():
+    gap = np.where(ROWS < 2, np.nan, 1)
+    assert guesses(species(ROWS // 10), plot=ROWS // 10 * gap, depth=noise(1))["blocks"] is None
+    CONFIG.unlink()
+    assert "coordinates" not in guesses(species(ROWS // 10), east=ROWS * gap, north=noise(2), depth=noise(1))
+
+
 def test_few_whole_numbers_may_be_categories_and_measurements_are_not():
     found = guesses(
         region=1 + ROWS % 5, smokes=np.where(ROWS < 3, 9, 1 + ROWS % 2), NO3=noise(1).round(1), snow=ROWS % 7 * 10

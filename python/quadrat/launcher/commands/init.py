@@ -27,7 +27,9 @@ _WIDTH = 110
 _ORDER = ("survey", "sites", "traits", "sampling", "model", "fourth_corner")
 
 
-def init(survey: Path, sites: Path | None, config: Path, traits: Path | None = None, taxonomy: Path | None = None) -> str:
+def init(
+    survey: Path, sites: Path | None, config: Path, traits: Path | None = None, taxonomy: Path | None = None
+) -> str:
     taken = QuadratError(f"{config} exists already. Move it, or name another file with --config.")
     if os.path.lexists(config):
         raise taken

@@ -10,6 +10,7 @@ from quadrat.base.errors import QuadratError, listing
 from quadrat.config.models import column_names
 from quadrat.design import suspects
 from quadrat.design.formula.syntax import Formula, parse_formula
+from quadrat.design.guard import GUARDED_SPECIES
 from quadrat.design.replicates import FEWEST
 from quadrat.launcher.guesses.proposal import Proposal
 from quadrat.launcher.guesses.roles import Role, having, is_plain_weight
@@ -33,8 +34,12 @@ def propose_sampling(proposal: Proposal, survey: Survey, roles: dict[str, Role],
         proposal.guess("sampling", "blocks", blocks[0] if blocks else None, question + _others(units, blocks[:1]))
         return
     found = _found_by_the_guard(survey, formula, units)
-    blocks = column_names(found.pop("blocks", None))
-    blocks = _with_inner(sites, blocks, units) if blocks else _nested(sites, units, parsed)
+    # The guard may nest a unit in a term, but only the user knows whether its labels start afresh there.
+    blocks = [name for name in column_names(found.pop("blocks", None)) if name not in parsed.columns]
+    if any(sites[name].hasnans for name in blocks):
+        blocks = []  # The guard can take a site without a label, which stated blocks cannot.
+    else:
+        blocks = _with_inner(sites, blocks, units) if blocks else _nested(sites, units, parsed)
     groupings = [one.name for one in suspects.groupings(sites, parsed) if suspects.is_a_unit(one)]
     if candidates := [*units, *(name for name in groupings if name not in parsed.columns)]:
         question = (
@@ -46,6 +51,8 @@ def propose_sampling(proposal: Proposal, survey: Survey, roles: dict[str, Role],
         value = blocks if len(blocks) > 1 else next(iter(blocks), None)
         proposal.guess("sampling", "blocks", value, question + _others(candidates, blocks) + empty)
     for key, value in found.items():
+        if any(sites[name].hasnans for name in column_names(value)):
+            continue
         question = "Does this place or order the sites? Neighbours along it are alike. If it does not, write none."
         proposal.guess("sampling", key, value, question)
 
@@ -89,8 +96,9 @@ def _found_by_the_guard(survey: Survey, formula: str, units: list[str]) -> dict[
     """Of two readings, the first. It sees no groups but the units: the others may be what the study compares."""
     sites = survey.sites
     shown = [*parse_formula(formula).columns, *units, *suspects.coordinates(sites), *suspects.times(sites)]
+    widespread = np.argsort(-(survey.counts > 0).sum().to_numpy(), kind="stable")[:GUARDED_SPECIES]
     try:
-        return as_settings(fit(survey.counts, sites[list(dict.fromkeys(shown))], formula).sampling)
+        return as_settings(fit(survey.counts.iloc[:, widespread], sites[list(dict.fromkeys(shown))], formula).sampling)
     except Question as question:
         return dict(next(iter(question.answers.values())))
     except QuadratError:
