@@ -23,7 +23,7 @@ _NO_ANSWER = re.compile(r"refus|know|missing|applic|answer|asked|skip|unsure|not
 
 def recoded(table: Table, codes: Codes, columns: Sequence[int]) -> Table:
     """With the codes of single columns put in, and then the general ones in `columns`."""
-    steps = [
+    steps: list[tuple[list[int], Mapping[str, Any]]] = [
         ([at], own) for key, own in codes.items() if isinstance(own, dict) for at in table.columns_named([key], "codes")
     ]
     if general := {code: value for code, value in codes.items() if not isinstance(value, dict)}:

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from quadrat.reading.formats.limits import within_shape
-from quadrat.reading.formats.words import Words, classify
+from quadrat.reading.formats.words import Words, classify, unrounded
 
 Cells = NDArray[np.unsignedinteger[Any]]
-Block = tuple[Cells, pa.Array]
+Block = tuple[Cells, list[Words]]
 """Some rows, with words of their own. Cells count from 1; 0 pads a row that ends early."""
 T = TypeVar("T", bound=np.generic)
 _CELLS_AT_ONCE = 1 << 17  # As many as stay in the processor's cache.
@@ -63,27 +64,34 @@ def block_of_columns(columns: Sequence[pa.Array]) -> Block:
 
 
 def _encoded(texts: pa.Array) -> Block:
-    encoded = texts.dictionary_encode()
-    positions = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
-    return positions + 1, encoded.dictionary.cast(pa.large_string())
+    # Unrounded numbers never repeat, so looking for their repeats is wasted. No shorter one has a second reading.
+    long = pc.greater(pc.binary_length(texts), 12)
+    numbers = unrounded(texts.filter(long).cast(pa.large_string())) if 10 * long.true_count > len(texts) else None
+    encoded = (texts if numbers is None else texts.filter(pc.invert(long))).dictionary_encode()
+    words, known = [classify(encoded.dictionary.cast(pa.large_string()))], len(encoded.dictionary)
+    if numbers is None:
+        return encoded.indices.to_numpy().astype(np.min_scalar_type(known)) + 1, words
+    positions, marked = np.empty(len(texts), np.uint32), np.asarray(long)
+    positions[np.flatnonzero(~marked)] = encoded.indices.to_numpy() + 1
+    positions[np.flatnonzero(marked)] = np.arange(known + 1, known + 1 + len(numbers.kind))
+    return positions, [*words, numbers]
 
 
 def assemble(source: str, blocks: Iterable[Block], separator: str | None = None) -> Grid:
-    parts: list[Cells] = []
+    parts: list[tuple[Cells, int]] = []
     words = [classify(pa.array([""], pa.large_string()))]
-    height = width = 0
-    for part, entries in blocks:
+    height = width = known = row = 0
+    for part, own in blocks:
         height, width = height + len(part), max(width, part.shape[1])
         within_shape(source, height, width)
-        parts.append(part)
-        words.append(classify(entries))
-    cells = np.zeros((height, width), np.min_scalar_type(sum(len(part.kind) for part in words)), order="F")
-    row = known = 0
-    for own in words[1:]:
-        part = parts.pop(0)
+        parts.append((part, known))
+        words, known = words + own, known + sum(len(each.kind) for each in own)
+    cells = np.zeros((height, width), np.min_scalar_type(known + 1), order="F")
+    while parts:
+        part, known = parts.pop(0)
         target = cells[row : row + len(part), : part.shape[1]]
         np.add(part, known, out=target, dtype=cells.dtype, where=True if part.all() else part > 0)
-        row, known = row + len(part), known + len(own.kind)
+        row += len(part)
     return Grid(source, cells, Words.joined(words), separator)
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import chardet
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from quadrat.base.errors import QuadratError
 from quadrat.reading.formats.grid import Block, Grid, assemble, block_of_columns, block_of_rows
@@ -16,6 +15,7 @@ from quadrat.reading.notes import Notes
 from quadrat.reading.standards.archives import format_name, not_a_table
 
 SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 25
+NEWLINE = b"\n"
 _HEAD = 100_000  # Bytes that hold enough lines to find the separator by.
 _SEPARATORS = "\t;,| "
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -33,7 +33,7 @@ def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> 
         if encoding == "Windows-1252":
             notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
     try:
-        text = content.decode(encoding).removeprefix("\ufeff").encode() if encoding else b"\0"
+        text = content if encoding == "ascii" and content.isascii() else content.decode(encoding).removeprefix("\ufeff").encode() if encoding else b"\0"
     except LookupError:
         raise QuadratError(f"'{encoding}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
     except UnicodeError:
@@ -60,13 +60,12 @@ def text_grid(source: str, content: bytes) -> Grid:
         within_limit(source, content.count(separator.encode()), "cells")
     # Blocks that fit the cache are quickest, but records repeat their names in every block, and columns cost in each.
     size = LARGE_BLOCK if width < 30 else min(LARGE_BLOCK, max(16 * SMALL_BLOCK, 1000 * width))
-    blocks = _blocks(source, content, separator, 0, len(content), size)
-    return assemble(source, _unswallowed(source, blocks, separator) if b'"' in content else blocks, separator)
+    return assemble(source, _blocks(source, content, separator, 0, len(content), size), separator)
 
 
 def _with_standard_quotes(content: bytes, separator: str) -> bytes:
     """R escapes a quotation mark with a backslash. Tab-separated exports, such as GBIF's, do not quote at all."""
-    if b'\\"' in content:
+    if b"\\" in content:
         cell = rb'(?<![^%b\n])"(?:\\"|[^"\n])*+"(?![^%b\n])' % (separator.encode(), separator.encode())
         content = re.sub(cell, lambda found: found[0].replace(b'\\"', b'""'), content)
     if separator == "\t" and _UNCLOSED.search(content):
@@ -112,7 +111,10 @@ def _blocks(source: str, content: bytes, separator: str, start: int, stop: int, 
         elif len(piece) > SMALL_BLOCK and size > SMALL_BLOCK:
             yield from _blocks(source, content, separator, start, end, min(size, len(piece)) // 8)
         else:
-            yield block_of_rows(source, _rows(source, piece, separator))
+            rows = _rows(source, piece, separator)
+            if b'"' in piece and (row := _swallowing(rows, separator)) is not None:
+                raise QuadratError(f"{source}, row {content.count(NEWLINE, 0, start) + row + 1}: {_STRAY_QUOTE}")
+            yield block_of_rows(source, rows)
         start = end
 
 
@@ -139,7 +141,7 @@ def _rows(source: str, piece: bytes, separator: str) -> list[list[str]]:
 
 
 def _regular(source: str, piece: bytes, separator: str) -> Block | None:
-    """The piece, if all its rows have one length and Arrow reads it as Python would."""
+    """The piece, if each line is a row, all of one length, and Arrow reads it as Python would."""
     from pyarrow import csv as arrow_csv
 
     if separator == " ":
@@ -162,21 +164,16 @@ def _regular(source: str, piece: bytes, separator: str) -> Block | None:
         )
     except pa.ArrowInvalid:
         return None
+    if b'"' in piece and len(table) < piece.count(b"\n"):
+        return None
     return block_of_columns([chunk for column in table.columns for chunk in column.chunks])
 
 
-def _unswallowed(source: str, blocks: Iterator[Block], separator: str) -> Iterator[Block]:
-    """A cell may hold line breaks, but not rows. In prose, a space follows a comma."""
-    above, bare = 0, re.compile(re.escape(separator) + "(?! )")
-    for cells, entries in blocks:
-        for position in pc.indices_nonzero(pc.match_substring(entries, "\n")).to_pylist():
-            entry, gaps = str(entries[position]), max(cells.shape[1] - 1, 1)
-            if (
-                2 * len(bare.findall(entry)) >= gaps * entry.count("\n")
-                or entry.rpartition("\n")[0].count(separator) > 2 * gaps
-            ):
-                raise QuadratError(
-                    f"{source}, row {above + (cells == position + 1).any(axis=1).argmax() + 1}: {_STRAY_QUOTE}"
-                )
-        above += len(cells)
-        yield cells, entries
+def _swallowing(rows: list[list[str]], separator: str) -> int | None:
+    """The first row with a cell that holds other rows, and not just line breaks. In prose, a space follows a comma."""
+    gaps, bare = max(2, *map(len, rows)) - 1, re.compile(re.escape(separator) + "(?! )")
+    for number, cell in ((number, cell) for number, row in enumerate(rows) for cell in row if "\n" in cell):
+        lines = cell.split("\n")[1:]
+        if 2 * len(bare.findall(cell)) >= gaps * len(lines) or min(line.count(separator) for line in lines[:2]) >= gaps:
+            return number
+    return None

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,7 @@ COVER_SCALES = (
 """Braun-Blanquet's scale, and Barkman's division of its class 2, each in rising order."""
 _CODES = (*PRESENT, *ABSENT, "r", "2m", "2a", "2b")
 
+_MEANINGS = ("kind", "by_point", "by_comma")
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NUMERAL = r"^[-+\x{2212}\x{2013}]?[.,]?\p{Nd}[\p{Nd}\p{Zs}.,'\x{2019}\x{ff0e}]*([eE][-+]?\d+)?%?$"
 _SPACED = r"^[-+]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$"
@@ -44,8 +46,8 @@ class Words:
 
     @staticmethod
     def joined(parts: list["Words"]) -> "Words":
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("kind", "by_point", "by_comma"))
-        return Words(pa.concat_arrays([part.text for part in parts]), *arrays)
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _MEANINGS}
+        return Words(pa.concat_arrays([part.text for part in parts]), **arrays)
 
     def spelt(self, positions: NDArray[np.integer]) -> list[str]:
         spellings: list[str] = self.text.take(positions).to_pylist()
@@ -89,6 +91,17 @@ def _numbers(text: pa.Array) -> tuple[Floats, Floats]:
                 pc.if_else(_match(spelling, _GROUPED), pc.replace_substring(spelling, ",", ""), spelling)
             )
     return by_point, by_comma
+
+
+def unrounded(entries: pa.Array) -> Words | None:
+    """Entries of many digits, far sooner than by `classify`. None if any is not a plain number."""
+    try:
+        values = entries.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    by_comma = np.where(_flags(pc.match_substring(entries, ".")), np.nan, values)
+    words = Words(entries, np.full(len(values), NUMBER, np.uint8), values, by_comma)
+    return words if np.isfinite(values).all() else None
 
 
 def _plain(text: pa.Array) -> Floats:

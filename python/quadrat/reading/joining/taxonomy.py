@@ -87,8 +87,8 @@ def _without_nesting(found: Found, settings: SurveySettings) -> tuple[Found, boo
     slack = 0 if (values % 1 == 0).all() else _ROUNDING * (whole + 0.1 * np.nanmax(values) / 100)
     # Bracken's estimates for a clade can fall a read or two short of its members'.
     if (rest < -np.maximum(slack, 0.01 * whole)).sum() > 0.01 * np.count_nonzero(whole - rest):
-        clade = found.species[clades[0]]
-        cause = f"{table.source} lists clades such as '{clade}' beside their members, but not as the members' sums."
+        first = found.species[clades[0]]
+        cause = f"{table.source} lists clades such as '{first}' beside their members, but not as the members' sums."
         raise Question(
             cause, "survey", {"if each holds only the reads that were classified no further": {"totals": []}}
         )

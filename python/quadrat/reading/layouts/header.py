@@ -80,8 +80,8 @@ def _written_rows(grid: Grid) -> tuple[Integers, Integers]:
         opening[blank[filled]] = cells[filled]
         if not len(blank := blank[~filled]):
             break
-    remark = np.asarray(pc.match_substring_regex(grid.words.text, _COMMENT)) & (grid.words.kind >= NUMBER)
-    comment, written = remark[opening], opening > 0
+    remark = np.asarray(pc.match_substring_regex(grid.words.text.take(opening), _COMMENT))
+    comment, written = remark & (grid.words.kind[opening] >= NUMBER), opening > 0
     plain = written & ~comment
     below = slice(plain.argmax() if plain.any() else 0, None)
     if comment[below].sum() > max(plain.sum() - 1, 0) * 10:  # No table has ten comments to each row.

@@ -41,7 +41,7 @@ def read_biom(source: str, content: bytes, settings: SurveySettings, notes: Note
         raise QuadratError(f"{source} is a damaged BIOM table ({error!r}). Try `biom validate-table`.") from None
     from scipy.sparse import csr_array
 
-    values = csr_array(table.matrix_data.T)
+    values: Any = csr_array(table.matrix_data.T)
     values.eliminate_zeros()
     if not values.nnz or not np.isfinite(values.data).all():
         raise QuadratError(f"{source} is empty, or has values that are no numbers.")

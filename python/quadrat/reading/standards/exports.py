@@ -174,7 +174,8 @@ def _with_a_row_per_taxon(table: Table, settings: SurveySettings) -> Found:
 
 def _of_kraken(ranks: list[str], taxa: list[str]) -> list[str]:
     """Lineages from a report, which lists its tree depth first. Ranks in between, such as S1, get none."""
-    order, path, lineages = "RDKPCOFGS", {}, []
+    order, lineages = "RDKPCOFGS", []
+    path: dict[str, str] = {}
     for rank, taxon in zip(ranks, taxa, strict=True):
         if len(rank) == 1 and rank in order:
             path = {own: step for own, step in path.items() if order.index(own) < order.index(rank)}

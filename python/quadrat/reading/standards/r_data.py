@@ -93,7 +93,8 @@ def _column(source: str, name: str, column: Any) -> tuple[pa.Array, Variable]:
     if getattr(values, "ndim", 0) != 1 or classed.has("integer64") or any(isinstance(own, bytes) for own in values[:1]):
         raise QuadratError(f"{source}, column '{name}' is not a plain vector. Convert or remove it in R.")
     data = np.asarray(np.ma.getdata(values))
-    cells = pa.array(data, mask=np.ma.getmaskarray(values), from_pandas=True)
+    missing = np.ma.getmaskarray(values) | (np.isnan(data) if data.dtype.kind == "f" else False)
+    cells = pa.array(data, mask=missing)
     label = tidy(str(next(iter(attributes.get("label", ())), "")))
     if classed.has("factor"):
         levels = {code: str(level) for code, level in enumerate(attributes["levels"], 1) if level is not None}
