@@ -70,7 +70,7 @@ def test_a_code_for_all_columns_erases_no_age(read):
 def test_traces_of_cover_are_neither_ignored_nor_missing(read, answer):
     content = "plot;species;Deckung\n" + "p1;a;10\np1;b;+\np2;a;r\np2;b;<1\n" * 2 + ">>>>>>> master\np3;a;25\n"
     settings = {"layout": "long"}
-    for _ in range(4):
+    for _ in range(5):
         given = answer(read, content, **settings)
         settings |= given | {"codes": settings.get("codes", {}) | given.get("codes", {})}
     assert read(content, **settings).counts.T.to_dict("list") == {"p1": [10, 0.5], "p2": [0.1, 0.5], "p3": [25, 0]}

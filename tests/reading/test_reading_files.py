@@ -87,8 +87,9 @@ def test_a_clean_table_has_no_notes(read):
     assert read(HEADER + BODY).notes.empty
 
 
-def test_a_missing_header_is_seen_or_asked_about(read):
-    assert read("0\t0\t1\n0\t0\t1\n1\t0\t1\n1\t1\t0\n").counts.shape == (4, 3)
+def test_a_missing_header_is_asked_about(read, answer):
+    items = "0\t0\t1\n0\t0\t1\n1\t0\t1\n1\t1\t0\n"
+    assert read(items, **answer(read, items)).counts.shape == (4, 3)
     with pytest.raises(QuadratError, match="header: none"):
         read(BODY)
     assert rows(read(BODY, header="none", layout="wide")) == CLEAN

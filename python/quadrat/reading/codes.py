@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from quadrat.base.arrays import Floats, Integers
+from quadrat.base.arrays import Flags, Floats, Integers
+from quadrat.base.errors import listing
 from quadrat.config.survey import Codes
 from quadrat.reading import names
 from quadrat.reading.formats.grid import looked_up
-from quadrat.reading.formats.words import ABSENT, PRESENT, STORED, Words, classify
+from quadrat.reading.formats.words import ABSENT, NUMBER, PRESENT, STORED, Words, classify
 from quadrat.reading.layouts.table import Table
+from quadrat.reading.notes import Question
 
 NON_ANSWERS = (7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 7777, 8888, 9998, 9999, 77777, 99999)
 """The numbers that questionnaires usually give to `refused`, `not asked` and `don't know`."""
@@ -81,3 +83,42 @@ def for_columns(table: Table, codes: Codes, meanings: Mapping[Any, Any]) -> dict
     """The setting that gives entries these meanings in the table's columns alone."""
     own = {name: given for name, given in codes.items() if isinstance(given, dict)}
     return {"codes": {name: {**own.get(name, {}), **meanings} for name in table.columns}}
+
+
+def yes_or_no(table: Table) -> Flags:
+    """The columns of answers: 1 and 2 with no zero, or labelled yes and no."""
+    values = table.words.by_point[table.sample]
+    coded = (np.isnan(values) | np.isin(values, (1, 2, *NON_ANSWERS))).all(axis=0)
+    coded &= 2 * np.isin(values, (1, 2)).sum(axis=0) > (table.words.kind[table.sample] >= NUMBER).sum(axis=0)
+    labelled = [{"yes", "no"} <= set(map(str.lower, table.variable(at).levels)) for at in range(len(coded))]
+    return np.asarray(coded | labelled)
+
+
+def confirm_amounts(block: Table, used: Integers, amounts: Floats) -> None:
+    """Ask where the numbers may be a questionnaire's codes."""
+    values = block.by_word(used, amounts, np.nan)[block.sample]
+    twos = (values == 2) & (block.sample < block.words.stated)
+    answered = yes_or_no(block) & ~np.isnan(values).all(axis=0)
+    # Among other counts, a sparse column of ones and twos is a rare species.
+    asked = answered if (answered | np.isnan(values).all(axis=0)).all() else answered & (np.mean(values > 0, 0) > 0.5)
+    if twos[:, asked].sum() >= 5:
+        part = block if asked.sum() == (~np.isnan(values)).any(axis=0).sum() else block.with_columns(asked.nonzero()[0])
+        seen = block.words.by_point[part.used_words()]
+        gaps = {code: "missing" for code in NON_ANSWERS if code in seen}
+        cause = f"{block.source}: {listing(part.columns)} have 1 and 2 but no 0, as coded answers do."
+        readings = {"if 1 is yes and 2 is no": {1: 1, 2: 0} | gaps, "if 2 is yes and 1 is no": {1: 0, 2: 1} | gaps}
+        readings["if they are amounts"] = {code: code for code in (1, 2, *gaps)}
+    elif np.fmax.reduce(amounts) in NON_ANSWERS:
+        uses = np.bincount(block.sample.ravel().astype(np.intp), minlength=len(block.words.kind))[used]
+        codes, part = non_answers(amounts, uses), block
+        if not (odd := np.isin(amounts, codes) & (used < block.words.stated)).any():
+            return
+        cause = "{}: {} stands apart from the other values.".format(*block.first(used[odd]))
+        readings = {"if there was no answer": dict.fromkeys(codes, "missing"), "if not": {code: code for code in codes}}
+    else:
+        return
+    answers = {
+        meaning: {"codes": own} if part is block else for_columns(part, block.settings.codes, own)
+        for meaning, own in readings.items()
+    }
+    raise Question(cause, block.section, answers)

@@ -21,10 +21,10 @@ _SPECIES = _words(
     "otu asv feature scientific taxon species spp sp diagnosis condition disease icd icd10 art especie espèce taxa"
 )
 _SUFFIXES = ("", "id", "ids", "name", "names", "code", "no", "nr", "num", "number")
-COUNTS = _words(
-    "individualcount count counts abundance abund organismquantity cover cov biomass density value quantity "
-    "individuals number n reads total anzahl presence present"
+AMOUNTS = _words(
+    "individualcount count counts abundance abund organismquantity cover cov biomass density individuals reads anzahl"
 )
+COUNTS = AMOUNTS + _words("value quantity number n total presence present")
 TIMES = _words("year date eventdate visit season survey sampling occasion time month")
 BOOKKEEPING = _words("id no nr number order rep replicate block x y lat latitude lon long longitude observer")
 REMARKS = _words("note notes comment comments remark remarks")

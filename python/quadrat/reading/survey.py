@@ -177,10 +177,10 @@ def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings 
 
 def _sums(values: Any) -> Any:
     if not isinstance(values, np.ndarray):
-        return dense(values @ np.ones((values.shape[1], 1)))[:, 0].astype(
-            float if (values.data % 1).any() else np.int64
-        )
-    return np.nansum(values, axis=1, dtype=float) if values.dtype.kind == "f" else values.sum(axis=1, dtype=np.int64)
+        return values.sum(axis=1).astype(float if (values.data % 1).any() else np.int64)
+    sums = values.sum(axis=1, dtype=float if values.dtype.kind == "f" else np.int64)
+    # `nansum` copies the table.
+    return np.nansum(values, axis=1, dtype=float) if np.isnan(sums).any() else sums
 
 
 def _undone(settings: SurveySettings, sites: SitesSettings, notes: Notes) -> tuple[Found, str, Table | None]:

@@ -33,7 +33,13 @@ def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> 
         if encoding == "Windows-1252":
             notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
     try:
-        text = content if encoding == "ascii" and content.isascii() else content.decode(encoding).removeprefix("\ufeff").encode() if encoding else b"\0"
+        text = (
+            content
+            if encoding == "ascii" and content.isascii()
+            else content.decode(encoding).removeprefix("\ufeff").encode()
+            if encoding
+            else b"\0"
+        )
     except LookupError:
         raise QuadratError(f"'{encoding}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
     except UnicodeError:
@@ -54,7 +60,7 @@ def text_grid(source: str, content: bytes) -> Grid:
         content = _with_standard_quotes(content, separator)
     end = content[-SMALL_BLOCK * 8 :]
     width = end.count(separator.encode()) // (end.count(b"\n") or 1) + 1
-    if len(content) > LIMITS["rows"]:
+    if len(content) > LIMITS["rows"] and end.count(b"\n") * len(content) > len(end) * LIMITS["rows"] / 10:
         within_limit(source, content.count(b"\n"), "rows")
     if len(content) > LIMITS["cells"] and separator != " ":
         within_limit(source, content.count(separator.encode()), "cells")
@@ -157,9 +163,7 @@ def _regular(source: str, piece: bytes, separator: str) -> Block | None:
         table = arrow_csv.read_csv(
             pa.BufferReader(piece),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
-            arrow_csv.ParseOptions(
-                delimiter=separator, quote_char=b'"' in piece and '"', newlines_in_values=True, ignore_empty_lines=False
-            ),
+            arrow_csv.ParseOptions(delimiter=separator, quote_char=b'"' in piece and '"', ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:

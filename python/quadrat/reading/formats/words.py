@@ -99,7 +99,7 @@ def unrounded(entries: pa.Array) -> Words | None:
         values = entries.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    by_comma = np.where(_flags(pc.match_substring(entries, ".")), np.nan, values)
+    by_comma = np.where(np.floor(values) < values, np.nan, values)
     words = Words(entries, np.full(len(values), NUMBER, np.uint8), values, by_comma)
     return words if np.isfinite(values).all() else None
 

@@ -181,8 +181,6 @@ class _Top:
         if named or (corner_blank and self.distinct_names(first) >= 0.7 * self.typical.sum() - 1):
             return first, []
         like_data = self.recurring(first)[self.valued[:200] if self.has_numbers(first) else slice(None)].all()
-        if like_data and len(set(texts)) < len(texts) and first == self.rows[0]:
-            return None, []
         if like_data or self.has_numbers(first):
             answers: Answers = {"if it holds the names": {"header": first + 1}, "if it is data": {"header": "none"}}
             cause = f"{self.grid.source}, {_quoted(self.grid, first)}, could be the header or the first row of data."

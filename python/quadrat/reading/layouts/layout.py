@@ -1,6 +1,5 @@
 """Which way a table lies, and which columns name its sites and species."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,12 +7,13 @@ import numpy as np
 from quadrat.base.arrays import Integers
 from quadrat.config.survey import Layout, SurveySettings
 from quadrat.reading import names
+from quadrat.reading.codes import yes_or_no
 from quadrat.reading.formats.grid import taken
 from quadrat.reading.layouts.table import Table
-from quadrat.reading.layouts.values import Scale, Values, yes_or_no
+from quadrat.reading.layouts.values import Scale, Values
 from quadrat.reading.notes import Question
 
-_NUMBERED = re.compile(r".*\d")
+_OF_RECORDS = ("eventid", "occurrenceid", *names.COUNTS[:6])
 _MEANINGS = {
     "wide": "if each row is a site",
     "transposed": "if each row is a species",
@@ -66,16 +66,10 @@ def identifier(table: Table) -> int | None:
 
 def shared_key(table: Table, site_table: Table | None) -> int | None:
     """A column of labels or whole numbers that the site table has too, and that never repeats in either."""
-    for theirs, name in enumerate(site_table.columns if site_table else []):
-        if site_table and name and site_table.variety(theirs) == 1:
-            ours = names.find(name, table.columns)
-            if (
-                ours is not None
-                and table.variety(ours) == 1
-                and not (table.words.by_point[table.sample[:, ours]] % 1 > 0).any()
-            ):
-                return ours
-    return None
+    theirs = [name for at, name in enumerate(site_table.columns) if site_table.variety(at) == 1] if site_table else []
+    ours = [at for name in theirs if name and (at := names.find(name, table.columns)) is not None]
+    whole = [at for at in ours if not (table.words.by_point[table.sample[:, at]] % 1 > 0).any()]
+    return next((at for at in whole if table.variety(at) == 1), None)
 
 
 def name_columns(table: Table, settings: SurveySettings) -> list[int]:
@@ -94,59 +88,46 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
     if settings.layout or settings.count:
         return settings.layout or "long"
     taxa = name_columns(table, settings)
-    if (
-        settings.species
-        and len(taxa) > 1
-        and np.mean([table.valued[at] or bool(table.variable(at).levels) for at in taxa]) > 0.5
-    ):
+    answers = table.valued | [bool(table.variable(at).levels) for at in range(len(table.columns))]
+    if settings.species and len(taxa) > 1 and answers[taxa].mean() > 0.5:
         return "wide"
     sites = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
     # A range, or more columns of numbers than any key has, lists the sites themselves.
     if len(sites) > len(settings.site or []) or (taxa and len(sites) > 3 and table.valued[sites].all()):
         return "transposed"
-    if not taxa and shared_key(table, site_table) is not None:
+    if not taxa and (shared_key(table, site_table) is not None or (table.grid.variables and yes_or_no(table).any())):
         return "wide"
     sites = sites or names.site_columns(table.columns)
-    filled = [at for at in np.flatnonzero(table.valued).tolist() if table.columns[at] and table.glance(at)]
-    # Among a hundred columns, a few labels change nothing and are slow to exclude.
-    values = [column for column in filled if column not in taxa + sites] if len(table.columns) < 100 else filled
+    values = [at for at in np.flatnonzero(table.valued).tolist() if table.columns[at] and at not in taxa + sites]
+    # Wide tables are full of absences, and records have few.
+    absences = np.mean(~(table.words.by_point[table.sample[:, values[:200]]] > 0)) if values else 0
     if taxa and (sites or max(map(table.variety, taxa)) < 0.5):  # Records name each species twice or more.
-        if len(values) <= 1 or names.ranked(table.columns, ["eventid", "occurrenceid", *names.COUNTS[:6]]):
+        if sum(bool(table.glance(at)) for at in values[:200]) <= 1 or names.ranked(table.columns, _OF_RECORDS):
             return "long"
         if not sites or max(map(table.variety, sites)) < 0.8:
-            sparse = ~(table.words.by_point[table.sample[:, values]] > 0)
-            # Wide tables are full of absences, and records have few.
-            raise _question(table, ["wide", "long"] if sparse.mean() > 0.25 else ["long", "wide"])
+            raise _question(table, ["wide", "long"] if absences > 0.25 else ["long", "wide"])
         taxa = []
-    if not taxa and table.grid.variables and yes_or_no(table).sum() > 1:
-        return "wide"
-    if len(values) <= 1 and not table.valued.all():
-        if len(table.columns) - len(values) > 1:
-            raise _question(table, ["long", "wide"])
-        return "transposed" if taxa else "wide"
     label = max(taxa, key=table.variety) if taxa else identifier(table)
-    if not taxa and _may_be_records(table, values, label):
+    few = not taxa and len(values) <= 6 and (label is None or table.variety(label) < 0.8)
+    counted = names.ranked([table.columns[at] for at in values], names.COUNTS) if few else []
+    if (
+        counted
+        or (few and not absences and table.variety(0) < 0.8)
+        or len(values) <= 1 < len(table.columns) - len(values)
+    ):
         raise _question(table, ["long", "wide"])
-    return "wide" if label is None else _direction(table, label, [table.columns[at] for at in values], site_table)
-
-
-def _may_be_records(table: Table, values: list[int], label: int | None) -> bool:
-    """A few columns of numbers beside repeating labels, with one named like a count or none holding an absence."""
-    if len(values) > 6 or (label is not None and table.variety(label) >= 0.8):
-        return False
-    counted = names.ranked([table.columns[column] for column in values], names.COUNTS)
-    positive = (table.words.by_point[table.sample[:, values]] > 0).all()
-    return bool(counted or (positive and len(values) <= 4 and table.variety(0) < 0.8))
+    if label is None or len(values) <= 1:
+        return "transposed" if taxa else "wide"
+    return _direction(table, label, [table.columns[at] for at in values], site_table)
 
 
 def _direction(table: Table, label: int, across: list[str], site_table: Table | None) -> Layout:
-    down = table.glance(label)
+    down, corner = table.glance(label), [table.columns[label]]
     if site_table is not None and (column := identifier(site_table)) is not None:
         known = site_table.labels(column).levels
         rows, columns = (overlap(labels[:200], known) > 0.5 for labels in (down, across))
         if rows != columns:
             return "wide" if rows else "transposed"
-    corner = [table.columns[label]]
     texts = [column for column in table.text_columns if table.variety(column) > 0.5]
     if texts and table.valued[label] and not (names.site_columns(corner) or names.species_columns(corner)):
         # Running numbers say nothing about the rows when names stand beside them.
@@ -155,12 +136,10 @@ def _direction(table: Table, label: int, across: list[str], site_table: Table | 
     site = names.share_like(names.SITE_LABEL, down) - names.share_like(names.SITE_LABEL, across)
     # Only a difference of most of the names counts as evidence.
     look = taxon if abs(taxon) > 0.5 else site if abs(site) > 0.5 else 0
-    wide = bool(names.site_columns(corner)) or look > 0 or (table.variety(label) < 0.5 and not look)
-    transposed = bool(names.species_columns(corner)) or look < 0
+    wide, transposed = bool(names.site_columns(corner)) or look > 0, bool(names.species_columns(corner)) or look < 0
     if wide != transposed:
         return "wide" if wide else "transposed"
-    look = look or names.share_like(_NUMBERED, down) - names.share_like(_NUMBERED, across)
-    raise _question(table, ["transposed", "wide"] if look < 0 else ["wide", "transposed"])
+    raise _question(table, ["transposed", "wide"] if (look or taxon + site) < 0 else ["wide", "transposed"])
 
 
 def overlap(labels: list[str], known: list[str]) -> float:

@@ -7,28 +7,20 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
-from quadrat.reading.codes import for_columns, recoded
+from quadrat.reading.codes import recoded
 from quadrat.reading.formats.limits import within_limit
-from quadrat.reading.formats.words import ABSENT, PRESENT
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found, is_none, name_columns
 from quadrat.reading.layouts.repeats import combine, constant_within, per_site, site_key
 from quadrat.reading.layouts.table import Labels, Table, combined, first_rows
-from quadrat.reading.layouts.values import (
-    Scale,
-    blank_question,
-    compact_type,
-    confirm_amounts,
-    meanings,
-    zeros_and_ones,
-)
+from quadrat.reading.layouts.values import Scale, blank_question, compact_type, meanings, zeros_and_ones
 from quadrat.reading.notes import Answers, Question, counted
-from quadrat.reading.standards.darwin_core import other_quantities
+from quadrat.reading.standards.darwin_core import other_quantities, refuse_contradictions, stated_status, status_column
 
 
 def read_long(table: Table, settings: SurveySettings) -> Found:
     taxa = name_columns(table, settings) or _ask_species(table)
-    status = _status_column(table, settings)
+    status = status_column(table, settings)
     count = _count_column(table, settings, taxa + status)
     roles = taxa + count + status
     if is_none(settings.site):
@@ -54,15 +46,7 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
 
     people = not count and any(names.PEOPLE.match(table.columns[column]) for column in taxa + key)
     presence = people if settings.presence is None else settings.presence
-    values, other = np.zeros(len(records)), other_quantities(records, settings, count)
-    measured = records.with_rows(np.flatnonzero(~other)) if other.any() else records
-    values[~other], scale = _values(measured, settings, count, status, presence)
-    # A species that was only measured in another way was not absent.
-    values[other] = (
-        np.where(np.isin(cells[other], cells[~other][values[~other] > 0]), 0, 1 if presence else np.nan)
-        if other.any()
-        else 0
-    )
+    values, scale = _values(records, settings, count, status, presence, cells)
     if people and settings.presence is None:
         table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
     groups, filled = pd.factorize(cells)
@@ -93,12 +77,6 @@ def _ask_species(table: Table) -> list[int]:
     best = max(texts[::-1], key=lambda column: names.share_like(names.TAXON, table.glance(column)))
     answers = {"or whichever it is": {"species": table.columns[best]}}
     raise Question(f"{table.source}: no header says which column names the species.", table.section, answers)
-
-
-def _status_column(table: Table, settings: SurveySettings) -> list[int]:
-    found = names.ranked(table.columns, ["occurrencestatus"])
-    found += [at for at in np.flatnonzero(table.valued).tolist() if "absent" in map(str.lower, table.glance(at))]
-    return [int(column) for column in found if table.columns[column] != settings.count][:1]
 
 
 def _count_column(table: Table, settings: SurveySettings, taken: list[int]) -> list[int]:
@@ -171,45 +149,20 @@ def _named_records(table: Table, species: Labels) -> Flags:
 
 
 def _values(
-    table: Table, settings: SurveySettings, count: list[int], status: list[int], presence: bool
+    table: Table, settings: SurveySettings, count: list[int], status: list[int], presence: bool, cells: Integers
 ) -> tuple[Floats, Scale]:
-    absent = present = np.zeros(len(table), bool)
-    if status:
-        labels = table.labels(status[0])
-        said = ["" if level == "NA" else level.lower().replace(" ", "") for level in labels.levels]
-        if unknown := [level for level in said if level not in (*PRESENT, *ABSENT, "detected", "notdetected", "")]:
-            place = table.place((labels.codes == said.index(unknown[0])).argmax(), status[0])
-            raise QuadratError(f"{place} is '{unknown[0]}'. Change it to present or absent, or remove the row.")
-        absent = np.isin(said, (*ABSENT, "notdetected"))[labels.codes]
-        present = ~absent & (np.array(said) != "")[labels.codes]
-        table.note("interpreted", f"{counted(int(absent.sum()), 'record')} of absence taken as zero")
+    if (other := other_quantities(table, settings, count)).any():
+        values, rows = np.zeros(len(table)), np.flatnonzero(~other)
+        values[rows], scale = _values(table.with_rows(rows), settings, count, status, presence, cells[rows])
+        # A species that was only measured in another way was not absent.
+        values[other & ~np.isin(cells, cells[values > 0])] = 1 if presence else np.nan
+        return values, scale
+    present, absent = stated_status(table, status)
     if not count:
         return 1.0 - absent, "presences" if presence else "amounts"
-
-    found = meanings(table.with_columns(count))
-    if not names.ranked(
-        [table.columns[count[0]]], [name for name in names.COUNTS if name not in ("value", "presence", "present")]
-    ):
-        confirm_amounts(table.with_columns(count), found)
+    found = meanings(table.with_columns(count), answers=not names.ranked([table.columns[count[0]]], names.AMOUNTS))
     values = table.by_word(found.used, found.values, 0.0)[table.cells[:, count[0]]]
-    for contrary, stated in ((absent & (values > 0), "absent"), (present & (values == 0), "present")):
-        if contrary.any():
-            cause = (
-                f"{table.place(contrary.argmax(), count[0])} is {values[contrary][0]:g}, but the record says {stated}."
-            )
-            by_count = for_columns(
-                table.with_columns(status),
-                settings.codes,
-                {table.words[table.cells[contrary.argmax(), status[0]]]: "missing"},
-            )
-            raise Question(
-                f"{cause} Correct one of them.",
-                table.section,
-                {
-                    "if the numbers are right": by_count,
-                    "to go by the status alone": {"count": "none", "presence": True},
-                },
-            )
+    refuse_contradictions(table, count[0], status, (absent & (values > 0)) | (present & (values == 0)))
     values[absent] = 0
     blank = table.by_word(found.used, found.blank, False)[table.cells[:, count[0]]] & ~absent
     if presence:

@@ -229,16 +229,15 @@ class Table:
 
     def numbers(self, used: Integers) -> Floats:
         """The value of each of these words, NaN for one that is no number, under the decimal mark that fits them."""
-        by_point, by_comma = self.words.by_point[used], self.words.by_comma[used]
+        by_point, by_comma = self.words.by_point.take(used), self.words.by_comma.take(used)
         open_ = (by_point < by_comma) | (by_point > by_comma)
         mark: str | None = self.settings.decimal
         if mark is None and open_.any():
             dotted = (np.abs(by_point) < np.abs(by_comma))[open_].all()
             mark = _evident_mark(by_point, by_comma) or ("." if dotted and self.grid.separator == "," else None)
-            elsewhere = None if mark else _evident_mark(self.words.by_point, self.words.by_comma)
-            # Other columns can show that these are decimals, but thousands only where small numbers bear it out.
-            if elsewhere and (elsewhere == ("." if dotted else ",") or (by_point == by_comma).any()):
-                mark = elsewhere
+            # Other columns can show that these are decimals, but not that they are thousands.
+            if not mark and _evident_mark(self.words.by_point, self.words.by_comma) == ("." if dotted else ","):
+                mark = "." if dotted else ","
             if mark is None or mark == "both":
                 place, text = self.first(used[open_])
                 guess = "," if self.grid.separator == ";" and not dotted else "."

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import listing
 from quadrat.config.survey import SurveySettings
-from quadrat.reading.codes import NON_ANSWERS, for_columns, likely_meanings, non_answers
+from quadrat.reading.codes import confirm_amounts, likely_meanings
 from quadrat.reading.formats.grid import looked_up
 from quadrat.reading.formats.limits import within_limit
 from quadrat.reading.formats.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUMBER, PRESENT
@@ -32,7 +32,8 @@ class Meanings:
     scale: Scale
 
 
-def meanings(block: Table) -> Meanings:
+def meanings(block: Table, answers: bool) -> Meanings:
+    """`answers` is whether the numbers might be a questionnaire's codes."""
     used, words = block.used_words(), block.words
     block.refuse_unusable(used)
     kind, values = words.kind[used], block.numbers(used)
@@ -62,11 +63,13 @@ def meanings(block: Table) -> Meanings:
     negative = numeric & (values < 0)
     if len(sentinel := np.unique(values[negative])) == 1 and (sentinel[0] <= -9 or (values[numeric] % 1 == 0).all()):
         place, entry = block.first(used[negative])
-        answers: Answers = {
+        readings: Answers = {
             "if it marks a missing value": {"codes": {entry: "missing"}},
             "if it is a value": {"codes": {entry: float(sentinel[0])}},
         }
-        raise Question(f"{place}: {entry} is the table's only negative value.", block.section, answers)
+        raise Question(f"{place}: {entry} is the table's only negative value.", block.section, readings)
+    if answers and scale == "amounts":
+        confirm_amounts(block, used, values)
     block.note("interpreted", "entries taken as missing", sorted(set(words.spelt(used[kind == MISSING]))))
     return Meanings(used, values, kind <= DASH, scale)
 
@@ -81,55 +84,14 @@ def _unknown_entries(block: Table, unknown: Integers, strange: Flags) -> Questio
     return Question(f"{place}: '{entry}' is not a number.{others} {remedy}", block.section, answers)
 
 
-def yes_or_no(table: Table) -> Flags:
-    """The columns of answers: 1 and 2 with no zero, or labelled yes and no."""
-    values = table.words.by_point[table.sample]
-    coded = (np.isnan(values) | np.isin(values, (1, 2, *NON_ANSWERS))).all(axis=0)
-    coded &= 2 * np.isin(values, (1, 2)).sum(axis=0) > (table.words.kind[table.sample] >= NUMBER).sum(axis=0)
-    labelled = [{"yes", "no"} <= set(map(str.lower, table.variable(at).levels)) for at in range(len(coded))]
-    return np.asarray(coded | labelled)
-
-
-def confirm_amounts(block: Table, found: Meanings) -> None:
-    """Ask where the numbers may be a questionnaire's codes."""
-    values = block.by_word(found.used, found.values, np.nan)[block.sample]
-    twos = (values == 2) & (block.sample < block.words.stated)
-    answered = yes_or_no(block) & ~np.isnan(values).all(axis=0)
-    # Among other counts, a sparse column of ones and twos is a rare species.
-    asked = answered if (answered | np.isnan(values).all(axis=0)).all() else answered & (np.mean(values > 0, 0) > 0.5)
-    if found.scale == "amounts" and twos[:, asked].sum() >= 5:
-        part = block if asked.sum() == (~np.isnan(values)).any(axis=0).sum() else block.with_columns(asked.nonzero()[0])
-        seen = block.words.by_point[part.used_words()]
-        gaps = {code: "missing" for code in NON_ANSWERS if code in seen}
-        cause = f"{block.source}: {listing(part.columns)} have 1 and 2 but no 0, as coded answers do."
-        readings = {"if 1 is yes and 2 is no": {1: 1, 2: 0} | gaps, "if 2 is yes and 1 is no": {1: 0, 2: 1} | gaps}
-        readings["if they are amounts"] = {code: code for code in (1, 2, *gaps)}
-    elif len(found.used) < _LARGE and np.isin(np.nanmax(found.values, initial=0), NON_ANSWERS):
-        uses = np.bincount(block.sample.ravel().astype(np.intp), minlength=len(block.words.kind))[found.used]
-        codes, part = non_answers(found.values, uses), block
-        if not (odd := np.isin(found.values, codes) & (found.used < block.words.stated)).any():
-            return
-        cause = "{}: {} stands apart from the other values.".format(*block.first(found.used[odd]))
-        readings = {"if there was no answer": dict.fromkeys(codes, "missing"), "if not": {code: code for code in codes}}
-    else:
-        return
-    answers = {
-        meaning: {"codes": own} if part is block else for_columns(part, block.settings.codes, own)
-        for meaning, own in readings.items()
-    }
-    raise Question(cause, block.section, answers)
-
-
 def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Question:
     answers = {"if blanks are absences": {"blank": "zero"}, "if they are unknown": {"blank": "missing"}}
     return Question(f"{place} {cause}", block.section, answers if zero_first else dict(reversed(answers.items())))
 
 
 def matrix(block: Table, settings: SurveySettings, answers: bool = True) -> tuple[Values, Scale]:
-    """The values of a block of sites by species. `answers` is whether they might be a questionnaire's."""
-    found = meanings(block)
-    if answers:
-        confirm_amounts(block, found)
+    """The values of a block of sites by species."""
+    found = meanings(block, answers)
     values = found.values
     if found.blank.any():
         number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank, False), block.cells)))

@@ -7,14 +7,14 @@ import numpy as np
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
-from quadrat.reading.codes import recoded
+from quadrat.reading.codes import recoded, yes_or_no
 from quadrat.reading.formats.words import NUMBER
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found, identifier, is_none, name_columns, overlap, shared_key
 from quadrat.reading.layouts.repeats import merge_sites, merge_species, site_key
 from quadrat.reading.layouts.suspects import suspects
 from quadrat.reading.layouts.table import Table, combined
-from quadrat.reading.layouts.values import matrix, yes_or_no
+from quadrat.reading.layouts.values import matrix
 from quadrat.reading.notes import Answers, Question
 
 

@@ -1,4 +1,4 @@
-"""Darwin Core (https://dwc.tdwg.org/text/): its archives, its kinds of quantity, and its events within events."""
+"""Darwin Core (https://dwc.tdwg.org/text/): archives, stated absences, kinds of quantity, and nested events."""
 
 import re
 from io import BytesIO
@@ -14,10 +14,12 @@ from quadrat.base.arrays import Flags
 from quadrat.base.errors import QuadratError, listing, suggestion
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
+from quadrat.reading.codes import for_columns
 from quadrat.reading.formats.grid import Grid, assemble, block_of_columns, block_of_rows
 from quadrat.reading.formats.limits import within_shape
+from quadrat.reading.formats.words import ABSENT, PRESENT
 from quadrat.reading.layouts.table import Table
-from quadrat.reading.notes import Answers, Question
+from quadrat.reading.notes import Answers, Question, counted
 from quadrat.reading.standards.archives import ZIP, member, opened_zip
 
 Columns = dict[str, pa.Array]
@@ -116,6 +118,42 @@ def _columns(source: str, archive: ZipFile, file: Any) -> Columns:
         own = pa.repeat("", len(table)) if field["index"] is None else table[f"f{field['index']}"].combine_chunks()
         columns[name] = pc.if_else(pc.equal(own, ""), field["default"], own) if field["default"] else own
     return columns
+
+
+def status_column(table: Table, settings: SurveySettings) -> list[int]:
+    """`occurrenceStatus`, or a column like it."""
+    found = names.ranked(table.columns, ["occurrencestatus"])
+    found += [at for at in np.flatnonzero(table.valued).tolist() if "absent" in map(str.lower, table.glance(at))]
+    return [int(column) for column in found if table.columns[column] != settings.count][:1]
+
+
+def stated_status(table: Table, status: list[int]) -> tuple[Flags, Flags]:
+    """The records that say present, and those that say absent."""
+    if not status:
+        return np.zeros(len(table), bool), np.zeros(len(table), bool)
+    labels, seen, unseen = table.labels(status[0]), (*PRESENT, "detected"), (*ABSENT, "notdetected")
+    said = ["" if level == "NA" else level.lower().replace(" ", "") for level in labels.levels]
+    for level in (at for at, word in enumerate(said) if word not in (*seen, *unseen, "")):
+        place = table.place((labels.codes == level).argmax(), status[0])
+        answers = {
+            f"if it means {word}": for_columns(
+                table.with_columns(status), table.settings.codes, {labels.levels[level]: word}
+            )
+            for word in ("present", "absent")
+        }
+        raise Question(f"{place} is '{labels.levels[level]}'.", table.section, answers)
+    absent = np.isin(said, unseen)[labels.codes]
+    table.note("interpreted", f"{counted(int(absent.sum()), 'record')} of absence taken as zero")
+    return np.isin(said, seen)[labels.codes], absent
+
+
+def refuse_contradictions(table: Table, count: int, status: list[int], contrary: Flags) -> None:
+    if contrary.any():
+        value, said = table.words.spelt(table.cells[contrary.argmax(), [count, *status]])
+        by_count = for_columns(table.with_columns(status), table.settings.codes, {said: "missing"})
+        answers = {"if the numbers are right": by_count, "for the status alone": {"count": "none", "presence": True}}
+        cause = f"{table.place(contrary.argmax(), count)} is {value}, but the record says {said}. Correct one of them."
+        raise Question(cause, table.section, answers)
 
 
 def other_quantities(table: Table, settings: SurveySettings, count: list[int]) -> Flags:

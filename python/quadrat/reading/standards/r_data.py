@@ -44,6 +44,8 @@ def r_grid(source: str, content: bytes, settings: TableSettings, section: str) -
             stored = rdata.conversion.convert(
                 parsed, constructor_dict=dict.fromkeys(classes, _Classed), default_encoding=encoding
             )
+            if parsed.object.info.type is rdata.parser.RObjectType.STR and parsed.object.attributes:
+                stored = _text_matrix(stored, rdata.conversion.convert(parsed.object.attributes))
     # The parser reports a damaged file by whatever goes wrong first.
     except Exception as error:
         raise QuadratError(f"{source} cannot be read as R data ({error!r}). Save the data frame again.") from None
@@ -62,6 +64,15 @@ def r_grid(source: str, content: bytes, settings: TableSettings, section: str) -
     if rows is not None and np.asarray(rows).dtype.kind in "UO":
         header, cells = ["", *header], [pa.array(list(map(str, rows))), *cells]
     return frame_grid(source, header, cells, variables)
+
+
+def _text_matrix(cells: Any, attributes: Mapping[str, Any]) -> Any:
+    """As a data frame. rdata gives a matrix of text, such as DADA2's taxonomy, as a bare vector."""
+    rows, header = attributes.get("dimnames", (None, None))
+    if header is None:
+        return cells
+    columns = dict(zip(header, np.reshape(cells, (len(header), -1)), strict=True))
+    return _Classed(columns, {"class": ["data.frame"], "names": header, "row.names": rows})
 
 
 def _tables(stored: Any, name: str) -> Iterator[tuple[str, Any]]:
