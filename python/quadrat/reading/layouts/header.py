@@ -80,8 +80,8 @@ def _written_rows(grid: Grid) -> tuple[Integers, Integers]:
         opening[blank[filled]] = cells[filled]
         if not len(blank := blank[~filled]):
             break
-    remark = np.asarray(pc.match_substring_regex(grid.words.text, _COMMENT)) & (grid.words.kind >= NUMBER)
-    comment, written = remark[opening], opening > 0
+    remark = np.asarray(pc.match_substring_regex(grid.words.text.take(opening), _COMMENT))
+    comment, written = remark & (grid.words.kind[opening] >= NUMBER), opening > 0
     plain = written & ~comment
     below = slice(plain.argmax() if plain.any() else 0, None)
     if comment[below].sum() > max(plain.sum() - 1, 0) * 10:  # No table has ten comments to each row.
@@ -181,8 +181,6 @@ class _Top:
         if named or (corner_blank and self.distinct_names(first) >= 0.7 * self.typical.sum() - 1):
             return first, []
         like_data = self.recurring(first)[self.valued[:200] if self.has_numbers(first) else slice(None)].all()
-        if like_data and len(set(texts)) < len(texts) and first == self.rows[0]:
-            return None, []
         if like_data or self.has_numbers(first):
             answers: Answers = {"if it holds the names": {"header": first + 1}, "if it is data": {"header": "none"}}
             cause = f"{self.grid.source}, {_quoted(self.grid, first)}, could be the header or the first row of data."

@@ -44,6 +44,8 @@ def r_grid(source: str, content: bytes, settings: TableSettings, section: str) -
             stored = rdata.conversion.convert(
                 parsed, constructor_dict=dict.fromkeys(classes, _Classed), default_encoding=encoding
             )
+            if parsed.object.info.type is rdata.parser.RObjectType.STR and parsed.object.attributes:
+                stored = _text_matrix(stored, rdata.conversion.convert(parsed.object.attributes))
     # The parser reports a damaged file by whatever goes wrong first.
     except Exception as error:
         raise QuadratError(f"{source} cannot be read as R data ({error!r}). Save the data frame again.") from None
@@ -62,6 +64,15 @@ def r_grid(source: str, content: bytes, settings: TableSettings, section: str) -
     if rows is not None and np.asarray(rows).dtype.kind in "UO":
         header, cells = ["", *header], [pa.array(list(map(str, rows))), *cells]
     return frame_grid(source, header, cells, variables)
+
+
+def _text_matrix(cells: Any, attributes: Mapping[str, Any]) -> Any:
+    """As a data frame. rdata gives a matrix of text, such as DADA2's taxonomy, as a bare vector."""
+    rows, header = attributes.get("dimnames", (None, None))
+    if header is None:
+        return cells
+    columns = dict(zip(header, np.reshape(cells, (len(header), -1)), strict=True))
+    return _Classed(columns, {"class": ["data.frame"], "names": header, "row.names": rows})
 
 
 def _tables(stored: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -93,7 +104,8 @@ def _column(source: str, name: str, column: Any) -> tuple[pa.Array, Variable]:
     if getattr(values, "ndim", 0) != 1 or classed.has("integer64") or any(isinstance(own, bytes) for own in values[:1]):
         raise QuadratError(f"{source}, column '{name}' is not a plain vector. Convert or remove it in R.")
     data = np.asarray(np.ma.getdata(values))
-    cells = pa.array(data, mask=np.ma.getmaskarray(values), from_pandas=True)
+    missing = np.ma.getmaskarray(values) | (np.isnan(data) if data.dtype.kind == "f" else False)
+    cells = pa.array(data, mask=missing)
     label = tidy(str(next(iter(attributes.get("label", ())), "")))
     if classed.has("factor"):
         levels = {code: str(level) for code, level in enumerate(attributes["levels"], 1) if level is not None}
