@@ -125,3 +125,13 @@ def test_a_third_of_blanks_among_scores_is_a_question(read):
 
 def test_a_bound_selects_sites(read):
     assert len(read(COUNTS, beside(range(60)), sites_keep={"x": ">= 20"}).counts) == 40
+
+
+def test_many_withheld_columns_make_few_cautions_that_name_their_own_file(read):
+    rows = "".join(f"s{n},{n % 3},{n % 4}" + f",{n if n else 'x1'}" * 6 + "\n" for n in range(9))
+    survey = read(
+        "site,Poa,Carex,a,b,c,d,e,f\n" + rows, "site\n" + "".join(f"s{n}\n" for n in range(9)), species="Poa:Carex"
+    )
+    *explained, others = survey.summary().cautions
+    assert [text[:22] for text in explained] == [f"survey.csv: column '{name}'" for name in "abc"]
+    assert others.endswith("'d', 'e', 'f'.")

@@ -107,6 +107,8 @@ def test_a_missing_header_is_asked_about(read, answer):
         (b"%PDF-1.4\n1 0 obj", "Portable Document Format"),
         (b"SQLite format 3\0" + bytes(99), "SQLite"),
         (b"ARROW1\0\0" + bytes(20), "Feather"),
+        (b"\x03\x78\x01\x01\x02" + bytes(60), "dBase"),
+        ("<!DOCTYPE html>\n<p>Not found</p>\n", "HTML"),
         ((HEADER + BODY).encode("utf-16-le"), "name its encoding"),
         (HEADER + "<<<<<<< HEAD\n" + BODY + "=======\n" + BODY + ">>>>>>> theirs\n", "merge conflict"),
         (HEADER + BODY.replace("\ns2", "\nsecond page\ns2"), "row 3 is a single cell"),

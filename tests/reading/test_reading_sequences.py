@@ -1,5 +1,6 @@
 """The tables of sequencing tools, their taxonomy, and the default that follows from them."""
 
+import re
 import zipfile
 
 import biom
@@ -98,6 +99,11 @@ def test_mothur(read, save, label):
         assert_counts(read(shared(label, READS), taxonomy=save(content, "cons.taxonomy"), rank="genus"), GENERA)
 
 
+@pytest.mark.parametrize("settings", [{"site": "Group"}, {"covariates": ["label"]}, {"species": "f1:f4"}])
+def test_no_setting_makes_species_of_mothurs_first_columns(read, settings):
+    assert_counts(read(shared("0.03", READS), **settings), READS)
+
+
 def test_the_labels_of_a_shared_file_are_never_mixed(read):
     content = shared("0.01", READS) + shared("0.03", 2 * READS[["f1", "f2"]]).partition("\n")[2]
     with pytest.raises(QuadratError, match="has 2 labels"):
@@ -153,11 +159,23 @@ def test_reads_that_stop_at_a_higher_rank_are_kept_once(read):
         "29|5|1|5|1|0|0|S|4|      Poa a\n24|4|4|4|4|0|0|S1|5|        Poa a K12\n71|12|12|5|5|7|7|S|6|      Poa b\n",
         "taxlevel|rankID|taxon|daughterlevels|total|A|B\n0|0|Root|1|17|10|7\n1|0.1|Bacteria|2|17|10|7\n"
         "2|0.1.1|Poa_a|0|5|5|0\n2|0.1.10|Poa_b|0|12|5|7\n",
+        "Representative_Sequence|total|A|B\nPoa a|5|5|0\nPoa b|12|5|7\n",
+        "file|percent|reads|taxon_id|taxon_name\nA|50|5|1|Poa a\nA|50|5|NA|Poa b\nB|100|7|NA|Poa b\n",
+        "# Pathway|A_Abundance|B_Abundance\nPoa a|5|0\nPoa a¦g__G.s__G_a|4|0\nPoa b|5|7\nPoa b¦unclassified|5|7\n",
     ],
-    ids=["Bracken", "mOTUs", "BIOM as text", "Kraken", "mothur's summary"],
+    ids=["Bracken", "mOTUs", "BIOM as text", "Kraken", "mothur's summary", "mothur's counts", "Kaiju", "HUMAnN"],
 )
-def test_other_profilers(read, content):
-    assert_counts(read(content.replace("|", "\t")), pd.DataFrame({"Poa a": [5, 0], "Poa b": [5, 7]}, ["A", "B"]))
+@pytest.mark.parametrize("by_name", [False, True])
+def test_other_profilers(read, content, by_name):
+    samples = re.findall(r"\b[AB](?:_num|_all|_Abundance)?(?=[|\n])", content)[:2]
+    settings = {"site": "file" if content.startswith("file") else samples} if by_name else {}
+    survey = read(content.replace("|", "\t").replace("¦", "|"), **settings)
+    assert_counts(survey, pd.DataFrame({"Poa a": [5, 0], "Poa b": [5, 7]}, ["A", "B"]))
+
+
+def test_a_compressed_count_table_is_not_read_as_decimals(read):
+    with pytest.raises(QuadratError, match="compress=f"):
+        read("#Compressed Format: groupIndex,abundance.\nRepresentative_Sequence\ttotal\tA\tB\nr1\t7\t2,7\n")
 
 
 def test_one_samples_report_is_no_survey(read):

@@ -13,6 +13,7 @@ from quadrat.base.errors import QuadratError, listing, suggestion
 from quadrat.reading.names import find
 
 Answers = dict[str, dict[str, Any]]
+_MOST_EXPLAINED = 3
 _PLAIN = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|/|\.\./)[\w./-]*", re.IGNORECASE)
 
 
@@ -84,6 +85,13 @@ class Notes:
         named = [] if items is None else [str(item) for item in items]
         if items is None or named:
             self.entries.append(Note(source, action, text, named, caution))
+
+    def withhold(self, source: str, doubts: Mapping[str, QuadratError]) -> None:
+        """A questionnaire can have dozens of such columns, which would bury every other caution."""
+        for name, doubt in list(doubts.items())[:_MOST_EXPLAINED]:
+            self.entries.append(Note(source, "left out", f"column '{name}' cannot be used yet", [], True, str(doubt)))
+        text = "other columns that cannot be used yet, for a cause that is given once a setting names them"
+        self.add(source, "left out", text, list(doubts)[_MOST_EXPLAINED:], caution=True)
 
     def table(self) -> pd.DataFrame:
         rows = [

@@ -19,16 +19,15 @@ from quadrat.reading.formats.grid import taken
 from quadrat.reading.joining import sites as site_steps
 from quadrat.reading.joining import species as species_steps
 from quadrat.reading.joining.covariates import Covariates, with_references
-from quadrat.reading.joining.taxonomy import labels_of, taxonomy_of, with_taxonomy
 from quadrat.reading.layouts.header import read_table, table_in
-from quadrat.reading.layouts.layout import Found, choose_layout, name_columns
+from quadrat.reading.layouts.layout import Found, choose_layout
 from quadrat.reading.layouts.long import read_long
-from quadrat.reading.layouts.table import Table, combined
+from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import dense
 from quadrat.reading.layouts.wide import read_transposed, read_wide
-from quadrat.reading.notes import Note, Notes, counted
+from quadrat.reading.notes import Notes, counted
 from quadrat.reading.standards import biom, darwin_core, exports
-from quadrat.reading.standards.lineages import lineages_in
+from quadrat.reading.standards.taxonomy import labels_of, taxonomy_of, with_own_lineages, with_taxonomy
 
 Source = str | PathLike[str] | Mapping[str, Any]
 S = TypeVar("S", bound=TableSettings)
@@ -144,34 +143,26 @@ def read(settings: SurveySettings, sites: SitesSettings, traits: TraitsSettings 
         values = np.sign(np.maximum(values, 0))
         notes.add(source, "interpreted", "values above zero became 1, by `presence: true`")
     for table, doubts in (
-        (both, covariates.doubts),
-        (traits and traits.path.rpartition("/")[2], species_traits.doubts),
+        (source, {name: doubt for name, doubt in covariates.doubts.items() if name in found.covariates.columns}),
+        (both, {name: doubt for name, doubt in covariates.doubts.items() if name not in found.covariates.columns}),
+        (Path(traits.path).name if traits else "", species_traits.doubts),
     ):
-        for name, doubt in doubts.items():
-            text = f"column '{name}' cannot be used yet"
-            notes.entries.append(Note(str(table), "left out", text, [], caution=True, reason=str(doubt)))
+        notes.withhold(table, doubts)
 
     counts = pd.DataFrame(values, index=covariates.table.index, columns=species, copy=False)
     if found.scale == "classes" and not settings.presence:
         counts.attrs["kind"] = "classes"
     # Shares need two species, and have no meaning for presences or for values that are already log-ratios.
-    if (
-        found.reads
-        and found.scale == "amounts"
-        and not settings.presence
-        and len(species) > 1
-        and np.nanmin(values) >= 0
-    ):
+    amounts = found.scale == "amounts" and not settings.presence
+    if found.reads and amounts and len(species) > 1 and np.nanmin(values) >= 0:
         counts.attrs["relative"] = True
         text = "its values are sequence reads, so analyses are of shares unless `relative: false` or an offset is given"
         notes.add(source, "interpreted", text)
     taxonomy = taxonomy_of(species, found)
     described = taxonomy["description"].dropna().items() if "description" in taxonomy else ()
     notes.add(source, "interpreted", "the species' labels", [f"{name} = {label}" for name, label in described])
-    twins = names.near_twins(found.sites) if layout == "long" else {}
-    notes.add(
-        source, "interpreted", "sites that are nearly alike are kept apart", map(" and ".join, twins.items()), True
-    )
+    twins = map(" and ".join, names.near_twins(found.sites).items()) if layout == "long" else ()
+    notes.add(source, "interpreted", "sites that are nearly alike are kept apart", twins, caution=True)
     return Survey(counts, totals, covariates, species_traits, notes, layout, both, taxonomy)
 
 
@@ -202,6 +193,7 @@ def _undone(settings: SurveySettings, sites: SitesSettings, notes: Notes) -> tup
 
 
 def _by_layout(table: Table, settings: SurveySettings, site_table: Table | None) -> tuple[Found, str]:
+    settings = exports.with_known_columns(table, settings)
     layout = choose_layout(table, settings, site_table)
     for key, layouts in (("count", ["long"]), ("quantity", ["long"]), ("covariates", ["wide", "transposed"])):
         if getattr(settings, key) is not None and layout not in layouts:
@@ -213,10 +205,6 @@ def _by_layout(table: Table, settings: SurveySettings, site_table: Table | None)
     else:
         found = (read_wide if layout == "wide" else read_transposed)(table, settings, site_table)
     found = replace(found, reads=exports.is_of_sequences(table, found.species))
-    if layout != "wide" and (found.reads or settings.rank) and (lineages := lineages_in(table)):
-        taxa = name_columns(table, settings) or table.text_columns[:1] or [0]
-        own = dict(
-            zip(names.all_folded(combined([table.labels(at) for at in taxa], " ").texts()), lineages, strict=True)
-        )
-        found = replace(found, lineages={name: own.get(names.folded(name), "") for name in found.species})
+    if layout != "wide" and (found.reads or settings.rank):
+        found = with_own_lineages(found, table, settings)
     return found, layout

@@ -5,14 +5,13 @@ import io
 import re
 from collections.abc import Iterator
 
-import chardet
 import pyarrow as pa
 
 from quadrat.base.errors import QuadratError
 from quadrat.reading.formats.grid import Block, Grid, assemble, block_of_columns, block_of_rows
 from quadrat.reading.formats.limits import LIMITS, within_limit
 from quadrat.reading.notes import Notes
-from quadrat.reading.standards.archives import format_name, not_a_table
+from quadrat.reading.standards.archives import format_name
 
 SMALL_BLOCK, LARGE_BLOCK = 1 << 17, 1 << 25
 NEWLINE = b"\n"
@@ -27,31 +26,34 @@ _STRAY_QUOTE = 'a quotation mark (") opens a cell and is not closed, so the rows
 
 def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> bytes:
     """The text in UTF-8, with plain line ends."""
-    if encoding is None:
-        enough = _HEAD if content.isascii() else len(content)
-        encoding = chardet.detect(content, max_bytes=enough, include_encodings=_ENCODINGS)["encoding"]
-        if encoding == "Windows-1252":
-            notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
+    import chardet
+
+    # ASCII reads alike to its end, and a large file of it is spared the scan and two copies.
+    enough = _HEAD if content.isascii() else len(content)
+    used = encoding or chardet.detect(content, max_bytes=enough, include_encodings=_ENCODINGS)["encoding"]
+    if used is None:
+        raise _not_text(source, content, "UTF-8, UTF-16 or Windows-1252")
     try:
         text = (
-            content
-            if encoding == "ascii" and content.isascii()
-            else content.decode(encoding).removeprefix("\ufeff").encode()
-            if encoding
-            else b"\0"
+            content if used == "ascii" and content.isascii() else content.decode(used).removeprefix("\ufeff").encode()
         )
     except LookupError:
-        raise QuadratError(f"'{encoding}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
+        raise QuadratError(f"'{used}' is not an encoding. Use a name such as cp1250 or shift_jis.") from None
     except UnicodeError:
-        text = b"\0"
+        raise _not_text(source, content, used) from None
     if b"\0" in text:
-        if not encoding and (name := format_name(content)):
-            raise not_a_table(source, name)
-        raise QuadratError(
-            f"{source} is neither a known format nor text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Save it as CSV, or name its encoding, as in `encoding: cp1250` or `encoding: utf-16-le`."
-        )
+        raise _not_text(source, content, used)
+    if used == "Windows-1252" and not encoding:
+        notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _not_text(source: str, content: bytes, tried: str) -> QuadratError:
+    named = f" It looks like another format ({name})." if (name := format_name(content)) else ""
+    return QuadratError(
+        f"{source} is not text in {tried}.{named} "
+        "Save it as CSV, or name its encoding, as in `encoding: cp1250` or `encoding: utf-16-le`."
+    )
 
 
 def text_grid(source: str, content: bytes) -> Grid:

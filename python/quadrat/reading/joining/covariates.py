@@ -18,9 +18,10 @@ from quadrat.reading.codes import for_columns, likely_meanings, non_answers, rec
 from quadrat.reading.formats.words import CODE, DASH, EMPTY, MISSING, NUMBER
 from quadrat.reading.joining.dates import as_dates
 from quadrat.reading.layouts.table import Labels, Table
-from quadrat.reading.notes import Question
+from quadrat.reading.notes import Answers, Question
 
 _SENTINELS = (-99, -999, -9999, -99999)
+_CODE = re.compile(r"0\d+|\d{16,}")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*(?: [^\d ]\S{0,7}|[cmk]?m[23²³]?|[mk]?g|ha|°C?)")
 
 
@@ -117,57 +118,66 @@ def _missing_or_not(
 def _column(table: Table, factor: bool, unit: bool, settings: CovariateSettings, section: str) -> Any:
     rows, cells = pd.factorize(table.cells[:, 0])
     used, name = cells.astype(np.int64), table.columns[0]
-    kind, uses, free = table.words.kind[used], np.bincount(rows), used < table.words.stated
+    kind, uses = table.words.kind[used], np.bincount(rows)
     numbers, text = uses[kind == NUMBER].sum(), uses[kind >= CODE].sum()
-    if_factor = {"if the column holds categories": {"factors": [name]}}
-    # No measurement has leading zeros, or more digits than a number can hold.
     table.refuse_unusable(used[kind == MISSING])
-    if not (factor or text or table.variable(0).type) and any(
-        re.fullmatch(r"0\d+|\d{16,}", entry) for entry in table.glance(0)
-    ):
+    # No measurement has leading zeros, or more digits than a number can hold.
+    if not (factor or text or table.variable(0).type) and any(map(_CODE.fullmatch, table.glance(0))):
         table.note("interpreted", "numbers with leading zeros or over 15 digits are categories", [name])
-        factor = True
-    if unit and numbers and text and not factor:
+    elif unit and numbers and text and not factor:
         table.note("interpreted", "units of sampling with text among their numbers are categories", [name])
-        factor = True
     # A value label among unlabelled numbers is a code such as `refused`, however often it was given.
-    if not factor and (numbers >= text or (numbers and table.variable(0).levels)):
-        if text:
-            place, entry = table.first(used[kind >= CODE])
-            entries = list(dict.fromkeys([entry, *table.words.spelt(used[kind >= CODE][:12])]))
-            meant = {"if that is what is meant": for_columns(table, settings.codes, likely_meanings(table, entries))}
-            raise Question(f"{place}: '{entry}' is text among numbers.", section, meant | if_factor)
-        values = table.numbers(used)
-        twins = _spelt_apart(table, used[free], values[free]) if unit or 2 * len(used) <= len(rows) else {}
-        if twins and not unit:
-            cause = f"{table.source}, column '{name}' has {listing(twins)}, which are equal as numbers."
-            raise Question(
-                cause, section, if_factor | {"if it holds amounts": for_columns(table, settings.codes, twins)}
-            )
-        if not twins:
-            # Among other values far below zero, -99 may be real.
-            sentinel = np.isin(values, _SENTINELS) & free
-            sentinel &= not (values[~sentinel] < -50).any()
-            sentinel |= np.isin(values, [] if unit else non_answers(values, uses)) & free
-            if sentinel.any():
-                cause = "{}: {} may mark a missing value.".format(*table.first(used[sentinel]))
-                kept = dict(zip(table.words.spelt(used[sentinel]), values[sentinel].tolist(), strict=True))
-                raise _missing_or_not(table, cause, kept, settings, section, missing_first=True)
-            whole = bool((np.abs(values) < 2**53).all() and (values % 1 == 0).all())
-            return (values.astype(np.int64) if whole else values)[rows]
-
-    entries = [names.tidy(entry) for entry in table.words.spelt(used)]
-    spelt = [
-        "" if sort in (EMPTY, MISSING) or (sort == DASH and not text) else _label(entry) if sort == NUMBER else entry
-        for entry, sort in zip(entries, kind, strict=True)
-    ]
-    labels = Labels(rows, spelt).renamed(spelt)
+    elif not factor and (numbers >= text or (numbers and table.variable(0).levels)):
+        if (values := _amounts(table, used, uses, unit, settings, section)) is not None:
+            return values[rows]
     # Two or three amounts with units are more likely the levels of a treatment.
-    if not factor and len(labels.levels) > 3 and names.share_like(_MEASURE, labels.levels) > 0.5 and text:
-        cause = f"{table.source}, column '{name}' has units, as in '{max(spelt, key=len)}'. Remove them."
-        raise Question(cause, section, if_factor)
-    open_ = {entry for entry, sort in zip(np.compress(free, entries), kind[free], strict=True) if sort == MISSING}
-    if "NA" in open_ and not table.grid.named and not names.are_missing([*filter(None, labels.levels), "NA"])[-1]:
+    elif not factor and len(entries := {*table.glance(0)}) > 3 and names.share_like(_MEASURE, [*entries]) > 0.5:
+        cause = f"{table.source}, column '{name}' has units, as in '{max(sorted(entries), key=len)}'. Remove them."
+        raise Question(cause, section, _as_factor(table))
+    return _factor(table, rows, used, settings, section)
+
+
+def _as_factor(table: Table) -> Answers:
+    return {"if the column holds categories": {"factors": table.columns}}
+
+
+def _amounts(
+    table: Table, used: Integers, uses: Integers, unit: bool, settings: CovariateSettings, section: str
+) -> Any:
+    """The value of each word that is used, or None for units whose labels would merge as numbers."""
+    free, text = used < table.words.stated, used[table.words.kind[used] >= CODE]
+    if len(text):
+        place, entry = table.first(text)
+        meanings = likely_meanings(table, list(dict.fromkeys([entry, *table.words.spelt(text[:12])])))
+        meant = {"if that is what is meant": for_columns(table, settings.codes, meanings)}
+        raise Question(f"{place}: '{entry}' is text among numbers.", section, meant | _as_factor(table))
+    values = table.numbers(used)
+    if (unit or 2 * len(used) <= len(table)) and (twins := _spelt_apart(table, used[free], values[free])):
+        if unit:
+            return None
+        cause = f"{table.source}, column '{table.columns[0]}' has {listing(twins)}, which are equal as numbers."
+        amounts = {"if it holds amounts": for_columns(table, settings.codes, twins)}
+        raise Question(cause, section, _as_factor(table) | amounts)
+    # Among other values far below zero, -99 may be real.
+    sentinel = np.isin(values, _SENTINELS) & free
+    sentinel &= not (values[~sentinel] < -50).any()
+    sentinel |= np.isin(values, [] if unit else non_answers(values, uses)) & free
+    if sentinel.any():
+        cause = "{}: {} may mark a missing value.".format(*table.first(used[sentinel]))
+        kept = dict(zip(table.words.spelt(used[sentinel]), values[sentinel].tolist(), strict=True))
+        raise _missing_or_not(table, cause, kept, settings, section, missing_first=True)
+    return values.astype(np.int64) if (np.abs(values) < 2**53).all() and (values % 1 == 0).all() else values
+
+
+def _factor(table: Table, rows: Integers, used: Integers, settings: CovariateSettings, section: str) -> Any:
+    name, kind, free = table.columns[0], table.words.kind[used], used < table.words.stated
+    entries = [names.tidy(entry) for entry in table.words.spelt(used)]
+    gaps = (EMPTY, MISSING) if (kind >= CODE).any() else (EMPTY, MISSING, DASH)
+    pairs = zip(entries, kind, strict=True)
+    spelt = ["" if sort in gaps else _label(entry) if sort == NUMBER else entry for entry, sort in pairs]
+    labels = Labels(rows, spelt).renamed(spelt)
+    open_ = not table.grid.named and "NA" in np.compress(free & (kind == MISSING), entries)
+    if open_ and not names.are_missing([*filter(None, labels.levels), "NA"])[-1]:
         cause = f"{table.source}, column '{name}' has NA among other codes of two letters."
         raise _missing_or_not(table, cause, {"NA": "NA"}, settings, section, missing_first=False)
     if not settings.match_case:
@@ -175,18 +185,16 @@ def _column(table: Table, factor: bool, unit: bool, settings: CovariateSettings,
     settled = set(np.compress(~free, spelt))
     usual_first = [labels.levels[at] for at in np.argsort(-np.bincount(labels.codes), kind="stable")]
     if alike := {old: new for old, new in names.near_twins(usual_first).items() if old not in settled}:
-        pairs = listing(f"{old}' and '{new}" for old, new in alike.items())
-        cause = f"{table.source}, column '{name}' has levels that are nearly alike: {pairs}."
+        twins = listing(f"{old}' and '{new}" for old, new in alike.items())
+        cause = f"{table.source}, column '{name}' has levels that are nearly alike: {twins}."
         answers = {"if they are the same": alike, "if they differ": {level: level for level in alike}}
         raise Question(cause, section, {key: for_columns(table, settings.codes, own) for key, own in answers.items()})
-    declared = [_label(level) for level in table.variable(0).levels]
+    order = [_label(level) for level in table.variable(0).levels]
     # Plots such as 1.2.10 look like dates.
-    labels, in_time = (
-        (labels, [])
-        if name in settings.factors or names.unit_rank(name, numeric=False) is not None
-        else as_dates(labels, table, settings, section)
-    )
-    return as_categories(labels, in_time or declared)
+    if name not in settings.factors and names.unit_rank(name, numeric=False) is None:
+        labels, in_time = as_dates(labels, table, settings, section)
+        order = in_time or order
+    return as_categories(labels, order)
 
 
 def _label(number: str) -> str:

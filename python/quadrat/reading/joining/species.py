@@ -35,30 +35,26 @@ def with_synonyms(found: Found, settings: SurveySettings, notes: Notes) -> Found
             notes.add(source, "interpreted", "none of the synonyms occurs in the survey", caution=True)
         changes = [f"{old} = {new}" for old, new in zip(found.species, renamed.texts(), strict=True) if old != new]
         notes.add(source, "merged", f"{counted(len(changes), 'name')} replaced", changes)
-        lineages = {
-            new: found.lineages[old]
-            for old, new in zip(found.species, renamed.texts(), strict=True)
-            if old in found.lineages
-        }
+        pairs = zip(found.species, renamed.texts(), strict=True)
+        lineages = {new: found.lineages[old] for old, new in pairs if old in found.lineages}
         found = replace(merged(found, renamed, settings), lineages=lineages)
-    settled = {*accepted, *map(form, accepted.values())}
-    twins = {} if found.reads else names.near_twins(found.species)
-    if twins := {
-        old: new for old, new in twins.items() if not {form(old), form(new)} <= settled and form(old) not in accepted
-    }:
-        cause = (
-            f"{found.covariates.source} has species that are nearly alike: {listing(map(' and '.join, twins.items()))}."
-        )
-        if isinstance(settings.synonyms, str):
-            raise QuadratError(
-                f"{cause} Give the first of each pair a row in {source}, with its own name if they differ."
-            )
-        answers = {
-            "if they are the same": {"synonyms": twins},
-            "if they differ": {"synonyms": {own: own for own in twins}},
-        }
-        raise Question(cause, "survey", answers)
+    if not found.reads:
+        _ask_about_twins(found, settings, {form(old): form(new) for old, new in accepted.items()}, form)
     return found
+
+
+def _ask_about_twins(
+    found: Found, settings: SurveySettings, accepted: dict[str, str], form: Callable[[str], str]
+) -> None:
+    """`Alder` and `Alder.`, unless the synonyms have spoken of them."""
+    settled, alike = {*accepted, *accepted.values()}, names.near_twins(found.species).items()
+    twins = {old: new for old, new in alike if form(old) not in accepted and not {form(old), form(new)} <= settled}
+    cause = f"{found.covariates.source} has species that are nearly alike: {listing(map(' and '.join, twins.items()))}."
+    if twins and isinstance(settings.synonyms, str):
+        raise QuadratError(f"{cause} Add the first of each pair to the synonyms, with its own name if they differ.")
+    if twins:
+        answers = {"if they are the same": twins, "if they differ": {own: own for own in twins}}
+        raise Question(cause, "survey", {meaning: {"synonyms": pairs} for meaning, pairs in answers.items()})
 
 
 def merged(found: Found, groups: Labels, settings: SurveySettings) -> Found:

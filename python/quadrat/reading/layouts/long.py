@@ -159,7 +159,7 @@ def _values(
         return values, scale
     present, absent = stated_status(table, status)
     if not count:
-        return 1.0 - absent, "presences" if presence else "amounts"
+        return np.where(absent, 0.0, 1.0), "presences" if presence else "amounts"
     found = meanings(table.with_columns(count), answers=not names.ranked([table.columns[count[0]]], names.AMOUNTS))
     values = table.by_word(found.used, found.values, 0.0)[table.cells[:, count[0]]]
     refuse_contradictions(table, count[0], status, (absent & (values > 0)) | (present & (values == 0)))

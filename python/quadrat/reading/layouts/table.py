@@ -147,8 +147,8 @@ class Table:
         return replace(self, columns=header, cells=taken(self.cells, columns, 1).T, across=across, heading_cells=None)
 
     def refuse_unusable(self, used: Integers) -> None:
-        for word in np.intersect1d(used, list(self.grid.unusable)) if self.grid.unusable else ():
-            raise QuadratError(f"{self.first(np.array([word]))[0]} {self.grid.unusable[word]}")
+        if self.grid.unusable and len(words := np.intersect1d(used, list(self.grid.unusable))):
+            raise QuadratError(f"{self.first(words[:1])[0]} {self.grid.unusable[words[0]]}")
 
     def column(self, name: str, setting: str) -> int:
         if (position := names.find(name, self.columns)) is not None:

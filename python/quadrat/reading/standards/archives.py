@@ -21,14 +21,17 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BytesIO], Any]]] = {
     "xz": (rb"\xfd7zXZ\0", lzma.open),
 }
 _UNKNOWN_TO_PUREMAGIC = {
-    b"ARROW1": "Feather or Arrow",
-    b"\x93NUMPY": "NumPy",
-    b"MATLAB ": "MATLAB",
-    b"CDF\x01": "NetCDF",
-    b"CDF\x02": "NetCDF",
-    b"PAR1": "Parquet, cut short",
-    HDF5: "HDF5",
+    "Feather or Arrow": rb"ARROW1",
+    "NumPy": rb"\x93NUMPY",
+    "MATLAB": rb"MATLAB ",
+    "NetCDF": rb"CDF[\1\2]",
+    "Parquet, cut short": rb"PAR1",
+    "HDF5": HDF5,
+    "Shapefile": rb"\0\0'\n",
+    "dBase": rb"(?s)[\x03\x30\x83].[\x01-\x0c][\x01-\x1f]",
 }
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml)\b", re.IGNORECASE)
+"""A page that was saved in place of its download, or a table that a website gave the ending .xls."""
 _DOCUMENTS = {"word/document.xml": "Word", "ppt/presentation.xml": "PowerPoint"}
 _READ_WHOLE = {"meta.xml", "content.xml", "workbook.xml", "workbook.bin"}
 """Parts of a Darwin Core archive or a workbook."""
@@ -42,12 +45,14 @@ def unpacked(source: str, content: bytes) -> bytes:
                 content = _decompressed(source, opener(BytesIO(content)))
             except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
                 raise QuadratError(f"{source} is a damaged {name} file ({error}). Copy or compress it again.") from None
+    if _MARKUP.match(content):
+        raise not_a_table(source, "HTML or XML")
     if not content.startswith(ZIP):
         return content
     with opened_zip(source, content) as archive:
         parts = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.", name)]
-        for part in _DOCUMENTS.keys() & parts:
-            raise not_a_table(source, _DOCUMENTS[part])
+        if documents := _DOCUMENTS.keys() & parts:
+            raise not_a_table(source, _DOCUMENTS[min(documents)])
         if any(part.rpartition("/")[2] in _READ_WHOLE for part in parts):
             return content
         if about := [part for part in parts if re.fullmatch(r"[^/]+/metadata\.yaml", part)]:
@@ -94,7 +99,7 @@ def member(source: str, archive: ZipFile, name: str) -> bytes:
 def format_name(content: bytes) -> str | None:
     import puremagic
 
-    known = [name for opening, name in _UNKNOWN_TO_PUREMAGIC.items() if content.startswith(opening)]
+    known = [name for name, opening in _UNKNOWN_TO_PUREMAGIC.items() if re.match(opening, content)]
     try:
         return known[0] if known else puremagic.magic_string(content)[0].name
     except (puremagic.PureError, IndexError):

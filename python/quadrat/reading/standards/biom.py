@@ -30,17 +30,16 @@ def is_biom(content: bytes) -> bool:
 
 def read_biom(source: str, content: bytes, settings: SurveySettings, notes: Notes) -> Found:
     from biom.exception import BiomException
+    from scipy.sparse import csr_array
 
-    for key in filter(lambda key: getattr(settings, key), _OF_CELLS):
-        raise QuadratError(f"{source} is a BIOM table, which has no use for `survey.{key}`. Remove it.")
+    if useless := [key for key in _OF_CELLS if getattr(settings, key)]:
+        raise QuadratError(f"{source} is a BIOM table, which has no use for `survey.{useless[0]}`. Remove it.")
     try:
         table = (_from_hdf5 if content.startswith(HDF5) else _from_json)(source, content)
     except QuadratError:
         raise
     except (BiomException, OSError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise QuadratError(f"{source} is a damaged BIOM table ({error!r}). Try `biom validate-table`.") from None
-    from scipy.sparse import csr_array
-
     values: Any = csr_array(table.matrix_data.T)
     values.eliminate_zeros()
     if not values.nnz or not np.isfinite(values.data).all():
@@ -98,6 +97,6 @@ def _from_json(source: str, content: bytes) -> Any:
 
 def _lineage(about: Any) -> str:
     stated = {str(key).lower(): value for key, value in (about or {}).items() if value is not None}
-    for key in filter(stated.__contains__, LINEAGE_COLUMNS):
-        return stated[key] if isinstance(stated[key], str) else ";".join(map(str, stated[key]))
+    if whole := [stated[key] for key in LINEAGE_COLUMNS if key in stated]:
+        return whole[0] if isinstance(whole[0], str) else ";".join(map(str, whole[0]))
     return of_ranks({rank: str(stated[rank]) for rank in RANKS if rank in stated})

@@ -133,15 +133,13 @@ def stated_status(table: Table, status: list[int]) -> tuple[Flags, Flags]:
         return np.zeros(len(table), bool), np.zeros(len(table), bool)
     labels, seen, unseen = table.labels(status[0]), (*PRESENT, "detected"), (*ABSENT, "notdetected")
     said = ["" if level == "NA" else level.lower().replace(" ", "") for level in labels.levels]
-    for level in (at for at, word in enumerate(said) if word not in (*seen, *unseen, "")):
-        place = table.place((labels.codes == level).argmax(), status[0])
+    if unknown := [at for at, word in enumerate(said) if word not in (*seen, *unseen, "")]:
+        place, entry = table.place((labels.codes == unknown[0]).argmax(), status[0]), labels.levels[unknown[0]]
         answers = {
-            f"if it means {word}": for_columns(
-                table.with_columns(status), table.settings.codes, {labels.levels[level]: word}
-            )
+            f"if it means {word}": for_columns(table.with_columns(status), table.settings.codes, {entry: word})
             for word in ("present", "absent")
         }
-        raise Question(f"{place} is '{labels.levels[level]}'.", table.section, answers)
+        raise Question(f"{place} is '{entry}'.", table.section, answers)
     absent = np.isin(said, unseen)[labels.codes]
     table.note("interpreted", f"{counted(int(absent.sum()), 'record')} of absence taken as zero")
     return np.isin(said, seen)[labels.codes], absent

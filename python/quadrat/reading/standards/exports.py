@@ -1,6 +1,7 @@
 """The text tables that sequencing tools write, known by their headers or by names that only sequences have."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
 from quadrat.reading.codes import recoded
 from quadrat.reading.formats.grid import Grid, Variable
-from quadrat.reading.layouts.layout import Found
+from quadrat.reading.layouts.layout import Found, is_none
 from quadrat.reading.layouts.repeats import merge_sites, merge_species
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import matrix
@@ -26,40 +27,50 @@ _OPENINGS = {
     "mOTUs": r"#(consensus_taxonomy|motu)\t",
     "KrakenTools": r"#classification\t|#perc\ttot_all\t",
     "Bracken": r"name\ttaxonomy_id\ttaxonomy_lvl\t",
-    "mothur": r"taxlevel\trankid\ttaxon\t",
+    "mothur": r"taxlevel\trankid\ttaxon\t|representative_sequence\ttotal\t",
+    "HUMAnN": r"#(pathway|gene family)[^\t]*\t",
 }
 """Of the headers of tables with a row for each taxon."""
+_KAIJU = re.compile(r"file\tpercent\treads\ttaxon_id\ttaxon_name\t")
 _DESCRIBING = (
     *("ncbitaxid", "cladetaxid", "taxid", "taxonomyid", "taxonomylvl", "taxlevel", "rankid", "daughterlevels"),
     *("total", "confidence", "size", "sequence", "additionalspecies", *LINEAGE_COLUMNS, *RANKS),
 )
 _ONE_SAMPLE = ("relativeabundance", "newestreads")
-_KRAKEN_REPORT = re.compile(r"[\d.]+\t\d+\t\d+\t(\d+\t\d+\t)?[UR-]\t[01]\t(unclassified|root)\t")
+_NO_TABLES = {
+    r"@@taxid|[\d.]+\t\d+\t\d+\t(\d+\t\d+\t)?[ur-]\t[01]\t(unclassified|root)\t": (
+        "a Kraken or CAMI profile, and no table of samples. Merge the samples first, "
+        "as with combine_kreports.py, kraken-biom or `motus merge`."
+    ),
+    r"#compressed format": "a compressed count table. Write it in full, with mothur's count.seqs(compress=f).",
+}
 _UNASSIGNED = re.compile(r"un(assigned|classified|known)\b.*", re.IGNORECASE)
 
 
-def _opening(grid: Grid, row: int) -> str:
-    return "\t".join(grid.words.spelt(grid.cells[row, :8])).lower().replace("# ", "#") + "\t"
+def _opening(grid: Grid, row: int | None) -> str:
+    """A row's first cells, in the one spelling that the patterns know."""
+    cells = [] if row is None else grid.words.spelt(grid.cells[row, :8])
+    return "\t".join(cells).lower().replace("# ", "#") + "\t"
+
+
+def _tool(opening: str) -> str | None:
+    return next((name for name, pattern in _OPENINGS.items() if re.match(pattern, opening)), None)
 
 
 def with_header(grid: Grid) -> Grid:
     """With the header's row where a tool's format fixes it, and the types that QIIME 2's metadata state."""
     openings = [_opening(grid, row) for row in range(min(len(grid.cells), 200 if grid.cells.size else 0))]
     for row, opening in enumerate(openings):
-        if opening.startswith("@@taxid") or _KRAKEN_REPORT.match(
-            opening.replace("\tu\t", "\tU\t").replace("\tr\t", "\tR\t")
-        ):
-            raise QuadratError(
-                f"{grid.source} is a Kraken or CAMI profile, and no table of samples. Merge the samples first, "
-                "as with combine_kreports.py, kraken-biom or `motus merge`."
-            )
+        for pattern, refusal in _NO_TABLES.items():
+            if re.match(pattern, opening):
+                raise QuadratError(f"{grid.source} is {refusal}")
         if opening.startswith("#q2:types\t"):
             above = [at for at in range(row) if re.match(r"#sample ?id\t|[^#\t]", openings[at])]
             if above:
                 header, types = (grid.words.spelt(grid.cells[at]) for at in (above[-1], row))
                 stated = {names.tidy(name): Variable(type=own.lower()) for name, own in zip(header, types, strict=True)}
                 return replace(grid, header=above[-1], variables=stated)
-        if _SHARED.match(opening) or any(re.match(pattern, opening) for pattern in _OPENINGS.values()):
+        if _SHARED.match(opening) or _KAIJU.match(opening) or _tool(opening):
             return replace(grid, header=row)
     return grid
 
@@ -82,44 +93,57 @@ def shared_part(grid: Grid, settings: SurveySettings) -> Grid:
 
 def read_export(table: Table, settings: SurveySettings, site_table: Table | None) -> tuple[Found, str] | None:
     """The survey and its layout, or None for any other table, and where the settings say which columns are which."""
-    header = table.grid.header
-    opening = "" if header is None else _opening(table.grid, header)
-    if settings.site or settings.species or settings.covariates or settings.count or settings.layout == "long":
+    opening = _opening(table.grid, table.grid.header)
+    tool, layout = _tool(opening), _layout(table, opening)
+    # BIOM's text is often edited by hand. The profilers' nested rows make sense only as their formats say.
+    stated = tool in (None, "BIOM") and (settings.site or settings.species)
+    if layout is None or stated or settings.covariates or settings.count or settings.layout not in (None, layout):
         return None
-    tool = next((name for name, pattern in _OPENINGS.items() if re.match(pattern, opening)), None)
-    taxa = [at for at, name in enumerate(table.columns) if _is_sequenced(name) or _UNASSIGNED.fullmatch(name)]
-    if _SHARED.match(opening):
-        found, layout = _with_a_row_per_site(table, 1, list(range(3, len(table.columns))), [], settings), "wide"
-        stated = table.words.by_point[table.cells[:, 2]]
-        if (stated != len(found.species)).any():
+    if layout == "transposed":
+        found = _with_a_row_per_taxon(table, tool, settings)
+    elif _SHARED.match(opening):
+        found = _with_a_row_per_site(table, 1, list(range(3, len(table.columns))), [], settings)
+        if (table.words.by_point[table.cells[:, 2]] != len(found.species)).any():
             table.note("interpreted", f"its '{table.columns[2]}' is not the number of columns", caution=True)
-    elif tool or (
-        _mostly_sequenced(table.glance(0))
-        and table.variety(0) == 1
-        and not taxa
-        and not names.site_columns(table.columns[:1])
-    ):
-        found, layout = _with_a_row_per_taxon(table, settings), "transposed"
-    elif (
-        _mostly_sequenced([table.columns[at] for at in np.flatnonzero(table.valued)])
-        and (not table.valued[0] or not table.columns[0])
-        and table.variety(0) == 1
-    ):
-        others = np.setdiff1d(np.arange(1, len(table.columns)), taxa).tolist()
-        found, layout = _with_a_row_per_site(table, 0, taxa, others, settings), "wide"
     else:
-        return None
-    if settings.layout not in (None, layout):
-        return None
+        taxa = _taxon_columns(table)
+        found = _with_a_row_per_site(
+            table, 0, taxa, np.delete(range(len(table.columns)), [0, *taxa]).tolist(), settings
+        )
     table.note("interpreted", f"a table of sequence reads{f', as {tool} writes it' if tool else ''}")
     return merge_species(merge_sites(replace(found, reads=True), settings, site_table), settings), layout
 
 
+def with_known_columns(table: Table, settings: SurveySettings) -> SurveySettings:
+    """For a table that is read by its settings: those that its format implies, where the user gives none."""
+    opening, implied = _opening(table.grid, table.grid.header), dict[str, object]()
+    if _SHARED.match(opening):
+        implied = {"layout": "wide", "site": table.columns[1:2], "species": table.columns[3:]}
+    elif _KAIJU.match(opening):
+        implied = {"layout": "long", "site": ["file"], "species": ["taxon_name"], "count": "reads"}
+    return settings.model_copy(update={key: own for key, own in implied.items() if getattr(settings, key) is None})
+
+
 def is_of_sequences(table: Table, species: list[str]) -> bool:
     """For a table that was read by its settings."""
-    header = table.grid.header
-    opening = "" if header is None else _opening(table.grid, header)
-    return any(re.match(own, opening) for own in (_SHARED.pattern, *_OPENINGS.values())) or _mostly_sequenced(species)
+    opening = _opening(table.grid, table.grid.header)
+    return bool(_SHARED.match(opening) or _KAIJU.match(opening) or _tool(opening)) or _mostly_sequenced(species)
+
+
+def _layout(table: Table, opening: str) -> str | None:
+    """As the header fixes it, or else as the names of sequences show it, down the first column or along the top."""
+    if _SHARED.match(opening) or _tool(opening):
+        return "transposed" if _tool(opening) else "wide"
+    if table.variety(0) < 1:
+        return None
+    if _mostly_sequenced(table.glance(0)) and not (_taxon_columns(table) or names.site_columns(table.columns[:1])):
+        return "transposed"
+    labelled = not table.valued[0] or not table.columns[0]
+    return "wide" if labelled and _mostly_sequenced(np.compress(table.valued, table.columns).tolist()) else None
+
+
+def _taxon_columns(table: Table) -> list[int]:
+    return [at for at, name in enumerate(table.columns) if _is_sequenced(name) or _UNASSIGNED.fullmatch(name)]
 
 
 def _is_sequenced(name: str) -> bool:
@@ -143,36 +167,47 @@ def _with_a_row_per_site(table: Table, key: int, taxa: list[int], others: list[i
     return _found(table.with_columns(taxa), sites, table.columns[key], table.with_columns(others), settings)
 
 
-def _with_a_row_per_taxon(table: Table, settings: SurveySettings) -> Found:
-    columns, taxa = table.columns, table.labels(0).texts()
+def _with_a_row_per_taxon(table: Table, tool: str | None, settings: SurveySettings) -> Found:
+    columns = table.columns
     # Bracken gives each sample's reads and their fraction; Kraken those of the clade, and of the taxon alone.
     suffix = "_num" if columns[1:2] == ["taxonomy_id"] else "_all" if columns[1:2] == ["tot_all"] else ""
-    describing = set(names.ranked(columns, _DESCRIBING))
-    sites = names.ranked(columns, _ONE_SAMPLE) or [
-        at
-        for at in range(2 if suffix else 1, len(columns))
-        if at not in describing and columns[at].endswith(suffix) and table.valued[at]
-    ]
-    if not sites:
-        raise QuadratError(f"{table.source} has no columns of samples. Check that it is the survey.")
+    stated = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
+    sites = stated or _sample_columns(table, suffix)
     table.note("left out", "columns that are no samples", np.delete(columns, [0, *sites]).tolist())
-    if suffix == "_all":
-        taxa = _of_kraken(*(table.labels(table.column(name, "path")).texts() for name in ("lvl_type", "name")))
-    elif columns[0].lower() == "taxlevel":
-        taxa = _of_summary(table.labels(1).texts(), table.labels(2).texts())
-    rows = [
-        row
-        for row, taxon in enumerate(taxa)
-        if taxon or table.grid.header is None or not (suffix or columns[0].lower() == "taxlevel")
-    ]
-    table, taxa = table.with_rows(rows), [taxa[row] for row in rows]
+    taxa = _taxa(table, tool)
+    table = table.with_rows([row for row, taxon in enumerate(taxa) if taxon is not None])
+    species = [taxon for taxon in taxa if taxon is not None]
     across = [columns[at].removesuffix(suffix) for at in sites]
-    turned = table.turned(sites, taxa, across)
+    if tool == "HUMAnN":
+        across = [re.sub(r"_Abundance(-\w+)?$", "", site) for site in across]
+    turned = table.turned(sites, species, across)
     found = _found(turned, across, "site", turned.with_columns([]), settings)
-    return replace(found, lineages=dict(zip(taxa, lineages_in(table), strict=False)))
+    return replace(found, lineages=dict(zip(species, lineages_in(table), strict=False)))
 
 
-def _of_kraken(ranks: list[str], taxa: list[str]) -> list[str]:
+def _sample_columns(table: Table, suffix: str) -> list[int]:
+    describing = set(names.ranked(table.columns, _DESCRIBING))
+    places = range(2 if suffix else 1, len(table.columns))
+    samples = [at for at in places if at not in describing and table.columns[at].endswith(suffix) and table.valued[at]]
+    if not (samples := names.ranked(table.columns, _ONE_SAMPLE) or samples):
+        raise QuadratError(f"{table.source} has no columns of samples. Check that it is the survey.")
+    return samples
+
+
+def _taxa(table: Table, tool: str | None) -> Sequence[str | None]:
+    """Each row's name or lineage, or None for a row whose reads another row holds too."""
+    if table.columns[1:2] == ["tot_all"]:
+        return _of_kraken(*(table.labels(table.column(name, "path")).texts() for name in ("lvl_type", "name")))
+    if table.columns[0].lower() == "taxlevel":
+        return _of_summary(table.labels(1).texts(), table.labels(2).texts())
+    taxa = table.labels(0).texts()
+    if tool != "HUMAnN" or all("|" in name for name in taxa):
+        return taxa
+    table.note("left out", "rows that divide a function among taxa", [name for name in taxa if "|" in name])
+    return [None if "|" in name else name for name in taxa]
+
+
+def _of_kraken(ranks: list[str], taxa: list[str]) -> list[str | None]:
     """Lineages from a report, which lists its tree depth first. Ranks in between, such as S1, get none."""
     order, lineages = "RDKPCOFGS", []
     path: dict[str, str] = {}
@@ -182,7 +217,7 @@ def _of_kraken(ranks: list[str], taxa: list[str]) -> list[str]:
             path[rank] = f"{rank.lower()}__{taxon}"
         elif rank[1:].isdigit() and rank[0] in order:
             path = {own: step for own, step in path.items() if order.index(own) <= order.index(rank[0])}
-        lineages.append(taxon if rank == "U" else "|".join(path.values()) if rank in path else "")
+        lineages.append(taxon if rank == "U" else "|".join(path.values()) if rank in path else None)
     return lineages
 
 

@@ -14,8 +14,8 @@ from quadrat.reading.formats.files import content_of, grid_of
 from quadrat.reading.joining.join import match_species
 from quadrat.reading.joining.species import merged
 from quadrat.reading.layouts.header import table_in
-from quadrat.reading.layouts.layout import Found, is_none
-from quadrat.reading.layouts.table import Labels
+from quadrat.reading.layouts.layout import Found, is_none, name_columns
+from quadrat.reading.layouts.table import Labels, Table, combined
 from quadrat.reading.layouts.values import dense
 from quadrat.reading.notes import Notes, Question, counted
 from quadrat.reading.standards.lineages import (
@@ -36,18 +36,28 @@ _ROUNDING = 1e-3
 
 def with_taxonomy(found: Found, settings: SurveySettings, notes: Notes) -> Found:
     """With its `lineages`, and added up to `rank`."""
-    rank = settings.rank
+    rank: str | None = settings.rank
     if names.share_like(LINEAGE, found.species) > 0.5:
         found, nested = _without_nesting(found, settings)
         found = replace(found, lineages={name: name for name in found.species})
         if nested and rank is None:
             deepest = max(_depth(parsed(name)) for name in found.species)
-            rank = RANKS[min(deepest, RANKS.index("species"))]  # type: ignore[assignment]
+            rank = RANKS[min(deepest, RANKS.index("species"))]
     if settings.taxonomy and not is_none([settings.taxonomy]):
         found = replace(found, lineages=_from_file(Path(settings.taxonomy), found.species, notes))
     if rank is not None:
         found = _at_rank(found, rank, settings)
     return replace(found, lineages={}) if is_none([settings.taxonomy or ""]) else found
+
+
+def with_own_lineages(found: Found, table: Table, settings: SurveySettings) -> Found:
+    """With those of a transposed or long table that has columns of taxonomy."""
+    if not (lineages := lineages_in(table)):
+        return found
+    taxa = name_columns(table, settings) or table.text_columns[:1] or [0]
+    species = names.all_folded(combined([table.labels(at) for at in taxa], " ").texts())
+    own = dict(zip(species, lineages, strict=True))
+    return replace(found, lineages={name: own.get(names.folded(name), "") for name in found.species})
 
 
 def _from_file(path: Path, species: list[str], notes: Notes) -> dict[str, str]:
@@ -111,9 +121,9 @@ def _at_rank(found: Found, rank: str, settings: SurveySettings) -> Found:
         known = [name for at, name in enumerate(RANKS) if any(parsed(text)[at] for text in texts.levels)]
         remedy = f"Choose from {listing(known, 9)}." if known else "Name its table in `survey.taxonomy`."
         raise QuadratError(f"`survey.rank` is {rank}, but the taxonomy of {table.source} has no {rank}. {remedy}")
-    for text in filter(lambda text: not has_clear_ranks(text), texts.levels):
+    if unclear := [text for text in texts.levels if not has_clear_ranks(text)]:
         raise QuadratError(
-            f"'{text}' does not show its ranks. Give `survey.taxonomy` a column for each, such as {rank}."
+            f"'{unclear[0]}' does not show its ranks. Give `survey.taxonomy` a column for each, such as {rank}."
         )
     groups = texts.renamed([of_ranks(dict(zip(RANKS, lineage, strict=False))) for lineage in lineages])
     lineages = [parsed(text) for text in groups.levels]
@@ -124,10 +134,7 @@ def _at_rank(found: Found, rank: str, settings: SurveySettings) -> Found:
         f"{name} ({own[_depth(own[: _depth(own)])]})" if uses[name] > 1 else name
         for name, own in zip(short, lineages, strict=True)
     )
-    table.note(
-        "merged",
-        f"the taxa are added up to {len(species):,} at the rank of {rank}",
-    )
+    table.note("merged", f"the taxa are added up to {len(species):,} at the rank of {rank}")
     return replace(
         merged(found, Labels(groups.codes, species), settings), lineages=dict(zip(species, groups.levels, strict=True))
     )
