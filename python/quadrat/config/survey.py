@@ -20,6 +20,9 @@ def _as_list(value: Any) -> Any:
 
 Name = Annotated[str, BeforeValidator(_as_name)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Meaning = Annotated[float, Field(allow_inf_nan=False)] | Literal["missing"]
+Codes = dict[Name, Meaning | dict[Name, Annotated[Meaning | str, Field(union_mode="left_to_right")]]]
+Rank = Literal["domain", "kingdom", "phylum", "class", "order", "family", "genus", "species", "strain"]
 Layout = Literal["wide", "transposed", "long"]
 
 
@@ -27,7 +30,7 @@ class TableSettings(Section):
     """Where a table is. A bare path is short for `{path: ...}`."""
 
     sheet: Name | None = None
-    """The sheet of a workbook that has several."""
+    """Where a file has several tables: a workbook's sheet, an R file's object, or a mothur file's label."""
     header: Annotated[int, Field(ge=1)] | Literal["none"] | None = None
     """The number of the line or row that holds the column names, or `none`; found unless given."""
     decimal: Literal[".", ","] | None = None
@@ -36,8 +39,9 @@ class TableSettings(Section):
     """For text that is not UTF-8, UTF-16 or Windows-1252, such as `cp1250` or `shift_jis`."""
     match_case: bool | None = None
     """`true` keeps apart the names and levels that differ only in letter case."""
-    codes: dict[Name, Annotated[float, Field(allow_inf_nan=False)] | Literal["missing"]] = Field(default_factory=dict)
-    """What entries stand for among this section's values or covariates, such as `{tr: 0.1, -999: missing}`."""
+    codes: Codes = Field(default_factory=dict)
+    """What entries stand for among this section's values or covariates, such as `{tr: 0.1, -999: missing}`; or in one
+    column, where they may be given names too, such as `{age: {999: missing}, sex: {1: male, 2: female}}`."""
     totals: Names | None = None
     """The labels of the rows and columns that are totals, or `[]` for none; found unless given."""
 
@@ -51,7 +55,7 @@ class SurveySettings(TableSettings):
     """The table of species at sites."""
 
     path: Name
-    """A text table (also gzipped), a workbook (xlsx, xls, ods) or a Parquet file."""
+    """A text table, a workbook, or a file of Parquet, BIOM, QIIME 2, Darwin Core, SPSS, Stata, SAS or R."""
     layout: Layout | None = None
     """`wide` has sites in rows, `transposed` species in rows, and `long` a row per record."""
     site: Names | None = None
@@ -69,8 +73,14 @@ class SurveySettings(TableSettings):
     repeated: Literal["sum", "max", "once", "separate"] | None = None
     """For several values of one species at one site: add them, take the largest, add them after counting
     identical records once, or keep the rows or columns separate."""
-    synonyms: Name | None = None
-    """A table of two columns: each name as recorded, and the name to use."""
+    quantity: Names | None = None
+    """Darwin Core: the `organismQuantityType` to analyse, where the records have several."""
+    taxonomy: Name | None = None
+    """A table of the species' lineages, unless the survey's file has them; or `none` to do without."""
+    rank: Rank | None = None
+    """Add the species up to this rank of their taxonomy."""
+    synonyms: Name | dict[Name, Name] | None = None
+    """A table of two columns: each name as recorded, and the name to use. Or the pairs, as in `{Poa sp.: Poa sp}`."""
     keep_species: Names | None = None
     """Use only these species."""
     drop_species: Names = Field(default_factory=list)
@@ -88,6 +98,8 @@ class CovariateSettings(TableSettings):
     """Columns to take as categories although they hold numbers."""
     reference: dict[Name, Name] = Field(default_factory=dict)
     """The reference level of a factor, such as `{treatment: control}`; otherwise the first in order."""
+    dates: Literal["day_first", "month_first"] | None = None
+    """How to read dates such as `01/02/2024`, where no date shows it."""
     unmatched: Literal["drop", "keep"] | None = None
     """For sites (or species) with no row in this table: leave them out, or keep them with missing values."""
 
@@ -100,7 +112,7 @@ class SitesSettings(CovariateSettings):
     site: Names | None = None
     """The column or columns that identify a site, or `none` to match the rows in order."""
     keep: dict[Name, Names] = Field(default_factory=dict)
-    """Use only the sites with these values, such as `{year: [2019, 2020]}`; `site` is the identifier."""
+    """Use only the sites with these values, such as `{year: [2019, 2020], age: ">= 20"}`; `site` is the identifier."""
     drop: dict[Name, Names] = Field(default_factory=dict)
     """Leave out the sites with any of these values, such as `{site: [A7]}`."""
     complete: Names = Field(default_factory=list)

@@ -65,8 +65,9 @@ _ANALYSING = [
             "notes": "Everything that was interpreted, merged or left out.",
             "sites": "The model's covariates. A factor's first level is its reference.",
             "counts": "The species.",
+            "species": "Each species' name in the survey's file, and its taxonomy or label.",
         },
-        files=("work/counts.parquet", "work/traits.parquet", "work/permutations.parquet"),
+        files=("work/counts.parquet", "work/traits.parquet", "work/species.parquet", "work/permutations.parquet"),
         chapter=Chapter(
             "Data",
             "How the data were read",
@@ -192,6 +193,7 @@ _ANALYSING = [
         settings=_CORRELATING,
         guard="correlation.formula",
         skipped_with="networks",
+        paired=True,
         needs=_copula_model,
         cost=lambda problem: problem.correlation,
         tables={
@@ -216,6 +218,7 @@ _ANALYSING = [
         "partial",
         settings=("partial",),
         skipped_with="networks",
+        paired=True,
         needs=lambda _: ["correlation"],
         cost=lambda problem: Cost(problem.inversion, 16 * problem.cells + 2000 * problem.pairs),
         tables={
@@ -242,6 +245,7 @@ _ANALYSING = [
         settings=(*_CORRELATING, "partial", "stability"),
         guard="correlation.formula",
         facts=("seed",),
+        paired=True,
         needs=lambda _: ["partial"],
         cost=lambda problem: Cost(
             2 * problem.analysis.stability.resamples * (problem.correlation.seconds + problem.inversion),
@@ -268,6 +272,7 @@ _ANALYSING = [
         facts=("seed",),
         guard="correlation.formula",
         lacks=lambda analysis: None if analysis.groups.by else "a column of groups, as in `groups: {by: sex}`",
+        paired=True,
         needs=_copula_model,
         cost=lambda problem: Cost(
             3 * problem.correlation.seconds
@@ -299,6 +304,7 @@ _ANALYSING = [
         settings=("joint",),
         facts=("seed",),
         unweighted="joint",
+        paired=True,
         cost=_joint_cost,
         tables={
             "pairs": "Residual correlations with 95% credible intervals: the selected first, then by strength.",
@@ -328,6 +334,7 @@ _ANALYSING = [
         settings=("network",),
         facts=("stages",),
         skipped_with="networks",
+        paired=True,
         needs=lambda _: ["correlation", "partial"],
         gathers=("correlation", "partial", "joint"),
         cost=lambda problem: Cost(1e-8 * problem.species**3, 16 * problem.cells + 5000 * problem.pairs),
@@ -359,6 +366,7 @@ _ANALYSING = [
         settings=("model", "ordination"),
         facts=("seed",),
         unweighted="ordination",
+        paired=True,
         cost=lambda problem: Cost(1e-4 * problem.cells * problem.analysis.ordination.axes, 500 * problem.cells),
         tables={"sites": "The sites' scores.", "species": "The species' loadings."},
         figures={"biplot": "Sites and species on the latent axes."},
@@ -378,6 +386,7 @@ _ANALYSING = [
         guard="model.formula",
         lacks=_lacks_traits_or_a_term,
         unweighted="traits",
+        paired=True,
         cost=lambda problem: Cost(10 * problem.refit * problem.analysis.fourth_corner.resamples, 300 * problem.cells),
         tables={
             "overall": "All traits and terms at once.",

@@ -1,6 +1,8 @@
 """What each distinct entry of a file can mean. Cells point to these, so that nothing is parsed twice."""
 
+import sys
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +14,7 @@ from quadrat.base.arrays import Flags, Floats
 EMPTY, DASH, MISSING, NUMBER, CODE, TEXT = range(6)
 
 STORED = "\x1f"
-"""A space that ends a number which the file stores as a number, so that `1.234` cannot mean a thousand."""
+"""A space that ends what a file stores as a number or as a label: `1.234` is then no thousand, and `NA` is a name."""
 DASHES = (".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "\N{MIDDLE DOT}")
 MISSING_WORDS = ("na", "n/a", "n.a.", "<na>", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 PRESENT = ("x", "\N{MULTIPLICATION SIGN}", "\N{CHECK MARK}", "*", "+", "y", "yes", "t", "true", "present", "ja", "oui")
@@ -24,6 +26,7 @@ COVER_SCALES = (
 """Braun-Blanquet's scale, and Barkman's division of its class 2, each in rising order."""
 _CODES = (*PRESENT, *ABSENT, "r", "2m", "2a", "2b")
 
+_MEANINGS = ("kind", "by_point", "by_comma")
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NUMERAL = r"^[-+\x{2212}\x{2013}]?[.,]?\p{Nd}[\p{Nd}\p{Zs}.,'\x{2019}\x{ff0e}]*([eE][-+]?\d+)?%?$"
 _SPACED = r"^[-+]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$"
@@ -38,11 +41,13 @@ class Words:
     by_point: Floats
     """The value if the decimal mark is a point; NaN where that makes no number."""
     by_comma: Floats
+    stated: int = sys.maxsize
+    """The words from here on are the user's `codes`, which raise no question."""
 
     @staticmethod
     def joined(parts: list["Words"]) -> "Words":
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("kind", "by_point", "by_comma"))
-        return Words(pa.concat_arrays([part.text for part in parts]), *arrays)
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _MEANINGS}
+        return Words(pa.concat_arrays([part.text for part in parts]), **arrays)
 
     def spelt(self, positions: NDArray[np.integer]) -> list[str]:
         spellings: list[str] = self.text.take(positions).to_pylist()
@@ -55,13 +60,14 @@ class Words:
 def classify(entries: pa.Array) -> Words:
     text = pc.utf8_trim_whitespace(entries)
     by_point, by_comma = _numbers(text)
-    np.copyto(by_comma, by_point, where=_flags(pc.ends_with(entries, STORED)))
+    np.copyto(by_comma, by_point, where=(stored := _flags(pc.ends_with(entries, STORED))))
     kind = np.where(np.isnan(by_point) & np.isnan(by_comma), np.uint8(TEXT), np.uint8(NUMBER))
     # No code or word for a missing value is longer.
     short = np.flatnonzero((kind == TEXT) & (pc.binary_length(text).to_numpy() <= 8))
     lowered = pc.utf8_lower(text.take(short))
     for meaning, spellings in ((EMPTY, ("",)), (DASH, DASHES), (MISSING, MISSING_WORDS), (CODE, _CODES)):
         kind[short[_flags(pc.is_in(lowered, pa.array(spellings, text.type)))]] = meaning
+    kind[stored & (kind == MISSING)] = TEXT
     return Words(text, kind, by_point, by_comma)
 
 
@@ -85,6 +91,17 @@ def _numbers(text: pa.Array) -> tuple[Floats, Floats]:
                 pc.if_else(_match(spelling, _GROUPED), pc.replace_substring(spelling, ",", ""), spelling)
             )
     return by_point, by_comma
+
+
+def unrounded(entries: pa.Array) -> Words | None:
+    """Entries of many digits, far sooner than by `classify`. None if any is not a plain number."""
+    try:
+        values = entries.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    by_comma = np.where(np.floor(values) < values, np.nan, values)
+    words = Words(entries, np.full(len(values), NUMBER, np.uint8), values, by_comma)
+    return words if np.isfinite(values).all() else None
 
 
 def _plain(text: pa.Array) -> Floats:

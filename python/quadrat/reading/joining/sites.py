@@ -1,5 +1,7 @@
 """Give the sites their covariates, from the survey's table and their own, and take the subset asked for."""
 
+import operator
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -19,6 +21,9 @@ from quadrat.reading.layouts.repeats import grouped
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.layouts.values import Values
 from quadrat.reading.notes import Notes, counted
+from quadrat.reading.standards.darwin_core import parent_events
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def with_covariates(
@@ -39,6 +44,7 @@ def with_covariates(
     kept = wanted[matched(replace(match, rows=match.rows[wanted]), labels, table, settings, "site")]
     spare = spare_rows(match)
     summed = totals.labelled(table, [match.labels[row] for row in spare])
+    summed |= parent_events(table, [match.labels[row] for row in spare])
     empty = spare[~summed] if long and match.whole else spare[:0]
     table.note("left out", "rows for no site of the survey", [match.labels[row] for row in np.setdiff1d(spare, empty)])
     added = [match.labels[row] for row in empty]
@@ -140,10 +146,13 @@ def subset(
 
 def _among(column: pd.Series, entries: list[str], setting: str) -> Flags:
     if column.dtype.kind in "if":
+        if len(entries) == 1 and (bound := re.fullmatch(r"([<>]=?) *(-?\d*\.?\d+)", entries[0].strip())):
+            return np.asarray(_COMPARISONS[bound[1]](column, float(bound[2])))
         numbers = pd.to_numeric(pd.Series(entries, dtype=object), errors="coerce")
         if numbers.isna().any():
             raise QuadratError(
-                f"`sites.{setting}` gives text for '{column.name}', which holds numbers. List the values."
+                f"`sites.{setting}` gives text for '{column.name}', which holds numbers. "
+                'List the values, or give one bound such as ">= 20".'
             )
         return column.isin(numbers).to_numpy()
     levels = column.dropna().unique().tolist()

@@ -12,7 +12,7 @@ from quadrat.base.arrays import Flags, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.config.survey import TableSettings
 from quadrat.reading import names
-from quadrat.reading.formats.files import read_grid
+from quadrat.reading.formats.files import content_of, grid_of
 from quadrat.reading.formats.grid import Grid, taken
 from quadrat.reading.formats.words import CODE, DASH, EMPTY, NUMBER, TEXT
 from quadrat.reading.layouts.table import Table, holds_values, spread_rows
@@ -21,18 +21,29 @@ from quadrat.reading.notes import Answers, Notes, Question
 
 _TOP = 500
 """How many rows down the header may be."""
-_COMMENT = r"^(#([^\d]|$)|```)"
+_COMMENT = r"^(#([^\d]|$)|```|<{7} |>{7} )"
 _UNIT = re.compile(r"[(\[].*[)\]]|%|units?", re.IGNORECASE)
 
 
 def read_table(path: str | Path, settings: TableSettings, section: str, notes: Notes) -> Table:
-    grid = read_grid(Path(path), settings, section, notes)
+    return table_in(
+        grid_of(Path(path).name, content_of(Path(path), section), settings, section, notes), settings, section, notes
+    )
+
+
+def table_in(grid: Grid, settings: TableSettings, section: str, notes: Notes) -> Table:
+    if grid.named and settings.header in (None, 1) and len(grid.cells) > 1:
+        columns = names.all_tidy(grid.words.spelt(grid.cells[0]))
+        body = np.arange(1, len(grid.cells))
+        return without_last_totals(Table(grid, section, settings, notes, columns, grid.cells[1:], body))
     rows, comments = _written_rows(grid)
     if not len(rows):
         raise QuadratError(f"{grid.source} is empty.")
+    if {"<" * 7, ">" * 7} <= {text[:7] for text in grid.words.spelt(grid.cells[comments, 0])}:
+        raise QuadratError(f"{grid.source} has both sides of a merge conflict, between <<<<<<< and >>>>>>>. Keep one.")
     top = _Top(grid, rows)
     if settings.header is None:
-        header, headings = top.header(comments, section)
+        header, headings = top.header(comments, section) if grid.header is None else (grid.header, [])
     else:
         header, headings = (None if settings.header == "none" else settings.header - 1), []
         if header is not None and header not in rows and header not in comments:
@@ -69,8 +80,8 @@ def _written_rows(grid: Grid) -> tuple[Integers, Integers]:
         opening[blank[filled]] = cells[filled]
         if not len(blank := blank[~filled]):
             break
-    remark = np.asarray(pc.match_substring_regex(grid.words.text, _COMMENT)) & (grid.words.kind >= NUMBER)
-    comment, written = remark[opening], opening > 0
+    remark = np.asarray(pc.match_substring_regex(grid.words.text.take(opening), _COMMENT))
+    comment, written = remark & (grid.words.kind[opening] >= NUMBER), opening > 0
     plain = written & ~comment
     below = slice(plain.argmax() if plain.any() else 0, None)
     if comment[below].sum() > max(plain.sum() - 1, 0) * 10:  # No table has ten comments to each row.
@@ -150,8 +161,6 @@ class _Top:
     def header(self, comments: Integers, section: str) -> tuple[int | None, list[int]]:
         """The header's row, or None, and the other rows that belong to it."""
         first, texts = self.start, self.texts(self.start)
-        if self.grid.named:
-            return 0, []
         known = names.site_columns(texts) or names.species_columns(texts)
         # Text above a first column of numbers may be just another identifier, such as 12a.
         naming = self.naming(first)[self.typical.argmax() + 1 if self.has_numbers(first) else 0 :]
@@ -172,8 +181,6 @@ class _Top:
         if named or (corner_blank and self.distinct_names(first) >= 0.7 * self.typical.sum() - 1):
             return first, []
         like_data = self.recurring(first)[self.valued[:200] if self.has_numbers(first) else slice(None)].all()
-        if like_data and len(set(texts)) < len(texts) and first == self.rows[0]:
-            return None, []
         if like_data or self.has_numbers(first):
             answers: Answers = {"if it holds the names": {"header": first + 1}, "if it is data": {"header": "none"}}
             cause = f"{self.grid.source}, {_quoted(self.grid, first)}, could be the header or the first row of data."
@@ -243,6 +250,12 @@ def _refuse_uneven_rows(table: Table, length: int) -> None:
         raise QuadratError(
             f"{grid.source}, row {short[0]} has fewer cells than the header's {length}. Where spaces part the "
             "cells, names need quotes and no cell can be blank. Save the table as CSV."
+        )
+    alone = table.rows[cells[:, 1] == 0] + 1 if length > 2 else short[:0]
+    if len(alone) == len(short) > 0:
+        raise QuadratError(
+            f"{grid.source}, row {alone[0]} is a single cell among full rows. Remove it or start it with #; "
+            f"if it is an empty site, give it its '{grid.separator}'s."
         )
     table.note("interpreted", "rows that end early are blank from there on", short.tolist(), caution=True)
 

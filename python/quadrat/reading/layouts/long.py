@@ -7,19 +7,20 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
+from quadrat.reading.codes import recoded
 from quadrat.reading.formats.limits import within_limit
-from quadrat.reading.formats.words import ABSENT, PRESENT
 from quadrat.reading.layouts import totals
 from quadrat.reading.layouts.layout import Found, is_none, name_columns
 from quadrat.reading.layouts.repeats import combine, constant_within, per_site, site_key
 from quadrat.reading.layouts.table import Labels, Table, combined, first_rows
 from quadrat.reading.layouts.values import Scale, blank_question, compact_type, meanings, zeros_and_ones
 from quadrat.reading.notes import Answers, Question, counted
+from quadrat.reading.standards.darwin_core import other_quantities, refuse_contradictions, stated_status, status_column
 
 
 def read_long(table: Table, settings: SurveySettings) -> Found:
     taxa = name_columns(table, settings) or _ask_species(table)
-    status = _status_column(table, settings)
+    status = status_column(table, settings)
     count = _count_column(table, settings, taxa + status)
     roles = taxa + count + status
     if is_none(settings.site):
@@ -34,7 +35,7 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
     read_as = [f"{role} = {table.columns[at]}" for role, columns in described.items() for at in columns]
     table.note("interpreted", "a row is a record", read_as)
 
-    table, parts = site_key(table, key)
+    table, parts = site_key(recoded(table, settings.codes, count), key)
     sites = combined(parts, "_")
     species = combined([table.names_in(column) for column in taxa], " ")
     named = _named_records(table, species)
@@ -45,13 +46,12 @@ def read_long(table: Table, settings: SurveySettings) -> Found:
 
     people = not count and any(names.PEOPLE.match(table.columns[column]) for column in taxa + key)
     presence = people if settings.presence is None else settings.presence
-    values, scale = _values(records, settings, count, status, presence)
+    values, scale = _values(records, settings, count, status, presence, cells)
     if people and settings.presence is None:
         table.note("interpreted", "a list of people and conditions gives presences (`presence: false` counts the rows)")
     groups, filled = pd.factorize(cells)
-    # Rows that are individuals would repeat their site and species more than this.
-    if not count and not presence and settings.count is None and len(cells) < 1.5 * len(filled):
-        _ask_count(records, others, sites.codes[named], species.codes)
+    if not count and not presence and settings.count is None and not names.ranked(table.columns, ["occurrenceid"]):
+        _ask_count(records, others, sites.codes[named], species.codes, len(cells) / len(filled))
     if len(filled) < len(cells):
         values = _combined(records, values, groups, scale, "max" if presence else settings.repeated, bool(count))
 
@@ -79,12 +79,6 @@ def _ask_species(table: Table) -> list[int]:
     raise Question(f"{table.source}: no header says which column names the species.", table.section, answers)
 
 
-def _status_column(table: Table, settings: SurveySettings) -> list[int]:
-    found = names.ranked(table.columns, ["occurrencestatus"])
-    found += [at for at in np.flatnonzero(table.valued).tolist() if "absent" in map(str.lower, table.glance(at))]
-    return [int(column) for column in found if table.columns[column] != settings.count][:1]
-
-
 def _count_column(table: Table, settings: SurveySettings, taken: list[int]) -> list[int]:
     if settings.count:
         return [] if is_none([settings.count]) else [table.column(settings.count, "count")]
@@ -94,25 +88,26 @@ def _count_column(table: Table, settings: SurveySettings, taken: list[int]) -> l
     return found
 
 
-def _count_question(table: Table, columns: list[int]) -> Question:
+def _count_question(table: Table, columns: list[int], rows_first: bool = False) -> Question:
     answers = {f"if '{table.columns[at]}' holds the values": {"count": table.columns[at]} for at in columns[:3]}
+    rows = {"to count the rows": {"count": "none"}}
     cause = f"{table.source} has numbers in {listing(table.columns[at] for at in columns)}, but `count` is not set."
-    return Question(cause, table.section, answers | {"to count the rows": {"count": "none"}})
+    return Question(cause, table.section, rows | answers if rows_first else answers | rows)
 
 
-def _ask_count(table: Table, others: list[int], sites: Integers, species: Integers) -> None:
-    """With about one row for each site and species, a column of numbers that belongs to neither is likely the value."""
-    sites = pd.factorize(sites)[0]
+def _ask_count(table: Table, others: list[int], sites: Integers, species: Integers, rows_per_cell: float) -> None:
+    """A column of numbers that belongs neither to the site nor to the species may hold the values."""
     loose = [
         column
         for column in others
         if table.valued[column]
-        and len(table.glance(column)) > 0.9 * len(table.sample)
+        and not names.ranked([table.columns[column]], (*names.TIMES, "day"))
         and not (table.variety(column) == 1 and table.columns[column].lower()[-2:] in ("", "id"))
-        and all(constant_within(table, column, groups) is None for groups in (sites, species))
+        and all(constant_within(table, column, pd.factorize(groups)[0]) is None for groups in (sites, species))
     ]
     if loose:
-        raise _count_question(table, loose)
+        # Rows that are individuals repeat their site and species often.
+        raise _count_question(table, loose, rows_first=rows_per_cell > 2)
 
 
 def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:
@@ -154,26 +149,20 @@ def _named_records(table: Table, species: Labels) -> Flags:
 
 
 def _values(
-    table: Table, settings: SurveySettings, count: list[int], status: list[int], presence: bool
+    table: Table, settings: SurveySettings, count: list[int], status: list[int], presence: bool, cells: Integers
 ) -> tuple[Floats, Scale]:
-    absent = present = np.zeros(len(table), bool)
-    if status:
-        labels = table.labels(status[0])
-        said = [level.lower() for level in labels.levels]
-        if unknown := [level for level in said if level not in (*PRESENT, *ABSENT, "detected", "notdetected", "")]:
-            place = table.place((labels.codes == said.index(unknown[0])).argmax(), status[0])
-            raise QuadratError(f"{place} is '{unknown[0]}'. Change it to present or absent, or remove the row.")
-        absent = np.isin(said, (*ABSENT, "notdetected"))[labels.codes]
-        present = ~absent & (np.array(said) != "")[labels.codes]
-        table.note("interpreted", f"{counted(int(absent.sum()), 'record')} of absence taken as zero")
+    if (other := other_quantities(table, settings, count)).any():
+        values, rows = np.zeros(len(table)), np.flatnonzero(~other)
+        values[rows], scale = _values(table.with_rows(rows), settings, count, status, presence, cells[rows])
+        # A species that was only measured in another way was not absent.
+        values[other & ~np.isin(cells, cells[values > 0])] = 1 if presence else np.nan
+        return values, scale
+    present, absent = stated_status(table, status)
     if not count:
-        return 1.0 - absent, "presences" if presence else "amounts"
-
-    found = meanings(table.with_columns(count))
+        return np.where(absent, 0.0, 1.0), "presences" if presence else "amounts"
+    found = meanings(table.with_columns(count), answers=not names.ranked([table.columns[count[0]]], names.AMOUNTS))
     values = table.by_word(found.used, found.values, 0.0)[table.cells[:, count[0]]]
-    if (contrary := absent & (values > 0)).any():
-        place = table.place(contrary.argmax(), count[0])
-        raise QuadratError(f"{place} is above zero, but the record says absent. Correct one of them.")
+    refuse_contradictions(table, count[0], status, (absent & (values > 0)) | (present & (values == 0)))
     values[absent] = 0
     blank = table.by_word(found.used, found.blank, False)[table.cells[:, count[0]]] & ~absent
     if presence:

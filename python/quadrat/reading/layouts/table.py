@@ -14,11 +14,12 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, suggestion
 from quadrat.config.survey import TableSettings
 from quadrat.reading import names
-from quadrat.reading.formats.grid import Cells, Grid, strips, taken
+from quadrat.reading.formats.grid import Cells, Grid, Variable, strips, taken
 from quadrat.reading.formats.words import CODE, DASH, NUMBER, TEXT, Words
 from quadrat.reading.notes import Notes, Question
 
 Positions = Sequence[int] | NDArray[np.integer]
+_PLAIN = Variable()
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,9 @@ class Table:
     def note(self, action: str, text: str, items: Sequence[object] | None = None, caution: bool = False) -> None:
         self.notes.add(self.source, action, text, items, caution)
 
+    def variable(self, column: int) -> Variable:
+        return self.grid.variables.get(self.columns[column], _PLAIN)
+
     def place(self, row: int | np.integer, column: int | np.integer) -> str:
         if self.across is not None:
             return f"{self.source}, row {self.rows[column] + 1} ('{self.columns[column]}'), column '{self.across[row]}'"
@@ -137,6 +141,14 @@ class Table:
         rows = self.rows if self.across is None else self.rows[np.asarray(columns, dtype=np.intp)]
         chosen = [self.columns[column] for column in columns]
         return replace(self, columns=chosen, cells=taken(self.cells, columns, 1), rows=rows, heading_cells=None)
+
+    def turned(self, columns: Positions, header: list[str], across: list[str]) -> "Table":
+        """With these columns as its rows."""
+        return replace(self, columns=header, cells=taken(self.cells, columns, 1).T, across=across, heading_cells=None)
+
+    def refuse_unusable(self, used: Integers) -> None:
+        if self.grid.unusable and len(words := np.intersect1d(used, list(self.grid.unusable))):
+            raise QuadratError(f"{self.first(words[:1])[0]} {self.grid.unusable[words[0]]}")
 
     def column(self, name: str, setting: str) -> int:
         if (position := names.find(name, self.columns)) is not None:
@@ -217,16 +229,15 @@ class Table:
 
     def numbers(self, used: Integers) -> Floats:
         """The value of each of these words, NaN for one that is no number, under the decimal mark that fits them."""
-        by_point, by_comma = self.words.by_point[used], self.words.by_comma[used]
+        by_point, by_comma = self.words.by_point.take(used), self.words.by_comma.take(used)
         open_ = (by_point < by_comma) | (by_point > by_comma)
         mark: str | None = self.settings.decimal
         if mark is None and open_.any():
             dotted = (np.abs(by_point) < np.abs(by_comma))[open_].all()
             mark = _evident_mark(by_point, by_comma) or ("." if dotted and self.grid.separator == "," else None)
-            elsewhere = None if mark else _evident_mark(self.words.by_point, self.words.by_comma)
-            # Other columns can show that these are decimals, but thousands only where small numbers bear it out.
-            if elsewhere and (elsewhere == ("." if dotted else ",") or (by_point == by_comma).any()):
-                mark = elsewhere
+            # Other columns can show that these are decimals, but not that they are thousands.
+            if not mark and _evident_mark(self.words.by_point, self.words.by_comma) == ("." if dotted else ","):
+                mark = "." if dotted else ","
             if mark is None or mark == "both":
                 place, text = self.first(used[open_])
                 guess = "," if self.grid.separator == ";" and not dotted else "."

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import listing
-from quadrat.config.survey import SurveySettings, TableSettings
-from quadrat.reading import names
+from quadrat.config.survey import SurveySettings
+from quadrat.reading.codes import confirm_amounts, likely_meanings
 from quadrat.reading.formats.grid import looked_up
-from quadrat.reading.formats.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUMBER, PRESENT, Words
+from quadrat.reading.formats.limits import within_limit
+from quadrat.reading.formats.words import ABSENT, CODE, COVER_SCALES, DASH, MISSING, NUMBER, PRESENT
 from quadrat.reading.layouts.table import Table
 from quadrat.reading.notes import Answers, Question, counted
 
@@ -31,26 +32,12 @@ class Meanings:
     scale: Scale
 
 
-def coded(words: Words, used: Integers, settings: TableSettings) -> tuple[Flags, Floats]:
-    """Which words the user's `codes` name, and what they give them."""
-    given, values = np.zeros(len(used), bool), np.full(len(used), np.nan)
-    if settings.codes:
-        spelt = np.array([names.folded(names.tidy(text)) for text in words.spelt(used)], dtype=object)
-        for code, value in settings.codes.items():
-            hits = spelt == names.folded(names.tidy(code))
-            if code.lstrip("-").replace(".", "", 1).isdecimal():
-                hits |= words.by_point[used] == float(code)
-            given |= hits
-            values[hits] = np.nan if value == "missing" else value
-    return given, values
-
-
-def meanings(block: Table) -> Meanings:
+def meanings(block: Table, answers: bool) -> Meanings:
+    """`answers` is whether the numbers might be a questionnaire's codes."""
     used, words = block.used_words(), block.words
-    given, values = coded(words, used, block.settings)
-    kind = np.where(given, np.uint8(NUMBER), words.kind[used])
-    numeric = (kind == NUMBER) & ~given
-    values[numeric] = block.numbers(used[numeric])
+    block.refuse_unusable(used)
+    kind, values = words.kind[used], block.numbers(used)
+    numeric = (kind == NUMBER) & (used < words.stated)
     scale: Scale = "amounts"
 
     if (text := kind >= CODE).any():
@@ -76,11 +63,13 @@ def meanings(block: Table) -> Meanings:
     negative = numeric & (values < 0)
     if len(sentinel := np.unique(values[negative])) == 1 and (sentinel[0] <= -9 or (values[numeric] % 1 == 0).all()):
         place, entry = block.first(used[negative])
-        answers: Answers = {
+        readings: Answers = {
             "if it marks a missing value": {"codes": {entry: "missing"}},
             "if it is a value": {"codes": {entry: float(sentinel[0])}},
         }
-        raise Question(f"{place}: {entry} is the table's only negative value.", block.section, answers)
+        raise Question(f"{place}: {entry} is the table's only negative value.", block.section, readings)
+    if answers and scale == "amounts":
+        confirm_amounts(block, used, values)
     block.note("interpreted", "entries taken as missing", sorted(set(words.spelt(used[kind == MISSING]))))
     return Meanings(used, values, kind <= DASH, scale)
 
@@ -91,12 +80,8 @@ def _unknown_entries(block: Table, unknown: Integers, strange: Flags) -> Questio
     entries = list(dict.fromkeys([entry, *block.words.spelt(unknown[:1000])]))
     others = f" Nor are {listing(entries[1:])}." if entries[1:] else ""
     remedy = "Correct the cell, or name the species' columns if this is none."
-    return Question(f"{place}: '{entry}' is not a number.{others} {remedy}", block.section, as_missing(entries[:8]))
-
-
-def as_missing(entries: list[str]) -> Answers:
-    codes = dict.fromkeys(entries, "missing")
-    return {"to take it as missing (or put the number that it stands for)": {"codes": codes}}
+    answers = {"if that is what is meant": {"codes": likely_meanings(block, entries[:12])}}
+    return Question(f"{place}: '{entry}' is not a number.{others} {remedy}", block.section, answers)
 
 
 def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Question:
@@ -104,9 +89,9 @@ def blank_question(block: Table, place: str, cause: str, zero_first: bool) -> Qu
     return Question(f"{place} {cause}", block.section, answers if zero_first else dict(reversed(answers.items())))
 
 
-def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
+def matrix(block: Table, settings: SurveySettings, answers: bool = True) -> tuple[Values, Scale]:
     """The values of a block of sites by species."""
-    found = meanings(block)
+    found = meanings(block, answers)
     values = found.values
     if found.blank.any():
         number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank, False), block.cells)))
@@ -123,21 +108,16 @@ def matrix(block: Table, settings: SurveySettings) -> tuple[Values, Scale]:
 
 
 def _obvious_blank(block: Table, found: Meanings, share: float) -> str:
-    """Zero, in a table that has many blanks and no other way to write an absence."""
-    seen = block.by_word(found.used, found.values, np.nan)[block.sample]
-    seen = seen[~np.isnan(seen)]
-    if (found.values == 0).any():
-        cause, zero_first = "is blank, though other cells say zero.", share > 0.2
-    else:
-        whole = (seen % 1 == 0).all()
-        # Counts pile up at 1; ratings on a short scale do not.
-        ratings = whole and found.scale == "amounts" and seen.max(initial=0) <= 10 and 5 * (seen == 1).sum() < len(seen)
-        # A fifth blank is a sparse table of counts. Ratings and measurements have real gaps, so they need half.
-        if not (seen < 0).any() and share >= (0.2 if whole and not ratings else 0.5):
-            return "zero"
-        cause = f"is blank, as are {share:.1%} of the cells: too few to be sure that they are absences."
-        zero_first = bool(whole and not ratings)
-    raise blank_question(block, block.first(found.used[found.blank])[0], cause, zero_first)
+    """Zero, in a table that is mostly blank, or of ticks or cover classes, and has no other way to write an absence."""
+    zeros = bool((found.values == 0).any())
+    if (
+        not zeros
+        and not (found.values < 0).any()
+        and (share >= 0.5 or found.scale == "classes" or zeros_and_ones(found.values))
+    ):
+        return "zero"
+    cause = "is blank, though other cells say zero." if zeros else f"is blank, as are {share:.1%} of the cells."
+    raise blank_question(block, block.first(found.used[found.blank])[0], cause, zero_first=share > 0.2)
 
 
 def compact_type(values: Values, cells: int) -> np.dtype[Any]:
@@ -148,6 +128,14 @@ def compact_type(values: Values, cells: int) -> np.dtype[Any]:
         return np.dtype(np.float32 if cells > _HUGE and largest < 2**24 else np.float64)
     least = np.int8 if cells > _HUGE else np.int32 if cells > _LARGE else np.int64
     return np.promote_types(np.min_scalar_type(-int(largest) - 1), least)
+
+
+def dense(values: Any) -> Values:
+    """A BIOM table's values are sparse."""
+    if isinstance(values, np.ndarray):
+        return values
+    within_limit("The survey, after `min_sites`,", cells := values.shape[0] * values.shape[1], "cells")
+    return np.asarray(values.astype(compact_type(values.data, cells)).toarray(order="F"))
 
 
 def zeros_and_ones(values: Floats) -> bool:
