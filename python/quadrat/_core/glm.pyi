@@ -11,15 +11,26 @@ from quadrat.base.seeds import Key
 from quadrat.families.family import Shapes
 from quadrat.inference.resampling import Trap
 from quadrat.inference.scores import Scores
+from quadrat.models.laplace import Parameters, Problem, Wanted
 from quadrat.models.solver import Cells, Responses
 
 def fit(task: Task, responses: Responses, design: Floats, held: Shapes | None) -> dict[str, Any]:
     """`Fits`."""
 
 def estimates(
-    task: Task, responses: Responses, design: Floats, held: Shapes, combinations: Floats, drops: list[float]
+    task: Task, responses: Responses, design: Floats, held: Shapes, combinations: Floats, drops: Floats
 ) -> dict[str, Floats]:
-    """Species by combinations: `estimate`, `std_error`, and where there is none the profile's `lower` and `upper`."""
+    """Species by combinations: `estimate`, `std_error`, and where there is none the profile's `lower` and `upper`.
+
+    A drop that is NaN asks for no profile.
+    """
+
+def mixed_fit(task: Task, problem: Problem, start: Parameters) -> dict[str, Any]:
+    """The fields of `Maximum`, its `Parameters` and their `Shapes`."""
+
+def mixed_draw(task: Task, problem: Problem, at: Parameters, noise: Floats) -> Floats: ...
+def mixed_errors(task: Task, problem: Problem, at: Parameters, wanted: Wanted) -> dict[str, Floats]:
+    """`Errors`."""
 
 def intervals(task: Task, cells: Cells, values: Floats) -> tuple[Floats, Floats]:
     """The ends of each cell's latent interval."""

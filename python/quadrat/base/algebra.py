@@ -64,6 +64,13 @@ def row_means(table: Floats, weights: Floats) -> Floats:
     return np.asarray(np.nansum(table * weights, axis=1) / np.where(total > 0, total, 1))
 
 
+def column_medians(table: Floats) -> Floats:
+    """Over the cells that are not NaN, and NaN if there are none."""
+    ordered = np.sort(np.vstack([table, np.full(table.shape[1], np.nan)]), axis=0)
+    known, columns = np.count_nonzero(~np.isnan(table), axis=0), np.arange(table.shape[1])
+    return np.asarray((ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2)
+
+
 def orthonormal(columns: Floats) -> Floats:
     """A basis of what is left of columns that had length one."""
     vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)

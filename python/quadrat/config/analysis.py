@@ -90,6 +90,7 @@ class Analysis(Section):
             "survey.taxonomy": None if str(self.survey.taxonomy).lower() == "none" else self.survey.taxonomy,
             "sites": self.sites and self.sites.path,
             "traits": self.traits and self.traits.path,
+            "model.trials": getattr(self.model.trials, "path", None),
             "test.permutations": self.test.permutations,
         }
         return {key: path for key, path in named.items() if isinstance(path, str)}

@@ -8,7 +8,18 @@ from pydantic import Field
 from quadrat.base.errors import QuadratError
 from quadrat.config.section import Section
 
-FamilyName = Literal["auto", "negative_binomial", "poisson", "binomial", "tweedie", "gamma", "gaussian", "ordinal"]
+FamilyName = Literal[
+    "auto",
+    "negative_binomial",
+    "poisson",
+    "zero_inflated",
+    "binomial",
+    "ordered_beta",
+    "tweedie",
+    "gamma",
+    "gaussian",
+    "ordinal",
+]
 Link = Literal["logit", "probit", "cloglog"]
 Dispersion = Literal["ml", "moments"]
 Terms = Literal["marginal", "sequential"]
@@ -29,6 +40,8 @@ class SamplingSettings(Section):
 
     blocks: str | list[str] | None = None
     """The column that groups dependent sites, or several from outer to inner. `none` if all sites are independent."""
+    random: list[str] = Field(default_factory=list)
+    """Further blocks, which may cross, such as `[plot, year]`. The groups of `model.formula` are added to them."""
     series: str | None = None
     """The column that orders the sites in time or along a transect, or `none`."""
     coordinates: str | list[str] | None = None
@@ -57,23 +70,33 @@ class SamplingSettings(Section):
             self.overridden(relative=True) if self.relative is None and attrs.get("relative") and not offset else self
         )
 
+    def with_random(self, groups: Sequence[str]) -> "SamplingSettings":
+        return self.overridden(random=list(dict.fromkeys([*self.random, *groups])))
+
     def overridden(self, **given: object) -> "SamplingSettings":
         return self.model_copy(update={name: value for name, value in given.items() if value is not None})
+
+
+class TrialsTable(Section):
+    """A number of trials for each cell."""
+
+    path: str
+    """A table with the survey's layout, sites and species."""
 
 
 class ModelSettings(Section):
     """The model that is fitted to each species."""
 
     formula: str = "~ 1"
-    """The covariates, such as `~ water + topography`."""
+    """The covariates and any random effects, such as `~ water + topography + (1 | plot)`."""
     family: FamilyName = "auto"
     """The distribution of the values; `auto` chooses from the table."""
     link: Link | None = None
     """For `binomial` and `ordinal`; `logit` unless given."""
     offset: str | None = None
     """A known part of the linear predictor, such as `log(effort)`."""
-    trials: Annotated[int, Field(ge=1)] | str | None = None
-    """For `binomial`: the number of trials at each site, or the column that holds it."""
+    trials: Annotated[int, Field(ge=1)] | str | TrialsTable | None = None
+    """For `binomial`: the number of trials at each site, the column that holds it, or `{path: FILE}` for a table."""
     dispersion: Dispersion = "ml"
     """For `negative_binomial`: theta by maximum likelihood, or once by moments with covariates ignored."""
 

@@ -81,9 +81,9 @@ class Guard:
 
     def _with_blocks(self, stated: Sampling, series: list[str]) -> Sampling:
         chain = [self._level(name, codes) for name, codes in stated.blocks.items()]
-        crossed: dict[str, Integers] = {}
+        crossed = dict(stated.crossed)
         groupings = suspects.groupings(self.sites, self.design.formula, series)
-        groupings = [one for one in groupings if one.name not in stated.blocks]
+        groupings = [one for one in groupings if one.name not in stated.blocks | crossed]
         units = [one for one in groupings if suspects.is_a_unit(one) or one.name in series]
         for nesting in self._readings(units, stated):
             level = nesting[-1]
@@ -214,9 +214,11 @@ class PairGuard(Guard):
 
     def _with_blocks(self, stated: Sampling, series: list[str]) -> Sampling:
         chain = [Level(name, codes, []) for name, codes in stated.blocks.items()]
-        crossed: dict[str, Integers] = {}
+        crossed = dict(stated.crossed)
         groupings = suspects.groupings(self.sites, self.design.formula, series)
-        units = [one for one in groupings if suspects.is_a_unit(one) and one.name not in (*stated.blocks, *series)]
+        units = [
+            one for one in groupings if suspects.is_a_unit(one) and one.name not in (*stated.blocks, *crossed, *series)
+        ]
         for *_, level in self._readings(units, stated):
             inner = [own for own in chain if inside(own.codes, level.codes)]
             if crossing := [own for own in chain if not own.nests_with(level)]:

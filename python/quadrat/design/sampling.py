@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from quadrat.base.algebra import alike_rows, count, first_of, means, numbered
+from quadrat.base.algebra import alike_rows, count, first_of, inside, means, numbered
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError, listing
 from quadrat.config.models import SamplingSettings, column_names
+from quadrat.design.formula.random import groups_of
+from quadrat.design.formula.syntax import parse_formula
 from quadrat.design.formula.variables import as_factor, site_column
 from quadrat.reading.names import tokens
 
@@ -84,7 +86,8 @@ class Sampling:
         # Primary units are often numbered afresh in each stratum.
         strata = None if settings.strata is None else numbered(as_factor(site_column(sites, settings.strata)).codes)
         blocks = block_levels(sites, column_names(settings.blocks), strata)
-        return cls(blocks, axes, draw=_draw(sites, settings, strata, blocks))
+        blocks, crossed = _with_random(sites, settings.random, blocks)
+        return cls(blocks, axes, crossed, draw=_draw(sites, settings, strata, blocks))
 
     @property
     def independent(self) -> bool:
@@ -149,6 +152,24 @@ def block_levels(sites: pd.DataFrame, names: list[str], strata: Integers | None 
             )
         outer = levels[name] = inner
     return levels
+
+
+def _with_random(
+    sites: pd.DataFrame, random: list[str], stated: dict[str, Integers]
+) -> tuple[dict[str, Integers], dict[str, Integers]]:
+    """The blocks with those groups that nest among them, and the groups that cross them. The finest go first."""
+    terms = [term for text in random for term in parse_formula(text).terms]
+    blocks, crossed, keys = dict(stated), {}, {term.key for term in terms}
+    for term, level in sorted(((term, groups_of(term, sites)) for term in terms), key=lambda own: -count(own[1])):
+        # The inner groups of `site/plot` go by the name of their own column.
+        nested = frozenset(term.variables[:-1]) in keys and frozenset(term.variables[-1:]) not in keys
+        name = term.columns[-1] if nested else ":".join(term.columns)
+        same = any(count(own) == count(level) and inside(own, level) for own in blocks.values())
+        if same or name in blocks or not 1 < count(level) < len(level):
+            continue
+        nests = all(inside(own, level) or inside(level, own) for own in blocks.values())
+        (blocks if nests else crossed)[name] = level
+    return dict(sorted(blocks.items(), key=lambda own: count(own[1]))), crossed
 
 
 def space(sites: pd.DataFrame, names: list[str]) -> Axis:

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from quadrat.base.arrays import Floats
+from quadrat.base.arrays import Flags, Floats
 from quadrat.config.models import ModelSettings
-from quadrat.families.family import Family, Mass, Shapes
+from quadrat.families.family import SETTLED, Family, Mass, Shapes
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,18 @@ class Tweedie(Amounts):
     @property
     def shape_methods(self) -> str:
         return "Each species' dispersion and power (between 1.05 and 1.95) were estimated by maximum likelihood."
+
+    def has_no_spread(self, values: Floats, shapes: Shapes, eta: Floats) -> Flags:
+        misfit = np.fmax.reduce(np.abs(values - np.exp(eta.clip(max=700))), axis=1)
+        return np.asarray(misfit < np.sqrt(SETTLED) * np.fmin.reduce(np.where(values > 0, values, np.nan), axis=1))
+
+    def beside_random_effects(self, shapes: Shapes) -> Shapes:
+        """A power that starts at a bound would stay there."""
+        return shapes._replace(power=shapes.power.clip(1.1, 1.9))
+
+    def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
+        bounded = np.nanmax(values) <= 100 and not settings.offset
+        return super().rivals(settings, values) | ({"ordered_beta": {"family": "ordered_beta"}} if bounded else {})
 
     def free_shapes(self, shapes: Shapes) -> int:
         return 2

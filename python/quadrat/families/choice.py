@@ -10,11 +10,13 @@ from quadrat.base.inputs import check_counts
 from quadrat.config.models import ModelSettings
 from quadrat.families.amounts import Gamma, Gaussian, Tweedie
 from quadrat.families.classes import Binomial, Ordinal
-from quadrat.families.counts import NegativeBinomial, Poisson
+from quadrat.families.counts import NegativeBinomial, Poisson, ZeroInflated
 from quadrat.families.family import Family
+from quadrat.families.shares import OrderedBeta
 
 FAMILIES: dict[str, type[Family]] = {
-    kind.name: kind for kind in (NegativeBinomial, Poisson, Binomial, Tweedie, Gamma, Gaussian, Ordinal)
+    kind.name: kind
+    for kind in (NegativeBinomial, Poisson, ZeroInflated, Binomial, OrderedBeta, Tweedie, Gamma, Gaussian, Ordinal)
 }
 WIDEST_SCALE = 10
 """The steps of the longest usual rating scale."""
@@ -25,6 +27,8 @@ class Choice:
     family: str
     reason: str
     looks_like_classes: bool = False
+    may_be_shares: bool = False
+    """The values lie between 0 and 100, so the ordered beta is taken if it fits clearly better."""
 
 
 def choose_family(counts: pd.DataFrame) -> Choice:
@@ -39,10 +43,12 @@ def choose_family(counts: pd.DataFrame) -> Choice:
     if whole and most <= 1:
         return Choice("binomial", "every value is 0 or 1")
     if whole:
-        return Choice("negative_binomial", "the values are whole numbers", piles_up(counts, most))
+        # Counts seldom stop at exactly 100, and all but never twice.
+        capped = most == 100 and bool((counts == 100).sum().sum() > 1)
+        return Choice("negative_binomial", "the values are whole numbers", piles_up(counts, most), capped)
     if least > 0:
-        return Choice("gamma", "the values are positive and not whole")
-    return Choice("tweedie", "the values are not whole, and include zeros")
+        return Choice("gamma", "the values are positive and not whole", may_be_shares=most <= 100)
+    return Choice("tweedie", "the values are not whole, and include zeros", may_be_shares=most <= 100)
 
 
 def is_whole(counts: pd.DataFrame) -> bool:
@@ -56,6 +62,11 @@ def piles_up(counts: pd.DataFrame, most: float) -> bool:
         return False
     at_top = (counts == most).sum()
     return bool(at_top.sum() >= 8 and (at_top > 0).sum() >= min(4, len(at_top)))
+
+
+def clearly_worse(own: "pd.Series[float]", other: "pd.Series[float]") -> bool:
+    """By the species' AICs. A family may lose two points for each, for a parameter that it did not need."""
+    return bool((gaps := (own - other).dropna()).sum() > 2 * len(gaps) + 10)
 
 
 def family_for(counts: pd.DataFrame, values: Floats, settings: ModelSettings) -> tuple[Family, Choice | None]:

@@ -29,10 +29,10 @@ class Binomial(Family):
         super().check(counts, values, trials)
         self.refuse(counts, values % 1 > 0, "whole numbers. Use `family: tweedie` for cover or biomass.")
         remedy = "Give `trials`, turn the counts into presences, or use `family: negative_binomial`."
-        self.refuse(counts, values > trials[:, None], f"no more than the number of trials. {remedy}")
+        self.refuse(counts, values > np.atleast_2d(trials).T, f"no more than the number of trials. {remedy}")
 
     def degenerate(self, value: Floats, trials: Floats) -> Flags:
-        return np.asarray(value >= trials.max())
+        return np.asarray(value >= trials.max(axis=-1))
 
     def is_saturated(self, trials: Floats) -> bool:
         return bool(trials.max() == 1)

@@ -63,10 +63,47 @@ class NegativeBinomial(Counts):
         return 1
 
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
-        return {"poisson": {"family": "poisson"}}
+        return {"poisson": {"family": "poisson"}, "zero_inflated": {"family": "zero_inflated"}}
 
     def shortcuts(self) -> list[Family]:
         return [self, Poisson()]
+
+
+@dataclass(frozen=True)
+class ZeroInflated(Counts):
+    """A negative binomial count, which a constant share of the sites cannot have. Its log odds are the threshold."""
+
+    name, title = "zero_inflated", "zero-inflated negative binomial"
+    holds_shapes = interval_needs_offset = True
+
+    @property
+    def estimates_spread(self) -> bool:
+        return True
+
+    @property
+    def shape_methods(self) -> str:
+        return "Each species had its own theta, and its own constant share of extra zeros."
+
+    def beside_random_effects(self, shapes: Shapes) -> Shapes:
+        """A share that starts at none would stay there."""
+        return super().beside_random_effects(shapes)._replace(thresholds=shapes.thresholds.clip(-3))
+
+    def free_shapes(self, shapes: Shapes) -> int:
+        return 2
+
+    def _extra(self, shapes: Shapes) -> Floats:
+        return np.asarray(1 / (1 + np.exp(-shapes.thresholds.clip(-700))))
+
+    def shape_columns(self, shapes: Shapes, intercepts: Floats) -> dict[str, Floats]:
+        return super().shape_columns(shapes, intercepts) | {"extra_zeros": self._extra(shapes)[:, 0].round(9)}
+
+    def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats:
+        extra = self._extra(shapes)
+        counted = super().deviances(y, mean / (1 - extra), trials, shapes)
+        return np.where(y == 0, -2 * np.log(extra + (1 - extra) * np.exp(-counted / 2)), counted)
+
+    def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
+        return {"negative_binomial": {"family": "negative_binomial"}}
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from quadrat.base.inputs import refuse_cells
 from quadrat.config.models import ModelSettings
 
 Mass = Literal["discrete", "continuous", "mixed"]
+SETTLED = 1e-8
+"""The gain in log-likelihood at which a fit that is built on the solver stops: far below a test's ties."""
 TINY = 1e-300
 """Stands in for zero under a logarithm or a division."""
 
@@ -83,6 +85,26 @@ class Family(ABC):
         """Whether the values' spread is estimated apart from their mean, so that a constant species has no interval."""
         return self.values != "discrete"
 
+    def shows_spread(self, values: Floats) -> Flags:
+        """The cells that say much of the dispersion. An absence says little."""
+        return values > 0 if self.has_zeros else ~np.isnan(values)
+
+    def spread_sites(self, values: Floats) -> Flags:
+        """The cells whose likelihood depends on the dispersion at all."""
+        return ~np.isnan(values)
+
+    def has_no_spread(self, values: Floats, shapes: Shapes, eta: Floats) -> Flags | bool:
+        """The species whose values equal their means, so that the dispersion has no estimate."""
+        return False
+
+    def as_densities(self, values: Floats) -> Floats | float:
+        """What to add to each species' log-likelihood, to compare it with one that has no mass at the top."""
+        return 0.0
+
+    def beside_random_effects(self, shapes: Shapes) -> Shapes:
+        """From a plain fit's shapes, to those at which a mixed one starts. The groups will take some of the spread."""
+        return shapes._replace(dispersion=shapes.dispersion / 2)
+
     def degenerate(self, value: Floats, trials: Floats) -> Flags | bool:
         """Whether a species with this value at every site takes the fit to a limit in which nothing varies."""
         return self.values == "continuous"
@@ -121,8 +143,11 @@ class Family(ABC):
 
     @abstractmethod
     def deviances(self, y: Floats, mean: Floats, trials: Floats, shapes: Shapes) -> Floats | None:
-        """The scaled deviance of each cell. None if the saturated model is sure of every value, so that it is minus
-        twice the log-likelihood."""
+        """The scaled deviance of each cell. None if it must come from the log-likelihood, and that of `saturated`."""
+
+    def saturated(self, y: Floats, shapes: Shapes) -> Floats:
+        """Each cell's log-likelihood in a model that has a parameter for it: zero, if that is then sure of it."""
+        return np.zeros(y.shape)
 
     @abstractmethod
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:

@@ -34,7 +34,7 @@ def change_table(model: Model, settings: TestSettings, seed: int, task: Task) ->
         tables["p_total"] = responses._replace(values=recorded.sum(axis=0, keepdims=True)), None
         tables["p_composition"] = with_depths(task, responses, model.design)
     if model.informative.any() and not model.family.is_saturated(responses.trials):
-        zeros = np.zeros((1, len(responses.trials)))
+        zeros = np.zeros((1, len(model.sites)))
         squares = _patchiness(model, seed, task)[None]
         tables["p_dispersion"] = Responses(Gaussian(), squares, zeros, zeros[0] + 1, responses.weights), None
     settings = TestSettings(resamples=min(settings.resamples, RESAMPLES), terms=settings.terms)
@@ -59,9 +59,8 @@ def _patchiness(model: Model, seed: int, task: Task) -> Floats:
     That takes out what a site's leverage and its species' rarity do to a residual.
     """
     used, design = model.informative, model.design.matrix
-    responses, cells = model.responses.of(used), model.cells()
-    missing = np.isnan(responses.values)
-    cells = cells._replace(eta=np.where(missing, np.nan, cells.eta[used]), shapes=cells.shapes.of(used))
+    responses = model.responses.of(used)
+    cells, missing = model.cells().of(used).where_known(responses.values), np.isnan(responses.values)
 
     def squares(own: Responses, fitted: Cells) -> Floats:
         return np.asarray((latent_scores(task, own, fitted) ** 2).sum(axis=0))

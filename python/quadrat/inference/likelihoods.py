@@ -72,6 +72,7 @@ class Submodels:
             fits = fit_species(self.task, responses, design, held=shapes)
             mean = glm.moments(self.task, fits.cells(responses, design))["mean"]
             cells = model.family.deviances(responses.values, mean, responses.trials, shapes)
-            total = -2 * fits.log_likelihood if cells is None else cells * responses.cell_weights
-            self._deviances[name] = float(np.nansum(total))
+            missed = -2 * np.nansum(fits.log_likelihood) if cells is None else 0
+            cells = 2 * model.family.saturated(responses.values, shapes) if cells is None else cells
+            self._deviances[name] = float(np.nansum(cells * responses.cell_weights) + missed)
         return self._deviances[name]

@@ -68,7 +68,9 @@ def scenarios(layout: Layout, settings: CalibrationSettings, permutations: Array
 def _as_shown(model: Model) -> Sampling:
     """The test's sampling, but with what the guard finds where the test was told not to look."""
     silenced = {
-        name: None for name, own in model.stated if name != "relative" and own is not None and not column_names(own)
+        name: None
+        for name, own in model.stated
+        if name not in ("relative", "random") and own is not None and not column_names(own)
     }
     if not silenced:
         return model.sampling

@@ -14,9 +14,9 @@ from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
 from quadrat.design.formula.matrix import Design, independent
 from quadrat.design.hypotheses import Hypothesis, contained, split
-from quadrat.families.family import TINY
+from quadrat.families.family import SETTLED, TINY
 from quadrat.models.copula import latent_scores
-from quadrat.models.solver import SETTLED, Cells, Responses, derivatives, fit_species
+from quadrat.models.solver import Cells, Responses, derivatives, fit_species
 
 ROUNDS = 200
 """Alternation converges linearly, as a rule in a few tens of rounds."""

@@ -99,6 +99,18 @@ class Sandwich:
                         freedom[species] = np.where(own.estimable, least, freedom[species])
         return DesignEffects(ratio, freedom)
 
+    def around(self, basis: Floats, scores: Floats, covariances: Floats, combinations: Floats) -> DesignEffects:
+        """Over the variance that each species' own covariance gives, with one freedom for all species."""
+        part, found = self._at(np.ones(len(basis), dtype=bool), basis, combinations), []
+        parts = 1 + scores.size * basis.shape[1] // BATCH + covariances[..., 0].size * len(combinations) // BATCH
+        for own, covariance in zip(np.array_split(scores, parts), np.array_split(covariances, parts), strict=True):
+            errors = self.pieces(own.T[:, :, None] * basis[:, None]).transpose(1, 0, 2) @ covariance
+            robust, plain = (
+                ((combinations @ each) * combinations).sum(axis=2) for each in (errors.mT @ errors, covariance)
+            )
+            found.append(robust / part.shrinkage / np.where(plain > 0, plain, np.nan))
+        return DesignEffects(np.vstack(found), part.freedom)
+
     def _at(self, sites: Flags, basis: Floats, combinations: Floats) -> Part:
         if self.smooth is None:
             return _in_blocks(self.replicates.unit, sites.astype(float), basis, combinations)

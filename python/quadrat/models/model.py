@@ -14,20 +14,26 @@ from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, checked, count_values
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
-from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings, SamplingSettings
+from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings, SamplingSettings, TrialsTable
 from quadrat.design.formula.matrix import Design, build_design
+from quadrat.design.formula.random import Random, random_effects
 from quadrat.design.guard import GUARDED_SPECIES, Guard
 from quadrat.design.sampling import Draw, Sampling
-from quadrat.families.choice import Choice, family_for
+from quadrat.families.choice import Choice, clearly_worse, family_for
 from quadrat.families.family import Family
+from quadrat.families.shares import OrderedBeta
 from quadrat.models import estimates
 from quadrat.models.composition import Depths, with_depths
+from quadrat.models.constants import site_constants, trials_of_cells
 from quadrat.models.copula import latent_scores
-from quadrat.models.estimates import site_constants
+from quadrat.models.mixed import Mixed, check_random, fit_mixed, variance_table
 from quadrat.models.persistence import Persistence
+from quadrat.models.prediction import prediction_table
 from quadrat.models.solver import Cells, Fits, Responses, fit_species
 
 UNSTATED = SamplingSettings()
+COMPARED_SPECIES = 16
+"""The choice between two families rests on this many, which hold most of what a table says of it."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,7 +50,9 @@ class Model(Result):
     threads: int | None
     depths: Depths | None
     """With `relative`, the sites' own totals, which are in the offset."""
+    cell_trials: pd.DataFrame | None = None
     known: Fits | None = None
+    known_mixed: Mixed | None = None
 
     shown = ("species",)
 
@@ -65,7 +73,21 @@ class Model(Result):
 
     @cached_property
     def fits(self) -> Fits:
+        """Without any random effects. The tests and the networks start from these, and take the groups as blocks."""
         return self.known or fit_species(self.task("Fitting"), self.responses, self.design.matrix)
+
+    @cached_property
+    def random(self) -> list[Random]:
+        return random_effects(self.design)
+
+    @cached_property
+    def mixed(self) -> Mixed | None:
+        return (self.known_mixed or fit_mixed(self)) if self.random else None
+
+    @property
+    def reported(self) -> Fits:
+        """With the random effects, if there are any."""
+        return self.mixed.fits if self.mixed else self.fits
 
     @cached_property
     def status(self) -> "pd.Series[str]":
@@ -102,9 +124,21 @@ class Model(Result):
     def coefficients(self) -> pd.DataFrame:
         return estimates.coefficient_table(self)
 
+    @cached_property
+    def variances(self) -> pd.DataFrame:
+        """Each random effect's standard deviation, and its correlation with the first of its term."""
+        return variance_table(self)
+
+    @property
+    def comparable_aic(self) -> "pd.Series[float]":
+        return self.species["aic"] - 2 * self.family.as_densities(self.responses.values)
+
     def predict(self, sites: pd.DataFrame | None = None, threads: int | None = None) -> pd.DataFrame:
-        """Each species' mean at these sites, with a 95% confidence interval. The default is the fitted sites."""
-        return estimates.prediction_table(self, sites, threads)
+        """Each species' mean at these sites, with a 95% confidence interval. The default is the fitted sites.
+
+        A site takes the random effects of its groups. Where those are new or not given, it is in a typical one.
+        """
+        return prediction_table(self, sites, threads)
 
     def cells(self) -> Cells:
         return self.fits.cells(self.responses, self.design.matrix)
@@ -140,8 +174,7 @@ class Model(Result):
         values, cells = self.responses.values, self.cells()
         spread = (values > np.fmin.reduce(values, axis=1)[:, None]).sum(axis=1) * self.informative
         chosen = np.flatnonzero(spread >= max(np.sort(spread)[-GUARDED_SPECIES:][0], 1))
-        cells = cells._replace(eta=cells.eta[chosen], shapes=cells.shapes.of(chosen))
-        return latent_scores(self.task("Looking for dependence"), self.responses.of(chosen), cells).T
+        return latent_scores(self.task("Looking for dependence"), self.responses.of(chosen), cells.of(chosen)).T
 
     @cached_property
     def seen(self) -> Flags:
@@ -162,13 +195,21 @@ class Model(Result):
             responses=self.responses.at(sites),
             depths=self.depths and self.depths._replace(effects=self.depths.effects[sites]),
             known=None,
+            known_mixed=None,
         )
+
+    def respecified(
+        self, settings: ModelSettings, stated: SamplingSettings | None = None, sites: pd.DataFrame | None = None
+    ) -> "Model":
+        """Of the same table."""
+        sites = self.sites if sites is None else sites
+        return specify(self.counts, sites, settings, self.threads, stated or self.stated, self.cell_trials)
 
     def restated(self, **sampling: object) -> "Model":
         """Under a test's own word on the sampling."""
         stated = self.stated.overridden(**sampling)
         if bool(stated.relative) != bool(self.stated.relative):
-            return specify(self.counts, self.sites, self.settings, self.threads, stated)
+            return self.respecified(self.settings, stated)
         return self if stated == self.stated else replace(self, stated=stated, known=self.fits)
 
     def as_tested(self, moves_are_given: bool, **sampling: object) -> "Model":
@@ -196,7 +237,7 @@ def fit(
     *,
     link: Link | None = None,
     offset: str | None = None,
-    trials: int | str | None = None,
+    trials: int | str | pd.DataFrame | None = None,
     dispersion: Dispersion = "ml",
     blocks: str | Sequence[str] | None = None,
     series: str | None = None,
@@ -210,16 +251,27 @@ def fit(
 
     `counts` has sites as its index and species as its columns, and `sites` holds the covariates under the same
     index. A missing cell leaves out that cell only. `offset` is arithmetic on columns, such as `log(effort)`.
+    The formula may hold random effects, such as `(1 | site/plot)`. `trials` may be a table like `counts`.
     `blocks`, `series`, `coordinates`, `weights`, `strata` and `relative` say how the sites were sampled, as in the
     config. The intervals allow for that, and every function that takes the result does so or refuses. With `weights`,
     each site's log-likelihood is multiplied by its weight, and the estimates are of the population.
     """
     placed = {"blocks": blocks, "series": series, "coordinates": coordinates}
     sampling = checked(SamplingSettings, weights=weights, strata=strata, relative=relative, **placed)
-    given = {"link": link, "offset": offset, "trials": trials, "dispersion": dispersion}
-    model = specify(counts, sites, checked(ModelSettings, formula=formula, family=family, **given), threads, sampling)
-    _ = model.fits
+    given = {"link": link, "offset": offset, "dispersion": dispersion}
+    settings, table = model_settings(trials, formula=formula, family=family, **given)
+    model = specify(counts, sites, settings, threads, sampling, table)
+    _ = model.reported
     return model
+
+
+def model_settings(
+    trials: int | str | pd.DataFrame | None, **given: object
+) -> tuple[ModelSettings, pd.DataFrame | None]:
+    """From a function's keywords; with the table of trials, if that is one."""
+    if isinstance(trials, pd.DataFrame):
+        return checked(ModelSettings, trials={"path": "trials"}, **given), trials
+    return checked(ModelSettings, trials=trials, **given), None
 
 
 def require_model(model: Model) -> Model:
@@ -234,6 +286,7 @@ def specify(
     settings: ModelSettings,
     threads: int | None,
     sampling: SamplingSettings = UNSTATED,
+    cell_trials: pd.DataFrame | None = None,
 ) -> Model:
     """Check the inputs, and return a model that is fitted when first asked for a result."""
     values, sampling = count_values(counts), sampling.for_table(counts.attrs, settings.offset)
@@ -241,6 +294,9 @@ def specify(
     family, choice = family_for(counts, values, settings)
     design = build_design(settings.formula, sites)
     offset, trials = site_constants(settings, family.link, sites, sites)
+    sampling = sampling.with_random(design.formula.groups)
+    if isinstance(settings.trials, TrialsTable):
+        trials, values = trials_of_cells(cell_trials, counts, values)
     family.check(counts, values, trials)
     if np.isnan(values).all():
         raise QuadratError("Every cell of the table is missing.")
@@ -252,4 +308,27 @@ def specify(
     depths = None
     if sampling.relative:
         responses, depths = with_depths(Task("Site totals", threads), responses, design)
-    return Model(counts.copy(deep=False), settings, sampling, design, responses, choice, threads, depths)
+    model = Model(counts.copy(deep=False), settings, sampling, design, responses, choice, threads, depths, cell_trials)
+    if model.random:
+        check_random(model)
+    return _as_shares(model) if choice and choice.may_be_shares and not (settings.offset or depths) else model
+
+
+def _as_shares(model: Model) -> Model:
+    """The ordered beta in place of the model's family, if the species with the most different values clearly prefer it.
+
+    A few tied values would give either family a spike of density. Random effects are left out of both.
+    """
+    values, shares = model.responses.values, OrderedBeta.of(model.settings, model.responses.values)
+    ordered = np.sort(np.where(shares.shows_spread(values), values, np.nan), axis=1)
+    distinct = 1 + (np.diff(ordered, axis=1) > 0).sum(axis=1)
+    chosen = np.flatnonzero(distinct >= max(np.sort(distinct)[-COMPARED_SPECIES:][0], len(model.design.columns) + 3))
+    if not len(chosen):
+        return model
+    # A weighted likelihood has no AIC, and the choice is of a shape, which the sample shows.
+    own = model.responses.of(chosen)._replace(weights=None)
+    plain = replace(model, counts=model.counts.iloc[:, chosen], design=model.design.fixed, responses=own)
+    if not clearly_worse(plain.comparable_aic, replace(plain, responses=own._replace(family=shares)).comparable_aic):
+        return model
+    choice = Choice(shares.name, f"the values lie between 0 and {shares.top:g}, and it fits them better")
+    return replace(model, responses=model.responses._replace(family=shares), choice=choice)

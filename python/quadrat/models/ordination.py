@@ -12,10 +12,10 @@ from quadrat.base.inputs import checked
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import key
-from quadrat.config.models import FamilyName, Link, ModelSettings, OrdinationSettings
+from quadrat.config.models import FamilyName, Link, OrdinationSettings
 from quadrat.models.composition import site_effects_of
 from quadrat.models.copula import latent_scores
-from quadrat.models.model import Model, specify
+from quadrat.models.model import Model, model_settings, specify
 from quadrat.models.solver import Responses, fit_species
 
 STARTS = 8
@@ -67,22 +67,19 @@ def ordinate(
     family: FamilyName = "auto",
     link: Link | None = None,
     offset: str | None = None,
-    trials: int | str | None = None,
+    trials: int | str | pd.DataFrame | None = None,
     seed: int = 1,
     threads: int | None = None,
 ) -> Ordination:
     """Place the sites on latent axes that explain what `formula` leaves of the species' covariation."""
     settings = checked(OrdinationSettings, axes=axes, formula=formula, site_effects=site_effects, colour=colour)
-    model = specify(
-        counts,
-        sites,
-        checked(ModelSettings, formula=formula, family=family, link=link, offset=offset, trials=trials),
-        threads,
-    )
+    margins, table = model_settings(trials, formula=formula, family=family, link=link, offset=offset)
+    model = specify(counts, sites, margins, threads, cell_trials=table)
     return ordination_of(model, settings, seed)
 
 
 def check_ordination(model: Model, axes: int) -> None:
+    model.design.formula.refuse_random("The ordination")
     if (cells := model.counts.size) > (most := MAX_ROWS // len(_sigma_points(axes, "link" in model.family.takes))):
         raise QuadratError(
             f"This ordination takes at most {most:,} cells, not {cells:,}. Leave out the rarest species."

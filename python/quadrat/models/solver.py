@@ -9,9 +9,6 @@ from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.runtime import Task
 from quadrat.families.family import Family, Shapes
 
-SETTLED = 1e-8
-"""The gain in log-likelihood at which a fit that is built on the solver stops: far below a test's ties."""
-
 
 class Responses(NamedTuple):
     """A survey's values, with all but the design that a fit needs."""
@@ -21,6 +18,7 @@ class Responses(NamedTuple):
     offset: Floats
     """One row for all species, or one for each."""
     trials: Floats
+    """One for each site, or species by sites."""
     weights: Floats | None = None
     """What each cell's log-likelihood is multiplied by: one row for all species, or one for each. The solver takes a
     cell with no weight for a missing one. Its tolerances are absolute, so weights should average one or more."""
@@ -28,7 +26,13 @@ class Responses(NamedTuple):
     @property
     def known(self) -> Floats:
         """Sites by all that a model knows of them besides its design."""
-        return np.column_stack([self.offset[0], self.trials, *([] if self.weights is None else self.weights[:1])])
+        return np.column_stack(
+            [
+                self.offset[0],
+                np.atleast_2d(self.trials).mean(axis=0),
+                *([] if self.weights is None else self.weights[:1]),
+            ]
+        )
 
     @property
     def cell_weights(self) -> Floats:
@@ -37,12 +41,22 @@ class Responses(NamedTuple):
 
     def of(self, species: Flags | Integers | slice) -> "Responses":
         weights = self.weights if self.weights is None or len(self.weights) == 1 else self.weights[species]
-        return self._replace(values=self.values[species], weights=weights)
+        offset = self.offset if len(self.offset) == 1 else self.offset[species]
+        trials = self.trials if self.trials.ndim == 1 else self.trials[species]
+        return Responses(self.family, self.values[species], offset, trials, weights)
 
     def at(self, sites: Flags | Integers) -> "Responses":
         values, offset = (np.ascontiguousarray(table[:, sites]) for table in (self.values, self.offset))
         weights = None if self.weights is None else np.ascontiguousarray(self.weights[:, sites])
-        return Responses(self.family, values, offset, self.trials[sites], weights)
+        return Responses(self.family, values, offset, np.ascontiguousarray(self.trials[..., sites]), weights)
+
+    def extended(self, sites: int) -> "Responses":
+        """With so many more sites, which have no values. It has no weights."""
+
+        def padded(table: Floats, value: float) -> Floats:
+            return np.concatenate([table, np.full((*table.shape[:-1], sites), value)], axis=-1)
+
+        return Responses(self.family, padded(self.values, np.nan), padded(self.offset, 0), padded(self.trials, 1))
 
     def shifted(self, by: Floats) -> "Responses":
         return self._replace(offset=self.offset + by)
@@ -55,6 +69,20 @@ class Cells(NamedTuple):
     eta: Floats
     trials: Floats
     shapes: Shapes
+
+    def of(self, species: Flags | Integers) -> "Cells":
+        trials = self.trials if self.trials.ndim == 1 else self.trials[species]
+        return Cells(self.family, self.eta[species], trials, self.shapes.of(species))
+
+    def means(self, task: Task) -> Floats:
+        """With their limits where `eta` is infinite."""
+        mean = glm.moments(task, self._replace(eta=np.ascontiguousarray(self.eta)))["mean"]
+        if self.family.link != "log":
+            return mean
+        return np.select([self.eta == np.inf, self.eta == -np.inf], [np.inf, 0], mean)
+
+    def where_known(self, values: Floats) -> "Cells":
+        return self._replace(eta=np.where(np.isnan(values), np.nan, self.eta))
 
 
 class Fits(NamedTuple):

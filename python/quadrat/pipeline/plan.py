@@ -10,6 +10,7 @@ from typing import Any, assert_never
 
 from quadrat.base.errors import QuadratError
 from quadrat.config.analysis import ON_REQUEST, Analysis, Config
+from quadrat.design.formula.syntax import parse_formula
 from quadrat.pipeline.provenance import DIGITS, checksum, software
 from quadrat.stages.catalogue import STAGES
 from quadrat.stages.declaration import NAMING_COLUMNS, Stage
@@ -102,6 +103,8 @@ class Plan:
     def sections(self, name: str, keys: Iterable[str]) -> dict[str, Any]:
         """The named sections and `section.key`s of an analysis, with their defaults filled in."""
         analysis = self.config.analyses[name]
+        sampling = analysis.sampling.with_random(parse_formula(analysis.model.formula).groups)
+        analysis = analysis.model_copy(update={"sampling": sampling})
         chosen: dict[str, Any] = {}
         for title, _, key in (key.partition(".") for key in keys):
             if (section := getattr(analysis, title)) is not None:

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 NAMING_COLUMNS = (
     *("model.formula", "model.offset", "model.trials", "test.blocks", "test.series", "test.pairwise"),
-    *("sampling.blocks", "sampling.series", "sampling.coordinates", "sampling.weights", "sampling.strata"),
+    *("sampling.blocks", "sampling.random", "sampling.series", "sampling.coordinates"),
+    *("sampling.weights", "sampling.strata"),
     *("correlation.formula", "joint.formula", "ordination.formula", "ordination.colour", "groups.by"),
 )
 """The settings that name site columns. A stage that is given one is handed its columns too."""

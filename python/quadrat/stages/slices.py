@@ -43,7 +43,9 @@ def _names(setting: str, value: Any) -> list[str]:
         return []
     match setting.partition(".")[2]:
         case "formula":
-            return parse_formula(str(value)).columns
+            return parse_formula(str(value)).all_columns
+        case "random":
+            return [name for group in value for name in parse_formula(group).columns]
         case "offset" | "trials" as what:
             return list(columns_of(parse_expression(str(value), what)))
         case "blocks" | "series" | "coordinates":

@@ -68,6 +68,7 @@ class Occurrences:
             )
         signs = np.ascontiguousarray((present.astype(np.int8) - absent)[:, modelled])
         design = build_design(formula, aligned(sites, counts.index))
+        design.formula.refuse_random("The joint model")
         centres, scales = design.matrix.mean(axis=0), design.matrix.std(axis=0)
         centres[0], scales[0] = 0, 1
         standard = np.ascontiguousarray((design.matrix - centres) / scales)

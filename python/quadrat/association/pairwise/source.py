@@ -78,7 +78,7 @@ class Source:
         recorded, least, most = presences_of(counts)
         measure, reason = choose_measure(counts, "copula" if model else settings.measure, recorded, least, most)
         if model:
-            stated = model.stated.overridden(**stated.model_dump())
+            stated = model.stated.overridden(**stated.model_dump(exclude={"random"})).with_random(stated.random)
             sites = model.sites.join(sites[sites.columns.difference(model.sites.columns, sort=False)])
         else:
             stated = stated.for_table(counts.attrs, offset)
@@ -204,6 +204,7 @@ class Source:
 
 def _check(counts: pd.DataFrame, settings: CorrelationSettings, offset: str | None, model: "Model | None") -> None:
     check_counts(counts)
+    parse_formula(settings.formula).refuse_random("A correlation", "Name their groups in `blocks`.")
     if counts.shape[1] > MOST_SPECIES:
         raise QuadratError(
             f"The survey has {counts.shape[1]:,} species, and correlations are limited to {MOST_SPECIES:,} "
@@ -239,4 +240,4 @@ def _model(
         )
     if stated == given.stated and sites.shape == given.sites.shape:
         return given
-    return specify(counts, sites, given.settings, threads, stated)
+    return given.respecified(given.settings, stated, sites)

@@ -38,6 +38,11 @@ class Design:
     def terms(self) -> list[str]:
         return [term.name for term in self.formula.terms]
 
+    @property
+    def fixed(self) -> "Design":
+        """Without the random effects."""
+        return replace(self, formula=replace(self.formula, random=()))
+
     def of(self, rows: Flags | Integers) -> "Design":
         """The same columns at some of the sites, where they may repeat each other."""
         return replace(
@@ -51,7 +56,7 @@ class Design:
 
     def at(self, sites: pd.DataFrame) -> Floats:
         """The same columns at other sites."""
-        coded, _ = _code(self.formula, _values(self.formula, Variables(self.sites, sites)), len(sites))
+        coded, _ = coded_terms(self.formula, Variables(self.sites, sites))
         return with_intercept(len(sites), coded)[:, self.kept]
 
 
@@ -60,7 +65,9 @@ class Wording(NamedTuple):
 
     row: str = "site"
     rows: str = "sites"
-    remedy: str = "Take a term out of the formula. A column of plots belongs in `blocks` instead."
+    remedy: str = (
+        "Take a term out of the formula. A column of plots is a random effect, `(1 | plot)`, or belongs in `blocks`."
+    )
 
 
 OF_SITES = Wording()
@@ -68,7 +75,7 @@ OF_SITES = Wording()
 
 def build_design(formula: str, sites: pd.DataFrame, wording: Wording = OF_SITES) -> Design:
     parsed = parse_formula(formula)
-    coded, names = _code(parsed, _values(parsed, Variables(sites, sites)), len(sites))
+    coded, names = coded_terms(parsed, Variables(sites, sites))
     full = with_intercept(len(sites), coded)
     kept = independent(full)
     assignment = np.repeat(np.arange(-1, len(coded)), [1, *(block.shape[1] for block in coded)])[kept]
@@ -137,8 +144,15 @@ def _values(formula: Formula, variables: Variables) -> dict[Expression, Factor |
     return {part: variables.evaluate(part, label) for part, label in labels.items()}
 
 
-def _code(formula: Formula, values: dict[Expression, Factor | Floats], sites: int) -> tuple[list[Floats], list[str]]:
-    present = {frozenset(), *(term.key for term in formula.terms)}
+def coded_terms(formula: Formula, variables: Variables, intercept: bool = True) -> tuple[list[Floats], list[str]]:
+    """Each term's columns, and the names of them all."""
+    return _code(formula, _values(formula, variables), len(variables.sites), intercept)
+
+
+def _code(
+    formula: Formula, values: dict[Expression, Factor | Floats], sites: int, intercept: bool = True
+) -> tuple[list[Floats], list[str]]:
+    present = {term.key for term in formula.terms} | ({frozenset()} if intercept else set())
     limit = min(MAX_COLUMNS, MAX_CELLS // max(sites, 1))
     coded: list[Floats] = []
     names: list[str] = []
@@ -154,6 +168,9 @@ def _code(formula: Formula, values: dict[Expression, Factor | Floats], sites: in
         block, block_names = _product(term, parts, sites)
         coded.append(block)
         names += block_names
+        # All the levels of a factor stand for the intercept from here on.
+        if len(parts) == 1 and isinstance(parts[0][0], Factor):
+            present.add(frozenset())
     return coded, names
 
 

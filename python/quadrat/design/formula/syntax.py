@@ -13,7 +13,9 @@ from quadrat.base.errors import QuadratError, suggestion
 
 ARITHMETIC = ("abs", "cos", "exp", "I", "log", "log10", "log1p", "log2", "sin", "sqrt")
 FACTORS = ("factor", "as.factor", "C")
-FUNCTIONS = (*ARITHMETIC, *FACTORS, "poly", "scale")
+CURVES = {"poly": ("degree", 1, 10), "ns": ("df", 1, 20), "bs": ("df", 3, 20)}
+"""The functions that give several columns: R's name for how many, and its least and greatest value."""
+FUNCTIONS = (*ARITHMETIC, *FACTORS, *CURVES, "scale")
 MAX_TERMS, MAX_DEPTH, MAX_LENGTH = 500, 40, 20_000
 """Far beyond any real formula, and within Python's limit on recursion."""
 
@@ -56,14 +58,39 @@ class Term:
 
 
 @dataclass(frozen=True)
+class RandomTerm:
+    """Such as `(1 + day | plot)`."""
+
+    group: Term
+    terms: tuple[Term, ...]
+    intercept: bool
+    correlated: bool
+
+
+@dataclass(frozen=True)
 class Formula:
     text: str
     terms: tuple[Term, ...]
+    random: tuple[RandomTerm, ...] = ()
 
     @property
     def columns(self) -> list[str]:
-        """The columns named, in order of appearance."""
+        """The columns of the fixed terms, in order of appearance."""
         return list(dict.fromkeys(name for term in self.terms for name in term.columns))
+
+    @property
+    def all_columns(self) -> list[str]:
+        random = (name for own in self.random for term in (own.group, *own.terms) for name in term.columns)
+        return list(dict.fromkeys([*self.columns, *random]))
+
+    @property
+    def groups(self) -> list[str]:
+        """Of the random effects, as a formula spells them."""
+        return list(dict.fromkeys(own.group.name for own in self.random))
+
+    def refuse_random(self, method: str, remedy: str = "Take them out of its formula.") -> None:
+        if self.random:
+            raise QuadratError(f"{method} takes no random effects, but its formula is '{self.text}'. {remedy}")
 
 
 def columns_of(expression: Expression) -> list[str]:
@@ -80,7 +107,7 @@ def parse_formula(text: str) -> Formula:
         parser.fail("nothing goes before the ~, as every species is a response")
     terms = parser.sum()
     parser.finish()
-    return Formula(text, tuple(terms))
+    return Formula(text, tuple(terms), tuple(parser.random))
 
 
 def parse_expression(text: str, what: str = "offset") -> Expression:
@@ -104,6 +131,9 @@ class _Parser:
         if len(text) > MAX_LENGTH:
             raise QuadratError(f"The {what} is longer than the limit of {MAX_LENGTH:,} characters.")
         self.text, self.what, self.position, self.depth = text, what, 0, 0
+        self.random: list[RandomTerm] = []
+        self.intercept: bool | None = None
+        """Inside a random term: whether it still has one."""
         self.tokens = [(m.lastgroup, m[m.lastgroup or 0], m.start(), m.end()) for m in _TOKEN.finditer(text)]
         self.tokens.append(("end", "", len(text), len(text)))
 
@@ -115,7 +145,7 @@ class _Parser:
         if kind == "end":
             self.fail("it ends too early; look for a missing name or bracket")
         if value == "|":
-            self.fail("random effects are not part of a formula; name the grouping column in `sampling.blocks`")
+            self.fail("a random effect goes in brackets of its own, as in ~ treatment + (1 | plot)")
         self.fail(f"'{value}' is out of place. Join terms with +, and put a name with spaces or symbols in `backticks`")
 
     def take(self, *symbols: str) -> str | None:
@@ -149,7 +179,7 @@ class _Parser:
 
     def crossed(self, left: list[Term], right: list[Term]) -> list[Term]:
         if not (left and right):
-            self.fail("1 is the intercept, and cannot be part of an interaction")
+            self.fail("neither the intercept nor a random effect can be part of an interaction")
         return self.distinct([_joined([a, b]) for b, a in product(right, left)])
 
     def sum(self) -> list[Term]:
@@ -160,11 +190,16 @@ class _Parser:
             if sign == "+":
                 terms = self.distinct(terms + operand)
             elif not operand:
-                self.fail("the intercept cannot be removed, as the tests compare with it")
+                self.drop_intercept()
             else:
                 terms = [term for term in terms if all(term.key != gone.key for gone in operand)]
             sign = self.take("+", "-") or ""
         return terms
+
+    def drop_intercept(self) -> None:
+        if self.intercept is None:
+            self.fail("the intercept cannot be removed, as the tests compare with it")
+        self.intercept = False
 
     def product(self) -> list[Term]:
         terms = self.interaction()
@@ -199,16 +234,45 @@ class _Parser:
     def operand(self) -> list[Term]:
         if self.take("("):
             self.descend()
-            terms = self.sum()
+            terms = self.random_term() if self.bar_follows() else self.sum()
             self.close()
             return terms
         start = self.tokens[self.position][2]
         variable = self.atom()
-        if variable == 1.0:
+        if variable == 0.0:
+            self.drop_intercept()
+        if variable in (0.0, 1.0):
             return []
         if isinstance(variable, float):
-            self.fail("a number is not a term, and the intercept cannot be removed; put arithmetic inside I()")
+            self.fail("a number is not a term; put arithmetic inside I()")
         return [Term((variable,), (self.text[start : self.tokens[self.position - 1][3]].strip(),))]
+
+    def bar_follows(self) -> bool:
+        """Whether the bracket that has just opened holds a `|` of its own."""
+        depth = 0
+        for kind, value, *_ in self.tokens[self.position :]:
+            depth += {"(": 1, ")": -1}.get(value, 0) if kind == "symbol" else 0
+            if depth < 0 or (depth == 0 and (kind, value) == ("symbol", "|")):
+                return depth == 0
+        return False
+
+    def random_term(self) -> list[Term]:
+        """It adds no fixed term."""
+        if self.intercept is not None:
+            self.fail("one random effect cannot hold another; for plots in sites write (1 | site/plot)")
+        self.intercept = True
+        terms, intercept = self.sum(), self.intercept
+        self.take("|") or self.unexpected()
+        correlated, groups = not self.take("|"), self.product()
+        self.intercept = None
+        if not (groups and (terms or intercept)):
+            self.fail("a random effect needs an intercept or a slope, and a group, as in (1 | plot)")
+        for group in groups:
+            earlier = [own for own in self.random if own.group.key == group.key]
+            if any((own.intercept and intercept) or {*own.terms} & {*terms} for own in earlier):
+                self.fail(f"'{group.name}' has the same effect twice; a slope alone is (0 + x | {group.name})")
+            self.random.append(RandomTerm(group, tuple(terms), intercept, correlated))
+        return []
 
     def arithmetic(self, operators: tuple[str, ...] = ("+", "-")) -> Expression:
         def side() -> Expression:
@@ -246,14 +310,22 @@ class _Parser:
     def call(self, function: str) -> Call:
         if function == "offset":
             self.fail("give the offset in `model.offset`, such as `offset: log(effort)`")
+        if function == "s":
+            self.fail("for a smooth curve write a natural spline with its number of columns, as in ns(depth, 3)")
         if function not in FUNCTIONS:
             self.fail(f"there is no function '{function}'", suggestion(function, FUNCTIONS))
         self.descend()
         arguments = [self.arithmetic()]
-        if function == "poly":
-            if not self.take(",") or (degree := self.atom()) not in range(1, 11):
-                self.fail("poly takes a column and a degree from 1 to 10, as in poly(depth, 2)")
-            arguments.append(degree)
+        if function in CURVES:
+            keyword, least, most = CURVES[function]
+            comma = self.take(",")
+            if [token[1] for token in self.tokens[self.position : self.position + 2]] == [keyword, "="]:
+                self.position += 2
+            if not comma or (number := self.atom()) not in range(least, most + 1):
+                self.fail(
+                    f"{function} takes a column and a {keyword} from {least} to {most}, as in {function}(depth, 3)"
+                )
+            arguments.append(number)
         self.close()
         return Call("factor" if function in FACTORS else function, tuple(arguments))
 

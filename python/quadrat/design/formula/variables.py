@@ -9,7 +9,8 @@ import pandas as pd
 
 from quadrat.base.arrays import Floats, Integers
 from quadrat.base.errors import QuadratError, listing, suggestion
-from quadrat.design.formula.syntax import Call, Expression, columns_of, parse_expression
+from quadrat.design.formula.splines import spline_columns
+from quadrat.design.formula.syntax import CURVES, Call, Expression, columns_of, parse_expression
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -70,10 +71,13 @@ class Variables:
             return self._factor(variable, label)
         if isinstance(variable, Call) and variable.function == "factor":
             return self._factor(variable.arguments[0], label)
-        if isinstance(variable, Call) and variable.function == "poly":
-            inner, degree = variable.arguments
-            assert isinstance(degree, float)
-            return self._polynomials(inner, int(degree), label)
+        if isinstance(variable, Call) and variable.function in CURVES:
+            inner, columns = variable.arguments
+            assert isinstance(columns, float)
+            known, values = (own.numbers(inner, f"'{label}'") for own in (self._at_fitted(), self))
+            if variable.function == "poly":
+                return _polynomials(known, values, int(columns), label)
+            return spline_columns(variable.function == "ns", known, values, int(columns), label)
         return self.numbers(variable, f"'{label}'")[:, None]
 
     def numbers(self, expression: Expression, subject: str) -> Floats:
@@ -111,28 +115,27 @@ class Variables:
             raise QuadratError(f"{expression.function}() gives several columns, so it cannot be used in arithmetic.")
         return np.asarray(_OPERATIONS[expression.function](*map(self._compute, expression.arguments)))
 
-    def _labels(self, expression: Expression, label: str) -> Factor:
+    def labels(self, expression: Expression, label: str) -> Factor:
         plain = isinstance(expression, str)
         return as_factor(site_column(self.sites, str(expression)) if plain else self.numbers(expression, f"'{label}'"))
 
     def _factor(self, expression: Expression, label: str) -> Factor:
-        factor = self._labels(expression, label)
+        factor = self.labels(expression, label)
         if self.sites is self.fitted:
             return factor
-        known = self._at_fitted()._labels(expression, label).levels
+        known = self._at_fitted().labels(expression, label).levels
         if new := [level for level in factor.levels if level not in known]:
             raise QuadratError(f"The model has not seen '{new[0]}' in '{label}'. {suggestion(new[0], known)}")
         return Factor(np.array([known.index(level) for level in factor.levels])[factor.codes], known)
 
-    def _polynomials(self, expression: Expression, degree: int, label: str) -> Floats:
-        """Polynomials that are orthonormal over the fitted sites, as R's `poly` gives."""
-        known = self._at_fitted().numbers(expression, f"'{label}'")
-        if len(np.unique(known)) <= degree:
-            raise QuadratError(f"'{label}' needs more than {degree} different values. Lower the degree.")
 
-        def powers(values: Floats) -> Floats:
-            return np.vander((values - known.mean()) / known.std(), degree + 1, increasing=True)
+def _polynomials(known: Floats, values: Floats, degree: int, label: str) -> Floats:
+    """Polynomials that are orthonormal over the `known` values, as R's `poly` gives."""
+    if len(np.unique(known)) <= degree:
+        raise QuadratError(f"'{label}' needs more than {degree} different values. Lower the degree.")
 
-        triangle = np.linalg.qr(powers(known)).R
-        basis = powers(self.numbers(expression, f"'{label}'")) @ np.linalg.inv(triangle)
-        return np.asarray((basis * np.sign(triangle.diagonal()))[:, 1:])
+    def powers(own: Floats) -> Floats:
+        return np.vander((own - known.mean()) / known.std(), degree + 1, increasing=True)
+
+    triangle = np.linalg.qr(powers(known)).R
+    return np.asarray((powers(values) @ np.linalg.inv(triangle) * np.sign(triangle.diagonal()))[:, 1:])

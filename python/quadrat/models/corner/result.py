@@ -14,7 +14,7 @@ from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned, checked
 from quadrat.base.multiplicity import q_values
 from quadrat.base.results import Plot, Result, Summary
-from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, Link, ModelSettings, SamplingSettings
+from quadrat.config.models import Dispersion, FamilyName, FourthCornerSettings, Link, SamplingSettings
 from quadrat.design.formula.matrix import Design, build_design, standardised
 from quadrat.design.hypotheses import Hypothesis, term_hypotheses
 from quadrat.design.pieces import Pieces, split_term
@@ -23,7 +23,7 @@ from quadrat.families.family import Family
 from quadrat.models.corner.interactions import Interactions
 from quadrat.models.corner.tests import Side, Tester
 from quadrat.models.corner.traits import trait_design
-from quadrat.models.model import Model, specify
+from quadrat.models.model import Model, model_settings, specify
 
 MAX_COEFFICIENTS = 1000
 """Each test solves for all of them."""
@@ -85,7 +85,7 @@ def fourth_corner(
     family: FamilyName = "auto",
     link: Link | None = None,
     offset: str | None = None,
-    trials: int | str | None = None,
+    trials: int | str | pd.DataFrame | None = None,
     dispersion: Dispersion = "ml",
     seed: int = 1,
     threads: int | None = None,
@@ -95,11 +95,12 @@ def fourth_corner(
     Permuting sites alone takes any difference between species for an effect of their traits. So sites and species
     are permuted in turn, and the larger p-value counts. It cannot allow for `weights` or `strata`, and refuses them.
     """
-    given = {"family": family, "link": link, "offset": offset, "trials": trials, "dispersion": dispersion}
+    given = {"family": family, "link": link, "offset": offset, "dispersion": dispersion}
     placed = {"blocks": blocks, "series": series, "coordinates": coordinates}
     sampling = checked(SamplingSettings, weights=weights, strata=strata, relative=relative, **placed)
     sampling.refuse_draw("The fourth corner", "Without them, its results describe the sample and not the population.")
-    model = specify(counts, sites, checked(ModelSettings, formula=formula, **given), threads, sampling)
+    settings, table = model_settings(trials, formula=formula, **given)
+    model = specify(counts, sites, settings, threads, sampling, table)
     return fourth_corner_of(model, traits, checked(FourthCornerSettings, resamples=resamples), seed, permutations)
 
 

@@ -41,10 +41,8 @@ def envelope(task: Task, model: Model, residuals: Floats, seed: int) -> pd.DataF
 
     chosen = np.flatnonzero(model.informative)
     chosen = chosen[:: -(-len(chosen) * len(model.sites) // ENVELOPE_CELLS)]
-    responses, cells = model.responses.of(chosen), model.cells()
-    cells = cells._replace(
-        eta=np.where(np.isnan(responses.values), np.nan, cells.eta[chosen]), shapes=cells.shapes.of(chosen)
-    )
+    responses = model.responses.of(chosen)
+    cells = model.cells().of(chosen).where_known(responses.values)
     copula = Copula(species_loadings(latent_scores(task, responses, cells)), [])
     random = np.random.default_rng(key(seed, "envelope"))
     count = int(np.isfinite(residuals[chosen]).sum())

@@ -17,6 +17,7 @@ from quadrat.base.seeds import key
 from quadrat.models.diagnostics.correlogram import correlogram
 from quadrat.models.diagnostics.residuals import dunn_smyth, envelope
 from quadrat.models.diagnostics.rivals import Judgement, compared, judge, rival_models
+from quadrat.models.mixed import given_groups
 from quadrat.models.model import Model, require_model
 
 WORST = 20
@@ -88,11 +89,13 @@ def diagnose(
     values, task = require_model(model).responses.values, model.task("Diagnostics", threads)
     check_informative(model)
     draws = np.random.default_rng(key(seed, "jitter")).random(values.shape) if jitter is None else _given(jitter, model)
+    whole, model = model, given_groups(model, np.random.default_rng(key(seed, "groups")))
     residuals = dunn_smyth(model, draws, threads)
-    judged = {model.family.name: judge(model, residuals)}
-    for name, rival in rival_models(model, threads):
+    judged = {model.family.name: judge(whole, residuals)}
+    for name, rival in rival_models(whole, threads):
         if rival.informative.any():
-            judged[name] = judge(rival, dunn_smyth(rival, draws, threads))
+            drawn = given_groups(rival, np.random.default_rng(key(seed, "groups")))
+            judged[name] = judge(rival, dunn_smyth(drawn, draws, threads))
     moments = glm.moments(task, model.cells())
     mean, variance = moments["mean"], moments["variance"]
     mean[(model.status == "failed").to_numpy()] = np.nan
@@ -104,7 +107,7 @@ def diagnose(
         "residual": residuals.T.ravel(),
     }
     return Diagnostics(
-        model,
+        whole,
         compared(judged),
         pd.DataFrame(long, copy=False),
         envelope(task, model, residuals, seed),

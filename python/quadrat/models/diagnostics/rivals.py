@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.arrays import Floats
+from quadrat.families.choice import clearly_worse
 from quadrat.models.diagnostics.residuals import ranked
-from quadrat.models.model import Model, specify
+from quadrat.models.model import Model
 
 
 class Fault(Enum):
@@ -38,7 +39,7 @@ class Judgement:
 def rival_models(model: Model, threads: int | None) -> Iterator[tuple[str, Model]]:
     for name, changes in model.family.rivals(model.settings, model.responses.values).items():
         settings = model.settings.model_copy(update={"link": None, "dispersion": "ml"} | changes)
-        yield name, specify(model.counts, model.sites, settings, threads, model.stated)
+        yield name, replace(model, threads=threads).respecified(settings)
 
 
 def judge(model: Model, residuals: Floats) -> Judgement:
@@ -63,14 +64,13 @@ def judge(model: Model, residuals: Floats) -> Judgement:
 
 def compared(judged: dict[str, Judgement]) -> dict[str, Judgement]:
     """With each family's AIC, which compares only families that agree on which values have mass."""
-    criteria = pd.DataFrame({name: one.model.species["aic"] for name, one in judged.items()}).dropna()
+    criteria = pd.DataFrame({name: one.model.comparable_aic for name, one in judged.items()}).dropna()
     totals, result = criteria.sum(min_count=1), {}
     for name, one in judged.items():
         family = one.model.family
         best = min(
             (other for other in judged if judged[other].model.family.values == family.values), key=totals.__getitem__
         )
-        # A family may lose two points per species for a parameter that it did not need.
-        beaten = totals[name] - totals[best] > 2 * len(criteria) + 10 and judged[best].model.family.name != family.name
+        beaten = clearly_worse(criteria[name], criteria[best]) and judged[best].model.family.name != family.name
         result[name] = replace(one, aic=totals[name], best=best, fault=one.fault or (Fault.BEATEN if beaten else None))
     return result

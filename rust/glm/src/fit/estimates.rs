@@ -52,6 +52,9 @@ pub fn estimates<S: Simd>(
         if let Some(found) = covariance.estimate(fit, support, &weights, combinations.row(row).get(weights.len())) {
             return Ok(found);
         }
+        if drops[row].is_nan() {
+            return Ok(Estimate::UNKNOWN);
+        }
         let [lower, upper] = profile(simd, basis, fitted, &weights, drops[row]);
         let limit = match (lower.is_finite(), upper.is_finite()) {
             (true, true) if determined => value,

@@ -19,7 +19,7 @@ use quadrat_base::matrix::Matrix;
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub combinations: &'a Matrix,
-    /// For each, how far the log-likelihood falls at the ends of a profile interval.
+    /// For each, how far the log-likelihood falls at the ends of a profile interval; NaN for none.
     pub drops: &'a [f64],
 }
 
