@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from quadrat._core import glm
-from quadrat.base.algebra import ROUNDING, column_medians, count, inside, numbered
+from quadrat.base.algebra import ROUNDING, column_medians, count, inside, numbered, serial_algebra
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.multiplicity import NORMAL_975
 from quadrat.base.runtime import Task
@@ -35,17 +35,11 @@ class Widening(NamedTuple):
     freedom: Floats
 
 
-def spare_sites(model: "Model") -> tuple[Integers, Floats]:
-    """For each species, the sites that bear on its dispersion, and how many of them the coefficients leave."""
-    sites = np.count_nonzero(model.family.spread_sites(model.responses.values), axis=1)
-    return sites, sites - model.fits.rank
-
-
 def shows_no_spread(model: "Model") -> Flags:
     """The species that have a spread to estimate, and no residual to estimate it from."""
     family = model.family
     exact = family.has_no_spread(model.responses.values, model.reported.shapes, model.cells().eta)
-    return np.asarray((family.estimates_spread & (spare_sites(model)[1] <= 0)) | exact)
+    return np.asarray((family.estimates_spread & (model.spare_sites[1] <= 0)) | exact)
 
 
 def determined_for(model: "Model", combinations: Floats) -> Flags:
@@ -56,6 +50,7 @@ def determined_for(model: "Model", combinations: Floats) -> Flags:
     return known
 
 
+@serial_algebra()
 def combination_intervals(
     model: "Model", combinations: Floats, terms: Integers, threads: int | None = None, profiles: bool = True
 ) -> dict[str, Floats]:
@@ -84,7 +79,7 @@ def combination_intervals(
     if not model.mixed:
         drops = _drops(model, ratio, reach) if profiles else drops
         found = glm.estimates(task, model.responses, model.design.matrix, model.fits.shapes, combinations, drops)
-    elif profiles and (open_ := np.isnan(found["std_error"]) & known).any():
+    elif profiles and (open_ := np.isnan(found["std_error"]) & ~np.isnan(reach)).any():
         # An estimate that is infinite is so whatever the groups' effects, and its profile holds them.
         given, species = given_groups(model), open_.any(axis=1)
         drops = _drops(model, ratio * found["std_error"] ** 2 / _held_variances(given, weights, task), reach)
@@ -121,7 +116,7 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
     ratio, freedom = (np.full((len(model.fits.rank), len(combinations)), value) for value in (1.0, np.inf))
     if model.family.estimates_spread:
         # Maximum likelihood leaves a dispersion too small, so allow for the coefficients as least squares does.
-        sites, spare = spare_sites(model)
+        sites, spare = model.spare_sites
         freedom[:] = np.where(spare > 0, spare, np.nan)[:, None]
         ratio[:] = sites[:, None] / freedom
     elif model.sampling.independent:

@@ -18,8 +18,8 @@ from quadrat.models.solver import Fits, Responses
 if TYPE_CHECKING:
     from quadrat.models.model import Model
 
-START = 0.7
-"""The standard deviation of each effect, in the link's own unit, from which the search begins."""
+START, FAR_START = 0.7, 3.0
+"""The standard deviations, in the link's own unit, from which the searches begin."""
 GAIN = 1e-6
 """Random effects that add less to the log-likelihood are zero."""
 
@@ -70,22 +70,28 @@ def check_random(model: "Model") -> None:
 
 
 def fit_mixed(model: "Model") -> Mixed:
-    plain, used = model.fits, model.informative
-    roots = np.zeros((len(used), len(diagonal(model.random))))
+    """The plain fit is the mixed one with no variance, and is exact. It stands unless a search does better."""
+    plain, family, used = model.fits, model.family, model.informative
+    entries, task = diagonal(model.random), model.task("Fitting random effects")
+    roots = np.zeros((len(used), len(entries)))
     mixed = Mixed(Fits(*(field.copy() for field in plain)), roots, np.zeros(model.responses.values.shape))
-    if not used.any():
-        return mixed
-    laplace = laplace_of(model, model.task("Fitting random effects"), used)
-    shapes = model.family.beside_random_effects(plain.shapes.of(used))
-    found = laplace.fit(Parameters(plain.coefficients[used], shapes, START * laplace.unit * diagonal(model.random)))
-    # The plain fit is the mixed one with no variance, and is exact.
-    better = found.log_likelihood > plain.log_likelihood[used] + GAIN
-    rows = np.flatnonzero(used)[better]
-    fields = {"coefficients": found.at.coefficients, "log_likelihood": found.log_likelihood}
-    for name, values in (fields | found.at.shapes._asdict()).items():
-        getattr(mixed.fits, name)[rows] = values[better]
-    mixed.roots[rows], mixed.effects[rows] = found.at.roots[better], found.effects[better]
-    mixed.fits.converged[used] = found.converged
+    mixed.fits.converged[used] = False
+    # A few values can be put down to the dispersion or to the smallest groups, and the likelihood has a peak for each.
+    groups = np.repeat([count(part.group) for part in model.random], [part.entries for part in model.random])
+    few = family.estimates_spread & (family.shows_spread(model.responses.values).sum(axis=1) < groups.max())
+    for species, start in ((used, START), (used & few, np.where(groups == groups.max(), FAR_START, START / 2))):
+        if not species.any():
+            continue
+        laplace, shapes = laplace_of(model, task, species), family.beside_random_effects(plain.shapes.of(species))
+        found = laplace.fit(Parameters(plain.coefficients[species], shapes, start * laplace.unit * entries))
+        better = found.log_likelihood > mixed.fits.log_likelihood[species] + GAIN
+        better &= found.converged | ~mixed.fits.converged[species]
+        rows = np.flatnonzero(species)[better]
+        fields = {"coefficients": found.at.coefficients, "log_likelihood": found.log_likelihood}
+        for name, values in (fields | found.at.shapes._asdict()).items():
+            getattr(mixed.fits, name)[rows] = values[better]
+        mixed.roots[rows], mixed.effects[rows] = found.at.roots[better], found.effects[better]
+        mixed.fits.converged[species] |= found.converged
     return mixed
 
 

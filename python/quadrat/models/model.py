@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat._core import glm
-from quadrat.base.algebra import row_means
+from quadrat.base.algebra import ROUNDING, row_means, serial_algebra
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.inputs import aligned, checked, count_values
@@ -115,6 +115,15 @@ class Model(Result):
     def informative(self) -> Flags:
         """The species whose fit says how their values vary."""
         return self.status.isin(["ok", "separated", "unidentified"]).to_numpy()
+
+    @cached_property
+    def spare_sites(self) -> tuple[Integers, Floats]:
+        """For each species, the sites that bear on its dispersion, and how many of them the coefficients leave."""
+        values, rank = self.responses.values, self.fits.rank.copy()
+        sites = self.family.spread_sites(values)
+        for species in np.flatnonzero((sites != ~np.isnan(values)).any(axis=1)):
+            rank[species] = np.linalg.matrix_rank(self.design.basis[sites[species]], ROUNDING)
+        return sites.sum(axis=1), sites.sum(axis=1) - rank
 
     @cached_property
     def species(self) -> pd.DataFrame:
@@ -280,6 +289,7 @@ def require_model(model: Model) -> Model:
     return model
 
 
+@serial_algebra()
 def specify(
     counts: pd.DataFrame,
     sites: pd.DataFrame | None,

@@ -12,7 +12,8 @@ import numpy as np
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.runtime import Task
 from quadrat.families.family import TINY, Shapes
-from quadrat.models.solver import SETTLED, Fits, Responses, derivatives, fit_species
+from quadrat.families.family import SETTLED
+from quadrat.models.solver import Fits, Responses, derivatives, fit_species
 
 MAX_STEPS = 60
 """A coefficient on its way to infinity gains 1/e of what is left in each step, and so is settled in about 30."""

@@ -6,6 +6,9 @@ use crate::family::{Observations, Shape, frequencies};
 /// The powers allowed. Towards 1 the density becomes a comb, which rounded values would favour without limit.
 pub const POWERS: (f64, f64) = (1.05, 1.95);
 
+/// Up to this j, a series is summed term by term.
+const NEAR: f64 = 400.0;
+
 /// Visits the j that matter in a log-concave series, given a j near its peak and the peak's width.
 ///
 /// A wide peak is sampled at a stride, which is exact to rounding for a bell-shaped sum. Returns the stride.
@@ -59,47 +62,94 @@ pub struct Normaliser {
     power: f64,
     /// For each distinct positive value: the likeliest j at unit dispersion, its logarithm, and its frequency.
     scales: Vec<(f64, f64, f64)>,
-    /// For each small j that has been met: the logarithm of its term's divisor, and j digamma(j each).
-    known: [[f64; 2]; 256],
+    /// From j = 1 on, as far as they have been needed.
+    known: Vec<Coefficient>,
+}
+
+/// The series is a power series, and this describes its jth coefficient.
+#[derive(Clone, Copy)]
+struct Coefficient {
+    ln: f64,
+    /// j digamma(j each), through which it depends on the power.
+    digamma: f64,
+    /// It over the one before, and the inverse of that.
+    ratios: [f64; 2],
+}
+
+impl Coefficient {
+    fn new(j: f64, each: f64, before: f64) -> Self {
+        let ln = -lgamma(j + 1.0) - lgamma(j * each);
+        let (digamma, ratio) = ((j * each).ln() - log_minus_digamma(j * each).0, (ln - before).exp());
+        Self { ln, digamma: j * digamma, ratios: [ratio, ratio.recip()] }
+    }
 }
 
 impl Normaliser {
     pub fn new(positive: &[(f64, f64)], power: f64) -> Self {
         let scales = positive.iter().map(|&(y, frequency)| (likeliest(y, 1.0, power), y.ln(), frequency)).collect();
-        Self { power, scales, known: [[f64::NAN; 2]; 256] }
+        Self { power, scales, known: Vec::new() }
     }
 
-    /// Its value, its two derivatives by t = ln(dispersion) and, with `BY_POWER`, its first by the power. They are
-    /// means and variances over j.
-    pub fn at<const BY_POWER: bool>(&mut self, t: f64) -> [f64; 4] {
+    /// Its value, its two derivatives by t = ln(dispersion), and its first by the power. They are means and variances
+    /// over j.
+    pub fn at(&mut self, t: f64) -> [f64; 4] {
         let (rising, falling, precision) = (2.0 - self.power, self.power - 1.0, (-t).exp());
-        let (each, mut sums) = (rising / falling, [0.0; 4]);
-        let base = (1.0 + each) * t + rising.ln() + each * falling.ln();
-        let of = |j: f64| {
-            let digamma = if BY_POWER { (j * each).ln() - log_minus_digamma(j * each).0 } else { 0.0 };
-            [lgamma(j + 1.0) + lgamma(j * each), j * digamma]
-        };
-        for &(scale, ln_y, frequency) in &self.scales {
-            let (centre, mut peak, mut moments) = (scale * precision, None, [0.0; 4]);
-            let stride = series(centre, (centre * falling).sqrt(), |j| {
-                let known = self.known.get_mut(j as usize).map(|slot| {
-                    *slot = if slot[0].is_nan() { of(j) } else { *slot };
-                    *slot
-                });
-                let [divisor, digamma] = known.unwrap_or_else(|| of(j));
-                let term = j * (each * ln_y - base) - divisor;
-                let (share, away) = ((term - *peak.get_or_insert(term)).exp(), j - centre);
-                moments.iter_mut().zip([1.0, away, away * away, digamma]).for_each(|(sum, own)| *sum += share * own);
-                term
-            });
+        let (each, ln_falling, mut sums) = (rising / falling, falling.ln(), [0.0; 4]);
+        let base = (1.0 + each) * t + rising.ln() + each * ln_falling;
+        for k in 0..self.scales.len() {
+            let (scale, ln_y, frequency) = self.scales[k];
+            let centre = (scale * precision).round().max(1.0);
+            let (peak, moments) = self.moments(each, each * ln_y - base, centre);
             let [_, away, square, digamma] = moments.map(|sum| sum / moments[0]);
-            let by_power = ((t + falling.ln() - ln_y) / falling - each) / falling + rising.recip();
-            sums[0] += frequency * (peak.unwrap_or(f64::NAN) + (stride * moments[0]).ln() - ln_y);
+            let by_power = ((t + ln_falling - ln_y) / falling - each) / falling + rising.recip();
+            sums[0] += frequency * (peak + moments[0].ln() - ln_y);
             sums[1] -= frequency * (1.0 + each) * (centre + away);
             sums[2] += frequency * (1.0 + each).powi(2) * (square - away * away);
             sums[3] += frequency * ((centre + away) * by_power + digamma / (falling * falling));
         }
         sums
+    }
+
+    /// The logarithm of the term at `centre` of the series in e^x; and in units of that, the sums of the terms times 1,
+    /// j - centre, its square, and their `digamma`.
+    fn moments(&mut self, each: f64, x: f64, centre: f64) -> (f64, [f64; 4]) {
+        let mut sums = [0.0; 4];
+        let mut add = |share: f64, away: f64, digamma: f64| {
+            sums.iter_mut().zip([1.0, away, away * away, digamma]).for_each(|(sum, own)| *sum += share * own);
+        };
+        if centre > NEAR || centre.is_nan() {
+            let peak = centre * x + Coefficient::new(centre, each, 0.0).ln;
+            let stride = series(centre, (centre / (1.0 + each)).sqrt(), |j| {
+                let own = Coefficient::new(j, each, 0.0);
+                add((j * x + own.ln - peak).exp(), j - centre, own.digamma);
+                j * x + own.ln
+            });
+            return (peak + stride.ln(), sums);
+        }
+        // Each term is a multiple of its neighbour. Those beyond nine deviations are below the rounding.
+        let (middle, z) = (centre as usize - 1, x.exp());
+        while self.known.len() < middle + 24 + (9.0 * centre.sqrt()) as usize {
+            let before = self.known.last().map_or(0.0, |last| last.ln);
+            self.known.push(Coefficient::new(self.known.len() as f64 + 1.0, each, before));
+        }
+        let mut share = 1.0;
+        add(share, 0.0, self.known[middle].digamma);
+        for (away, own) in (1..).map(f64::from).zip(&self.known[middle + 1..]) {
+            share *= z * own.ratios[0];
+            add(share, away, own.digamma);
+            if share < 1e-14 {
+                break;
+            }
+        }
+        let (mut share, inverse) = (1.0, z.recip());
+        for (away, pair) in (1..).map(f64::from).zip(self.known[..=middle].windows(2).rev()) {
+            share *= inverse * pair[1].ratios[1];
+            add(share, -away, pair[0].digamma);
+            if share < 1e-14 {
+                break;
+            }
+        }
+        (centre * x + self.known[middle].ln, sums)
     }
 }
 
@@ -110,7 +160,7 @@ pub fn best_dispersion(positive: &[(f64, f64)], sites: f64, kernel: f64, power: 
     let mut normaliser = Normaliser::new(positive, power);
     let total: f64 = normaliser.scales.iter().map(|&(scale, _, frequency)| scale * frequency).sum();
     let mut at = |t: f64| {
-        let (own, [value, slope, bend, _]) = (kernel * (-t).exp(), normaliser.at::<false>(t));
+        let (own, [value, slope, bend, _]) = (kernel * (-t).exp(), normaliser.at(t));
         [value + own, slope - own, bend + own]
     };
     let present: f64 = positive.iter().map(|pair| pair.1).sum();

@@ -16,24 +16,26 @@ use crate::family::Link;
 /// Steps of the recurrence before Stirling's series, which is then good to twelve digits.
 const SHIFT: u8 = 8;
 
-/// The logarithm of the gamma function, and its first two derivatives.
+/// The logarithm of the gamma function, its first two derivatives, and a product whose logarithm the first has yet to
+/// lose. Divisions cost most here, and so are shared.
 #[inline(always)]
-fn gammas<S: Simd>(x: Lanes<S>) -> [Lanes<S>; 3] {
-    let (mut product, mut first, mut second) = (x * 0.0 + 1.0, x * 0.0, x * 0.0);
-    for k in (0..SHIFT).step_by(2).map(f64::from) {
-        let (both, sum) = ((x + k) * (x + (k + 1.0)), x.mul_add(2.0, 2.0 * k + 1.0));
-        let inverse = both.recip();
-        (product, first) = (product * both, sum.mul_add(inverse, first));
-        second += (sum * inverse * sum - 2.0) * inverse;
+fn gammas<S: Simd>(x: Lanes<S>) -> [Lanes<S>; 4] {
+    let (mut product, mut slope, mut bend) = (x, x * 0.0 + 1.0, x * 0.0);
+    for k in (1..SHIFT).map(f64::from) {
+        let next = x + k;
+        (product, slope, bend) = (product * next, slope.mul_add(next, product), bend.mul_add(next, slope + slope));
     }
     let z = x + f64::from(SHIFT);
-    let (log, v) = (lanes::ln(z), z.recip());
+    let (log, both) = (lanes::ln(z), (product * z).recip());
+    let (v, first) = (both * product, both * z * slope);
+    let second = first.mul_sub(first, both * z * bend);
     let series = |coefficients: &[f64; 5]| lanes::polynomial(v * v, coefficients);
     let remainder = series(&[1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0]) * v;
     [
-        (z - 0.5) * log - z + LN_SQRT_2PI + remainder - lanes::ln(product),
+        (z - 0.5) * log - z + LN_SQRT_2PI + remainder,
         log - v * 0.5 - series(&[1.0 / 12.0, -1.0 / 120.0, 1.0 / 252.0, -1.0 / 240.0, 1.0 / 132.0]) * v * v - first,
         v + v * v * (series(&[1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0]) * v + 0.5) + second,
+        product,
     ]
 }
 
@@ -48,13 +50,14 @@ pub fn terms<S: Simd, W: Weights<S>>(
     terms: &mut Terms<S>,
 ) {
     let (zero, one, stride) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0), terms.score.len());
-    let [whole, whole_1, whole_2] = gammas(phi);
+    let ([whole, whole_1, whole_2, product], per_top) = (gammas(phi), top.recip());
+    let whole = whole - lanes::ln(product);
     let [mut value, mut between, mut low_score, mut high_score, mut low_weight, mut high_weight] = [zero; 6];
     let (mut phi_score, mut phi_weight) = (zero, zero);
     for (site, (&y, &eta)) in y.iter().zip(eta).enumerate() {
         let (none, all, weight) = (y.simd_eq(0.0), y.simd_eq(top), weights.weigh(site, one));
         let (a, b, inside) = (curve(Link::Logit, eta - low), curve(Link::Logit, eta - high), !(none | all));
-        value += weight * lanes::ln(none.select(a.above, all.select(b.below, a.below * b.above)));
+        let mut chance = none.select(a.above, all.select(b.below, a.below * b.above));
         let scores =
             [all.select(zero, none.select(-a.below, a.above)), none.select(zero, all.select(b.above, -b.below))];
         let [lower, upper] = if expected {
@@ -69,9 +72,11 @@ pub fn terms<S: Simd, W: Weights<S>>(
         if expected || inside.any_true() {
             let (mean, own) = (curve(Link::Logit, eta.max(-100.0).min(100.0)), inside.select(weight, zero));
             let (alpha, beta, rate) = (mean.below * phi, mean.above * phi, mean.density * phi);
-            let ([first, first_1, first_2], [second, second_1, second_2]) = (gammas(alpha), gammas(beta));
-            let (share, rest) = (inside.select(y / top, one), inside.select((-y + top) / top, one));
+            let ([first, first_1, first_2, first_product], [second, second_1, second_2, second_product]) =
+                (gammas(alpha), gammas(beta));
+            let (share, rest) = (inside.select(y * per_top, one), inside.select((-y + top) * per_top, one));
             let (ln_share, ln_rest) = (lanes::ln(share), lanes::ln(rest));
+            chance = inside.select((chance * first_product * second_product).max(1e-300), chance);
             value += own * (whole - first - second + (alpha - 1.0) * ln_share + (beta - 1.0) * ln_rest);
             let (u, v, information) = (ln_share - first_1, ln_rest - second_1, rate * rate * (first_2 + second_2));
             let (score, pull) = (rate * (u - v), phi * whole_1 + alpha * u + beta * v);
@@ -85,6 +90,7 @@ pub fn terms<S: Simd, W: Weights<S>>(
             (between, phi_score) = (between + own, phi_score - own * pull);
             phi_weight -= own * (pull + phi * phi * whole_2 - alpha * alpha * first_2 - beta * beta * second_2);
         }
+        value += weight * lanes::ln(chance);
         for (k, own) in [-lower, -upper, cross].into_iter().enumerate().take(terms.shape_score.len()) {
             terms.cross[k * stride + site] = own;
         }

@@ -141,7 +141,7 @@ impl Species {
         thresholds: Vec<usize>,
         spreads: &[usize],
     ) -> Self {
-        let (basis, fit, j) = (&batch.mixed.layout.basis, batch.fit(lane), batch.species.start + lane);
+        let (basis, fit, j) = (&batch.mixed.layout.basis, batch.fit(lane), batch.species[lane]);
         let support = plain.map_or(Support::whole(Vec::new(), fit.coefficients.len()), |plain| {
             let coefficients = batch.mixed.to_basis.times(plain.coefficients.row(j));
             Support::new(basis, batch.data[lane], &Fit { coefficients, shape: plain.shapes[j].clone(), ..fit.clone() })

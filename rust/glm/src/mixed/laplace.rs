@@ -150,7 +150,7 @@ impl<S: Simd> Surface<S> for Laplace<'_, S> {
         // L is far from quadratic in a variance, so none may change by much at once.
         let mut excess = one;
         for k in width..width + self.free_roots() + self.scales.count {
-            let allowed = if k < width + self.free_roots() { point[k].abs() * 0.7 + 0.5 } else { one };
+            let allowed = if k < width + self.free_roots() { point[k].abs() * 0.5 + 0.2 } else { one };
             excess = excess.max(self.system.gradient[k].abs() / allowed);
         }
         self.system.gradient.iter_mut().for_each(|step| *step /= excess);

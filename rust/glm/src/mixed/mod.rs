@@ -9,8 +9,6 @@ mod modes;
 mod scales;
 mod sparse;
 
-use std::ops::Range;
-
 use quadrat_base::lanes::{Kernel, Lanes, Select, Simd, SimdBase, SimdMask, WIDTH, dispatch};
 use quadrat_base::matrix::Matrix;
 use quadrat_base::{Control, Result};
@@ -87,15 +85,19 @@ impl<'a> Mixed<'a> {
     }
 
     fn in_batches<W: Work>(&self, at: Parameters, work: &W, control: &Control) -> Result<Vec<W::Each>> {
-        let all = self.responses.species();
-        control.expect(all);
-        let batch = |first: usize| {
+        // A batch takes as long as its slowest species, and the rare ones are the slow ones.
+        let mut order: Vec<_> = (0..self.responses.species()).collect();
+        order.sort_by_cached_key(|&j| self.responses.observations(j).y.iter().filter(|&&y| y > 0.0).count());
+        control.expect(order.len());
+        let batch = |species: &[usize]| {
             control.check()?;
-            let found = dispatch(Prepare { mixed: self, at, species: first..all.min(first + WIDTH), work });
+            let found = dispatch(Prepare { mixed: self, at, species, work });
             control.advance(found.len()).map(|()| found)
         };
-        let batches = (0..all).into_par_iter().step_by(WIDTH).with_max_len(1).map(batch);
-        Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let batches = order.par_chunks(WIDTH).with_max_len(1).map(batch).collect::<Result<Vec<_>>>()?;
+        let mut found: Vec<_> = order.into_iter().zip(batches.into_iter().flatten()).collect();
+        found.sort_by_key(|pair| pair.0);
+        Ok(found.into_iter().map(|pair| pair.1).collect())
     }
 }
 
@@ -109,7 +111,7 @@ trait Work: Sync {
 /// Up to eight species, at a point.
 struct Batch<'a, S: Simd> {
     mixed: &'a Mixed<'a>,
-    species: Range<usize>,
+    species: &'a [usize],
     data: Vec<Observations<'a>>,
     laplace: Laplace<'a, S>,
     point: Vec<Lanes<S>>,
@@ -118,7 +120,7 @@ struct Batch<'a, S: Simd> {
 struct Prepare<'a, W> {
     mixed: &'a Mixed<'a>,
     at: Parameters<'a>,
-    species: Range<usize>,
+    species: &'a [usize],
     work: &'a W,
 }
 
@@ -128,12 +130,13 @@ impl<W: Work> Kernel for Prepare<'_, W> {
     fn run<S: Simd>(self, simd: S) -> Self::Output {
         let Self { mixed, at, species, work } = self;
         let (layout, prior) = (&mixed.layout, mixed.prior.as_ref());
-        let data: Vec<_> = species.clone().map(|j| mixed.responses.observations(j)).collect();
+        let data: Vec<_> = species.iter().map(|&j| mixed.responses.observations(j)).collect();
         let mut likelihood = Likelihood::of_species(simd, mixed.family, &data, &layout.sites);
-        let coefficients: Vec<_> = species.clone().map(|j| mixed.to_basis.times(at.coefficients.row(j))).collect();
-        let starts: Vec<_> = coefficients.iter().map(Vec::as_slice).zip(&at.shapes[species.clone()]).collect();
+        let coefficients: Vec<_> = species.iter().map(|&j| mixed.to_basis.times(at.coefficients.row(j))).collect();
+        let starts: Vec<_> =
+            coefficients.iter().map(Vec::as_slice).zip(species.iter().map(|&j| &at.shapes[j])).collect();
         let mut point = likelihood.start_each(&starts);
-        let root = |a: usize| in_lanes(simd, data.len(), |k| at.roots.row(species.start + k)[a]);
+        let root = |a: usize| in_lanes(simd, data.len(), |k| at.roots.row(species[k])[a]);
         let (roots, scales): (Vec<_>, _) =
             ((0..at.roots.columns).map(root).collect(), Scales::new(mixed.family, &data, prior.is_none()));
         let between = roots.iter().copied().filter(|_| prior.is_none()).chain(scales.of(&likelihood));
@@ -216,7 +219,7 @@ impl Work for Draw<'_> {
     fn on<S: Simd>(&self, mut batch: Batch<S>) -> Vec<Vec<f64>> {
         batch.laplace.settle(&batch.point);
         let (modes, species) = (&batch.laplace.modes, &batch.species);
-        let noise = |a: usize| in_lanes(modes.likelihood.simd, species.len(), |k| self.0.row(species.start + k)[a]);
+        let noise = |a: usize| in_lanes(modes.likelihood.simd, species.len(), |k| self.0.row(species[k])[a]);
         let mut u: Vec<_> = (0..batch.laplace.u.len()).map(noise).collect();
         sparse::colour(modes.likelihood.simd, &modes.layout.pattern, &modes.factor, &mut u);
         u.iter_mut().zip(&batch.laplace.u).for_each(|(own, &mode)| *own += mode);

@@ -66,7 +66,7 @@ impl Scales {
             } else if likelihood.family == Family::Gamma {
                 [n * gamma_normaliser(shape), -n * shape * log_minus_digamma(shape).0, 0.0]
             } else if let Some(positive) = self.positive.get(lane) {
-                let [value, slope, _, by_power] = Normaliser::new(positive, asked[1]).at::<true>(t);
+                let [value, slope, _, by_power] = Normaliser::new(positive, asked[1]).at(t);
                 [value, slope, by_power]
             } else {
                 self.last[lane - 1].1

@@ -50,7 +50,8 @@ impl<S: Simd> Design<S> {
                 values.extend(columns.iter().map(|&column| Lanes::splat(simd, value(column))));
                 ends.push(values.len());
                 match runs.last_mut() {
-                    Some(run) if run.columns == columns => {
+                    // Comparing two empty slices whole is slow on some processors.
+                    Some(run) if run.columns.iter().eq(&columns) => {
                         (run.rows.end, run.values.end) = (position + 1, values.len())
                     }
                     _ => {
