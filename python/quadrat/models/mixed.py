@@ -18,8 +18,10 @@ from quadrat.models.solver import Fits, Responses
 if TYPE_CHECKING:
     from quadrat.models.model import Model
 
-START, FAR_START = 0.7, 3.0
+START, FAR_START = 0.7, 1.5
 """The standard deviations, in the link's own unit, from which the searches begin."""
+FEW = 15
+"""A species with fewer values than this beyond its coefficients gets all the starts."""
 GAIN = 1e-6
 """Random effects that add less to the log-likelihood are zero."""
 
@@ -69,17 +71,23 @@ def check_random(model: "Model") -> None:
     Laplace(model.task("Checking"), problem, np.ones((0, 1))).check()
 
 
+def has_variances(model: "Model") -> Flags:
+    """The species whose values leave something to share out between the groups and the dispersion."""
+    return model.informative & ((model.spare_sites[1] > 0) | (not model.family.estimates_spread))
+
+
 def fit_mixed(model: "Model") -> Mixed:
     """The plain fit is the mixed one with no variance, and is exact. It stands unless a search does better."""
-    plain, family, used = model.fits, model.family, model.informative
+    plain, family, used = model.fits, model.family, has_variances(model)
     entries, task = diagonal(model.random), model.task("Fitting random effects")
     roots = np.zeros((len(used), len(entries)))
     mixed = Mixed(Fits(*(field.copy() for field in plain)), roots, np.zeros(model.responses.values.shape))
     mixed.fits.converged[used] = False
-    # A few values can be put down to the dispersion or to the smallest groups, and the likelihood has a peak for each.
+    # A few values can be put down to the dispersion or to any of the groups, and the likelihood has a peak for each.
     groups = np.repeat([count(part.group) for part in model.random], [part.entries for part in model.random])
-    few = family.estimates_spread & (family.shows_spread(model.responses.values).sum(axis=1) < groups.max())
-    for species, start in ((used, START), (used & few, np.where(groups == groups.max(), FAR_START, START / 2))):
+    few = family.estimates_spread & (family.shows_spread(model.responses.values).sum(axis=1) < FEW + plain.rank)
+    finest = np.where(groups == groups.max(), 2 * FAR_START, START / 2)
+    for species, start in ((used, START), (used & few, FAR_START), (used & few, finest)):
         if not species.any():
             continue
         laplace, shapes = laplace_of(model, task, species), family.beside_random_effects(plain.shapes.of(species))
@@ -111,7 +119,7 @@ def given_groups(model: "Model", random: np.random.Generator | None = None) -> "
 def variance_table(model: "Model") -> pd.DataFrame:
     species, names, deviations, correlations = model.counts.columns, [], [], []
     if mixed := model.mixed:
-        known = model.informative & mixed.fits.converged
+        known = has_variances(model) & mixed.fits.converged
         ends = np.cumsum([part.entries for part in model.random])
         for part, entries in zip(model.random, np.split(mixed.roots, ends[:-1], axis=1), strict=True):
             root = np.zeros((len(species), *part.recipe.shape))

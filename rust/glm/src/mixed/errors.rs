@@ -75,9 +75,11 @@ impl Work for Wanted<'_> {
             }
         });
         let whole: Vec<_> = (0..size).flat_map(|a| batch.laplace.system.row(a).to_vec()).collect();
-        batch.laplace.gradient(&batch.point);
-        let mut effects =
-            if self.first_site < batch.mixed.layout.sites.len() { batch.effects(&batch.laplace.u) } else { Vec::new() };
+        let mut effects = Vec::new();
+        if self.first_site < batch.mixed.layout.sites.len() {
+            batch.laplace.gradient(&batch.point);
+            effects = batch.effects(&batch.laplace.u);
+        }
         effects.resize(batch.data.len(), Vec::new());
         let one = |(lane, effects): (usize, Vec<f64>)| {
             let species = Species::new(

@@ -26,8 +26,8 @@ pub const NOISE: f64 = 1e-6;
 /// The determinant is as wrong as the mode is, and at this tolerance that is below 1e-9.
 const MODE: f64 = 1e-12;
 /// The coefficients' own block at first leaves out the determinant, which costs much and seldom matters. A search that
-/// has taken this many steps shows that it does.
-const ROUGH_STEPS: usize = 14;
+/// has taken this many steps for each coefficient shows that it does.
+const ROUGH_STEPS: usize = 2;
 
 /// Normal priors: each row of weights on the basis's coefficients gives a value with this mean and a variance of one.
 pub struct Prior {
@@ -122,10 +122,23 @@ impl<'a, S: Simd> Laplace<'a, S> {
                 }
             }
         }
-        let (mode, mut moved) = (self.u.clone(), point.to_vec());
+        let (before, mode, mut moved) = (self.modes.state(), self.u.clone(), point.to_vec());
+        let (simd, shapes) = (self.modes.likelihood.simd, point.len() - self.modes.shape.len());
         for k in first..point.len() {
+            let shape = k.checked_sub(shapes);
+            if shape.is_some_and(|own| own < self.modes.likelihood.family.thresholds() && before.ignores(own)) {
+                self.system.row(k).fill(Lanes::splat(simd, 0.0));
+                continue;
+            }
             moved[k] += NUDGE;
-            let beside = self.gradient(&moved).1;
+            // The scales are no shapes of the likelihood, so the mode's movement with them is not known beforehand.
+            let at_mode = if (shapes - self.scales.count..shapes).contains(&k) {
+                self.settle(&moved)
+            } else {
+                place(simd, self, &moved);
+                self.modes.follow(&before, shape.map(|own| (own, NUDGE)), &mut self.u)
+            };
+            let beside = gradient(simd, self, &moved, at_mode).1;
             visit(self, Some(k));
             for (j, own) in self.system.row(k).iter_mut().enumerate() {
                 *own = (slopes[j] - beside[j]) * NUDGE.recip();
@@ -144,7 +157,7 @@ impl<S: Simd> Surface<S> for Laplace<'_, S> {
     fn evaluate(&mut self, point: &[Lanes<S>]) -> (Lanes<S>, Lanes<S>) {
         let (width, one) = (self.modes.layout.coefficients(), self.scale());
         self.steps += 1;
-        let value = self.curvature(point, if self.steps > ROUGH_STEPS { 0 } else { width }, |_, _| {});
+        let value = self.curvature(point, if self.steps > ROUGH_STEPS * width { 0 } else { width }, |_, _| {});
         self.system.negligible = one * NOISE;
         let gain = self.system.solve(self.ends_in_dispersion().then(|| point[point.len() - 1]));
         // L is far from quadratic in a variance, so none may change by much at once.

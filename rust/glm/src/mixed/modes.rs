@@ -28,6 +28,19 @@ pub struct Modes<'a, S: Simd> {
     step: Vec<Lanes<S>>,
 }
 
+pub struct State<S: Simd> {
+    eta: Vec<Lanes<S>>,
+    sites: Terms<S>,
+}
+
+impl<S: Simd> State<S> {
+    /// Whether no score depends on this shape, as on the cut point of an end that no species reaches.
+    pub fn ignores(&self, shape: usize) -> bool {
+        let chunks = self.sites.cross.chunks(CHUNK).skip(shape).step_by(self.sites.shape_score.len());
+        chunks.flatten().all(|cross| cross.as_slice().iter().all(|own| own.abs() < 1e-12))
+    }
+}
+
 impl<'a, S: Simd> Modes<'a, S> {
     pub fn new(layout: &'a Layout, likelihood: Likelihood<S>) -> Self {
         let (simd, sites, shapes) = (likelihood.simd, layout.sites.len(), likelihood.shapes);
@@ -76,6 +89,19 @@ impl<'a, S: Simd> Modes<'a, S> {
         &self.sites.cross[(chunk * self.shape.len() + shape) * CHUNK..][..CHUNK]
     }
 
+    pub fn state(&self) -> State<S> {
+        State { eta: self.eta.clone(), sites: self.sites.clone() }
+    }
+
+    /// Evaluates at the new mode, after a very small change to what was so `before`, and to one shape by some amount.
+    /// The scores are linear in such a change, so Newton's step needs no likelihood.
+    pub fn follow(&mut self, before: &State<S>, shape: Option<(usize, f64)>, u: &mut [Lanes<S>]) -> Lanes<S> {
+        if !u.is_empty() {
+            follow(self.likelihood.simd, self, before, shape, u);
+        }
+        self.evaluate(u).0
+    }
+
     /// The information on the coefficients when the effects follow them, X' W X - X' W A G, as its lower triangle by
     /// rows; and the columns of G = inverse(H) A' W X.
     pub fn information(&self) -> (Vec<Lanes<S>>, Vec<Vec<Lanes<S>>>) {
@@ -101,6 +127,25 @@ impl<S: Simd> Surface<S> for Modes<'_, S> {
 
     fn ends_in_dispersion(&self) -> bool {
         false
+    }
+}
+
+#[simd]
+fn follow<S: Simd>(simd: S, modes: &mut Modes<S>, before: &State<S>, shape: Option<(usize, f64)>, u: &mut [Lanes<S>]) {
+    for (cell, sites) in modes.layout.cells.iter().enumerate() {
+        let part = modes.part(cell, u);
+        for site in sites.clone() {
+            let (weight, fall) = (before.sites.weight[site], before.eta[site] - (modes.fixed[site] + part));
+            let mut score = weight.mul_add(fall, before.sites.score[site]);
+            if let Some((k, step)) = shape {
+                score -= before.sites.cross[(site / CHUNK * modes.shape.len() + k) * CHUNK + site % CHUNK] * step;
+            }
+            (modes.sites.score[site], modes.sites.weight[site]) = (score, weight);
+        }
+    }
+    newton(simd, modes, u);
+    for (own, &step) in u.iter_mut().zip(&modes.step) {
+        *own += step;
     }
 }
 
