@@ -39,7 +39,10 @@ lapply(counts, one)
 
 def glmmtmb(case, model, species):
     """A row for each species: seconds, log-likelihood, coefficients, their errors, and the sorted deviations."""
-    top, width = getattr(model.family, "top", 1), 1 + 2 * len(model.design.columns) + len(model.variances) // len(model.species)
+    top, width = (
+        getattr(model.family, "top", 1),
+        1 + 2 * len(model.design.columns) + len(model.variances) // len(model.species),
+    )
     code = GLMMTMB.format(formula=case.formula, family=FAMILIES[model.family.name][0], width=width)
     counts = case.counts[species] / top
     if not (found := run_r(code, ["glmmTMB"], counts=counts, sites=case.sites)):
@@ -85,7 +88,9 @@ def compared(case, peer_species):
     def own(frame, column):
         return frame.set_index("species").loc[species, column].to_numpy().reshape(len(species), -1)
 
-    errors = np.abs(own(model.coefficients, "estimate") - theirs[:, 2 : 2 + width]) / theirs[:, 2 + width : 2 + 2 * width]
+    errors = (
+        np.abs(own(model.coefficients, "estimate") - theirs[:, 2 : 2 + width]) / theirs[:, 2 + width : 2 + 2 * width]
+    )
     deviations = np.abs(np.sort(own(model.variances, "sd")) - theirs[:, 2 + 2 * width :])
     slow, other = theirs[:, 0].mean() * len(varying), gpboost(case, model, species) * len(varying)
     return {
@@ -119,7 +124,11 @@ def large():
             f"quadrat.fit(counts, sites, '~ arm + x + {formula}', threads=2).coefficients"
         )
         seconds, peak = time_and_memory([sys.executable, "-c", code])
-        yield {"100,000 sites in 5,000 plots, 32 species": formula.replace("|", "\\|"), "Seconds": seconds, "Peak MB": peak}
+        yield {
+            "100,000 sites in 5,000 plots, 32 species": formula.replace("|", "\\|"),
+            "Seconds": seconds,
+            "Peak MB": peak,
+        }
 
 
 if __name__ == "__main__":

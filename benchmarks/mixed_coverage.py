@@ -141,7 +141,9 @@ def pooled(design, surveys):
         for term, scale in (("arm", 1), ("x", 0.5)):
             table = result.contrasts[result.contrasts["term"] == term].set_index("species")
             errors = {name: (table[name] - truth[term]) ** 2 for name in ("estimate", "unpooled")}
-            rows.append(pd.DataFrame({"covered": covers(table, truth[term]), "rare": present <= 5, **errors})[present > 0])
+            rows.append(
+                pd.DataFrame({"covered": covers(table, truth[term]), "rare": present <= 5, **errors})[present > 0]
+            )
             centre = design.effects[0] * scale + (term == "arm") * 3 * design.blooms / design.species
             community.append(covers(result.community[result.community["term"] == term], centre))
     rows = pd.concat(rows).astype(float)

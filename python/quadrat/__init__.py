@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from quadrat.inference.community import community_test
     from quadrat.models.corner.result import fourth_corner
     from quadrat.models.diagnostics.result import diagnose
+    from quadrat.models.effects.result import effects
     from quadrat.models.model import fit
     from quadrat.models.ordination import ordinate
     from quadrat.networks.comparison import compare_networks
@@ -31,6 +32,7 @@ _HOMES = {
     "compare_networks": "networks.comparison",
     "correlate": "association.pairwise.result",
     "diagnose": "models.diagnostics.result",
+    "effects": "models.effects.result",
     "fit": "models.model",
     "fourth_corner": "models.corner.result",
     "joint_model": "association.joint.result",
@@ -48,6 +50,7 @@ __all__ = [
     "compare_networks",
     "correlate",
     "diagnose",
+    "effects",
     "fit",
     "fourth_corner",
     "joint_model",

@@ -67,6 +67,17 @@ def contained(design: Design, term: Term) -> list[Floats]:
     return [block for other, block in zip(design.formula.terms, design.coded, strict=True) if other.key < term.key]
 
 
+def term_blocks(design: Design) -> list[Floats]:
+    """Orthonormal columns for the intercept, and for each term apart from those that it contains. Their spans depend on
+    no origin or reference level."""
+    blocks, kept = [design.basis[:, :1]], independent(design.matrix)
+    matrix, assignment = design.matrix[:, kept], design.assignment[kept]
+    for position, term in enumerate(design.formula.terms):
+        margins, own = split(len(matrix), contained(design, term), matrix[:, assignment == position])
+        blocks.append(in_order(np.hstack([margins, own]))[:, margins.shape[1] :])
+    return blocks
+
+
 def _without(design: Design, term: Term, terms: str) -> list[Floats]:
     """The columns of the terms that `term` is tested after."""
     position = design.formula.terms.index(term)

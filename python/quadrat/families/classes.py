@@ -75,6 +75,14 @@ class Ordinal(Family):
     def coded(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), np.nan, np.searchsorted(self.classes, values))
 
+    def decoded(self, means: Floats) -> Floats:
+        """A mean rank lies between two classes."""
+        return np.asarray(np.interp(means, np.arange(len(self.classes)), self.classes))
+
+    @property
+    def ratio_name(self) -> str | None:
+        return "odds ratio" if self.link == "logit" else None
+
     @property
     def has_zeros(self) -> bool:
         return self.classes[0] == 0

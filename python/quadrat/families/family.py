@@ -70,6 +70,15 @@ class Family(ABC):
         """The values as the core takes them."""
         return values
 
+    def decoded(self, means: Floats) -> Floats:
+        """The core's means, on the scale of the values."""
+        return means
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What the exponential of a contrast is, if it is anything."""
+        return {"log": "fold change", "logit": "odds ratio", "cloglog": "rate ratio"}.get(self.link)
+
     @property
     def has_zeros(self) -> bool:
         """Whether a coded zero is an absence, with a probability of its own."""

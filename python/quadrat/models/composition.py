@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadrat.base.algebra import ROUNDING, in_order
+from quadrat.base.algebra import ROUNDING
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
 from quadrat.design.formula.matrix import Design, independent
-from quadrat.design.hypotheses import Hypothesis, contained, split
+from quadrat.design.hypotheses import Hypothesis, term_blocks
 from quadrat.families.family import SETTLED, TINY
 from quadrat.models.copula import latent_scores
 from quadrat.models.solver import Cells, Responses, derivatives, fit_species
@@ -95,12 +95,7 @@ def site_effects_of(task: Task, responses: Responses, design: Floats) -> tuple[F
 
 def _typical_response(task: Task, responses: Responses, design: Design) -> tuple[Floats, dict[str, Flags]]:
     """At each site, the sum over terms of the centre of the species' effects; and `Depths.steady`."""
-    # A term's columns are taken apart from those that it contains, so that no origin or reference level matters.
-    blocks, kept = [design.basis[:, :1]], independent(design.matrix)
-    matrix, assignment = design.matrix[:, kept], design.assignment[kept]
-    for position, term in enumerate(design.formula.terms):
-        margins, own = split(len(matrix), contained(design, term), matrix[:, assignment == position])
-        blocks.append(in_order(np.hstack([margins, own]))[:, margins.shape[1] :])
+    blocks, matrix = term_blocks(design), design.matrix[:, independent(design.matrix)]
     columns = np.hstack(blocks)
     fits = fit_species(task, responses, matrix)
     weights = derivatives(task, responses, fits.cells(responses, matrix)).weight

@@ -69,6 +69,11 @@ class Sandwich:
         roots = kernel([axis.points for axis in replicates.axes], strata).roots
         return cls(replicates, Smooth(patterns(roots - roots.mean(axis=0))[:, :PATTERNS], errors()))
 
+    @classmethod
+    def of_whitened(cls, replicates: Replicates, errors: Callable[[], Persistence]) -> "Sandwich":
+        """For errors of which only the neighbours' likeness is left to allow for."""
+        return cls.of(replicates, 0, errors) if replicates.axes else cls(replicates, None)
+
     def pieces(self, values: Floats) -> Floats:
         by_unit = sums(values, self.replicates.unit)
         return by_unit if self.smooth is None else np.tensordot(self.smooth.patterns, by_unit, (0, 0))

@@ -122,10 +122,10 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
     elif model.sampling.independent:
         return Widening(ratio, freedom)
     design, cells = model.design, derivatives(task, model.responses, model.cells())
-    in_basis = _in_basis(design, combinations)
+    weights = in_basis(design, combinations)
     if model.family.estimates_spread:
         score, weight = (own[model.informative].T for own in cells)
-        ratio *= Patchiness.of(score / np.sqrt(weight + TINY), weight).widening(design.basis, in_basis)
+        ratio *= Patchiness.of(score / np.sqrt(weight + TINY), weight).widening(design.basis, weights)
     if model.sampling.independent:
         return Widening(ratio, freedom)
     observed, finite = _scored(model, cells)
@@ -134,9 +134,7 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
     for own, replicates in term_replicates(model, terms):
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
             sandwich = Sandwich.of(replicates, design.basis.shape[1], lambda: model.persistence)
-            ratio[:, own], freedom[:, own] = sandwich.effects(
-                design.basis, cells, mass, in_basis[own], observed, finite
-            )
+            ratio[:, own], freedom[:, own] = sandwich.effects(design.basis, cells, mass, weights[own], observed, finite)
     return Widening(ratio, freedom)
 
 
@@ -154,7 +152,7 @@ def _of_mixed(
         found["estimate"][used], found["std_error"][used] = errors.estimate, np.sqrt(errors.variance)
         left = np.nan_to_num(errors.left, nan=np.inf).clip(1)
         own = Widening(np.fmax(errors.freedom / left, 1), left)
-        weights = _in_basis(design, combinations[:, : len(design.columns)])
+        weights = in_basis(design, combinations[:, : len(design.columns)])
         ratio[used], freedom[used] = _beyond_the_groups(model, used, errors.frame, weights, terms, own, task)
     return found, Widening(ratio, freedom)
 
@@ -175,11 +173,7 @@ def _beyond_the_groups(
             continue
         if scores is None:
             scores = derivatives(task, model.responses, given_groups(model).cells()).score[used][:, model.seen]
-        sandwich = (
-            Sandwich.of(replicates, basis.shape[1], lambda: observed.persistence)
-            if replicates.axes
-            else Sandwich(replicates, None)
-        )
+        sandwich = Sandwich.of_whitened(replicates, lambda: observed.persistence)
         ratio, freedom = sandwich.around(basis, scores, covariances, weights[wanted])
         excess = ratio / own.ratio[:, wanted]
         species = np.isfinite(excess).sum(axis=0).clip(1)
@@ -194,7 +188,7 @@ def _held_variances(given: "Model", combinations: Floats, task: Task) -> Floats:
     """Species by combinations, if the groups' effects were known."""
     basis, weights = given.design.basis, derivatives(task, given.responses, given.cells()).weight
     inverse = np.linalg.pinv(np.array([(basis.T * own) @ basis for own in weights]), hermitian=True)
-    wanted = _in_basis(given.design, combinations)
+    wanted = in_basis(given.design, combinations)
     variances = ((wanted @ inverse) * wanted).sum(axis=2)
     return np.where(variances > 0, variances, np.nan)
 
@@ -202,10 +196,10 @@ def _held_variances(given: "Model", combinations: Floats, task: Task) -> Floats:
 def _linearised(model: "Model", draw: Draw, combinations: Floats, task: Task) -> tuple[Floats, Floats]:
     """Likewise for a probability sample, in which every term has the same replicates."""
     design, cells = model.design, derivatives(task, model.responses, model.cells())
-    return linearised(draw, design.basis, cells, _in_basis(design, combinations), *_scored(model, cells))
+    return linearised(draw, design.basis, cells, in_basis(design, combinations), *_scored(model, cells))
 
 
-def _in_basis(design: Design, combinations: Floats) -> Floats:
+def in_basis(design: Design, combinations: Floats) -> Floats:
     return np.asarray(combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0))
 
 
