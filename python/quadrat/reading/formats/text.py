@@ -42,7 +42,7 @@ def as_utf8(source: str, content: bytes, encoding: str | None, notes: Notes) -> 
     except UnicodeError:
         raise _not_text(source, content, used) from None
     if b"\0" in text:
-        raise _not_text(source, content, used)
+        raise _not_text(source, content, f"{used}: it has NUL characters")
     if used == "Windows-1252" and not encoding:
         notes.add(source, "interpreted", "read as Windows-1252; if letters look wrong, set `encoding`")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -121,6 +121,8 @@ def with_known_columns(table: Table, settings: SurveySettings) -> SurveySettings
         implied = {"layout": "wide", "site": table.columns[1:2], "species": table.columns[3:]}
     elif _KAIJU.match(opening):
         implied = {"layout": "long", "site": ["file"], "species": ["taxon_name"], "count": "reads"}
+    elif _tool(opening) and not settings.count:
+        implied = {"layout": "transposed"}
     return settings.model_copy(update={key: own for key, own in implied.items() if getattr(settings, key) is None})
 
 
