@@ -53,6 +53,8 @@ def wide(path: Path, sites: int, species: int, values: str = "counts") -> None:
     def column() -> object:
         if values == "presences":
             return (random.random(sites) < random.uniform(0.01, 0.2)).astype(np.int8)
+        if values == "unrounded measurements":
+            return random.lognormal(size=sites)
         counts = random.negative_binomial(0.4, random.uniform(0.02, 0.5), sites)
         return counts if values == "counts" else counts * random.lognormal(size=sites)
 
@@ -97,6 +99,7 @@ def rows(path: Path, million: bool) -> Iterator[dict[str, object]]:
         (10_000, 200, "counts"),
         (100_000, 200, "counts"),
         (100_000, 200, "unrounded biomass"),
+        (30_000, 200, "unrounded measurements"),
         (200, 20_000, "counts"),
     ]:
         wide(path, sites, species, values)

@@ -281,6 +281,12 @@ def test_a_formula_with_no_saved_value_is_never_zero(workbook):
         read_survey(workbook(cells), blank="zero", codes={"NA": 0})
 
 
+@pytest.mark.parametrize("rows", [2000, 15_000])
+def test_a_stray_cell_in_text_pads_no_other_rows(read, rows):
+    with pytest.raises(QuadratError, match="a row of 16,001 cells"):
+        read(HEADER + "s0,1,2,3\n" * rows + "," * 16_000 + "x\n")
+
+
 def test_a_stray_cell_is_named(workbook):
     book = openpyxl.load_workbook(path := workbook([["site", "a"], ["s1", 1]], [["site", "a"], ["s1", 2]]))
     book["Sheet 1"]["Z1048576"] = "x"

@@ -51,7 +51,7 @@ class Grid:
 def block_of_rows(source: str, rows: Sequence[Sequence[str]]) -> Block:
     lengths = np.array([len(row) for row in rows], dtype=np.int64)
     width = int(lengths.max(initial=0))
-    within_shape(source, len(rows), width)
+    within_shape(source, len(rows), width, int(lengths.sum()))
     positions, words = _encoded(pa.array(list(chain.from_iterable(rows)), pa.string()))
     cells = np.zeros((len(rows), width), positions.dtype)
     cells[np.arange(width) < lengths[:, None]] = positions
@@ -80,10 +80,10 @@ def _encoded(texts: pa.Array) -> Block:
 def assemble(source: str, blocks: Iterable[Block], separator: str | None = None) -> Grid:
     parts: list[tuple[Cells, int]] = []
     words = [classify(pa.array([""], pa.large_string()))]
-    height = width = known = row = 0
+    height = width = written = known = row = 0
     for part, own in blocks:
-        height, width = height + len(part), max(width, part.shape[1])
-        within_shape(source, height, width)
+        height, width, written = height + len(part), max(width, part.shape[1]), written + np.count_nonzero(part)
+        within_shape(source, height, width, int(written))
         parts.append((part, known))
         words, known = words + own, known + sum(len(each.kind) for each in own)
     cells = np.zeros((height, width), np.min_scalar_type(known + 1), order="F")

@@ -14,6 +14,8 @@ LIMITS = {
     "rows": 50_000_000,
     "columns": 1_000_000,
 }
+_ROOMY = 20_000_000
+"""Cells that take little memory, however empty."""
 
 
 def within_limit(source: str, amount: int, unit: str) -> None:
@@ -24,7 +26,10 @@ def within_limit(source: str, amount: int, unit: str) -> None:
         )
 
 
-def within_shape(source: str, rows: int, columns: int) -> None:
+def within_shape(source: str, rows: int, columns: int, written: int | None = None) -> None:
+    """`written` is the number of cells in the file, where its rows differ in length."""
     within_limit(source, rows, "rows")
     within_limit(source, columns, "columns")
+    if written is not None and rows * columns > max(_ROOMY, 100 * written):
+        raise QuadratError(f"{source} has a row of {columns:,} cells among far shorter ones. Delete what trails it.")
     within_limit(source, rows * columns, "cells")

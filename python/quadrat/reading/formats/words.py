@@ -96,6 +96,7 @@ def _numbers(text: pa.Array) -> tuple[Floats, Floats]:
 def unrounded(entries: pa.Array) -> Words | None:
     """Entries of many digits, far sooner than by `classify`. None if any is not a plain number."""
     try:
+        entries[:100].cast(pa.float64())  # Arrow tries every entry before it fails, and long names are common.
         values = entries.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
