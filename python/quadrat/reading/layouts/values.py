@@ -108,13 +108,13 @@ def matrix(block: Table, settings: SurveySettings, answers: bool = True) -> tupl
 
 
 def _obvious_blank(block: Table, found: Meanings, share: float) -> str:
-    """Zero, in a table that is mostly blank, or of ticks or cover classes, and has no other way to write an absence."""
-    zeros = bool((found.values == 0).any())
-    if (
-        not zeros
-        and not (found.values < 0).any()
-        and (share >= 0.5 or found.scale == "classes" or zeros_and_ones(found.values))
-    ):
+    """Zero, in a table that has many blanks and no other way to write an absence."""
+    zeros, seen = bool((found.values == 0).any()), block.by_word(found.used, found.values, np.nan)[block.sample]
+    seen = seen[~np.isnan(seen)]
+    # Counts have a long tail. Ratings, scores and measurements have real gaps, so they need more blanks.
+    counts = len(seen) and (seen % 1 == 0).all() and seen.max() > max(10, 4 * np.median(seen))
+    enough = share >= (0.2 if counts else 0.5) or found.scale == "classes" or zeros_and_ones(found.values)
+    if enough and not zeros and not (found.values < 0).any():
         return "zero"
     cause = "is blank, though other cells say zero." if zeros else f"is blank, as are {share:.1%} of the cells."
     raise blank_question(block, block.first(found.used[found.blank])[0], cause, zero_first=share > 0.2)
