@@ -47,6 +47,11 @@ def test_one_module_imports_snakemake():
     assert {file for file, name, _ in imports_of(".") if name.startswith("snakemake")} == {"launcher/engine.py"}
 
 
+def test_a_formats_library_waits_for_a_file_that_needs_it():
+    slow = {"biom", "chardet", "dwca", "h5py", "puremagic", "pyreadstat", "rdata"}
+    assert [name for _, name, within in imports_of("reading") if name.split(".")[0] in slow and not within] == []
+
+
 def test_a_plan_needs_no_numerical_library():
     modules = "sys, quadrat.pipeline.checks, quadrat.pipeline.plan, quadrat.pipeline.resources"
     program = f"import {modules}; print({{'numpy', 'pandas', 'matplotlib'}} & set(sys.modules))"
