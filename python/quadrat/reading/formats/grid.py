@@ -82,8 +82,9 @@ def assemble(source: str, blocks: Iterable[Block], separator: str | None = None)
     words = [classify(pa.array([""], pa.large_string()))]
     height = width = written = known = row = 0
     for part, own in blocks:
-        height, width, written = height + len(part), max(width, part.shape[1]), written + np.count_nonzero(part)
-        within_shape(source, height, width, int(written))
+        height, width = height + len(part), max(width, part.shape[1])
+        written += int(np.count_nonzero(part))
+        within_shape(source, height, width, written)
         parts.append((part, known))
         words, known = words + own, known + sum(len(each.kind) for each in own)
     cells = np.zeros((height, width), np.min_scalar_type(known + 1), order="F")
