@@ -83,7 +83,17 @@ class Plots:
         return quadrat.fit(counts, sites, formula, self.family, blocks=self.blocks), truth
 
 
-FAMILIES = "gaussian gamma poisson negative_binomial zero_inflated binomial ordinal tweedie ordered_beta".split()
+FAMILIES = [
+    "gaussian",
+    "gamma",
+    "poisson",
+    "negative_binomial",
+    "zero_inflated",
+    "binomial",
+    "ordinal",
+    "tweedie",
+    "ordered_beta",
+]
 COUNTS = Plots("negative_binomial", 12, 8)
 MIXED = {
     **{f"{family}, {plots} plots": Plots(family, plots, 8) for family in FAMILIES for plots in (8, 30)},
@@ -133,14 +143,14 @@ def mixed(design, surveys):
 
 
 def pooled(design, surveys):
-    """A species is rare if it is at five sites or fewer."""
+    """A species is rare if it is at five sites or fewer. The errors are medians, where the unpooled one is finite."""
     rows, community = [], []
     for seed in range(surveys):
         model, truth = design.fit(np.random.default_rng([seed, 2]))
         result, present = quadrat.effects(model), (model.counts > 0).sum()
         for term, scale in (("arm", 1), ("x", 0.5)):
             table = result.contrasts[result.contrasts["term"] == term].set_index("species")
-            errors = {name: (table[name] - truth[term]) ** 2 for name in ("estimate", "unpooled")}
+            errors = {name: (table[name] - truth[term]).abs() for name in ("estimate", "unpooled")}
             rows.append(
                 pd.DataFrame({"covered": covers(table, truth[term]), "rare": present <= 5, **errors})[present > 0]
             )
@@ -153,8 +163,8 @@ def pooled(design, surveys):
         "Coverage, rare": rows["covered"][rows["rare"] == 1].mean(),
         "Coverage, others": rows["covered"][rows["rare"] == 0].mean(),
         "Coverage, mean": pd.concat(community).astype(float).mean(),
-        "Error, pooled": np.sqrt(finite["estimate"].mean()),
-        "Error, unpooled": np.sqrt(finite["unpooled"].mean()),
+        "Error, pooled": finite["estimate"].median(),
+        "Error, unpooled": finite["unpooled"].median(),
     }
 
 

@@ -58,7 +58,8 @@ def settings(stage):
 
 def handed(stage):
     """The stage's settings, the counts, and the site columns that those settings name."""
-    return dict(settings=settings(stage), tables=stored("counts.parquet", f"sites_{stage}.parquet"))
+    trials = ["trials.parquet"] if "model.trials" in STAGES[stage].columns else []
+    return dict(settings=settings(stage), tables=stored("counts.parquet", f"sites_{stage}.parquet", *trials))
 
 
 MODEL = [*handed("fit")["tables"], *stored("model.npz")]

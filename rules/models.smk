@@ -1,4 +1,4 @@
-# A model for each species, and whether its assumptions hold.
+# A model for each species, whether its assumptions hold, and the size of its effects.
 
 
 use rule job as fit with:
@@ -23,6 +23,18 @@ use rule job as diagnostics with:
         log_of("diagnostics"),
     params:
         contents=contents("diagnostics"),
+
+
+use rule job as effects with:
+    input:
+        settings=settings("effects"),
+        model=MODEL,
+    output:
+        outputs("effects"),
+    log:
+        log_of("effects"),
+    params:
+        contents=contents("effects"),
 
 
 rule fit_figures:

@@ -44,7 +44,7 @@ rule survey:
 rule check:
     input:
         settings=settings("check"),
-        tables=stored("counts.parquet", "traits.parquet", "species.parquet", "permutations.parquet"),
+        tables=stored("counts.parquet", "traits.parquet", "species.parquet", "permutations.parquet", "trials.parquet"),
         sites=stored(*(f"sites_{stage.name}.parquet" for stage in HANDED_SITES)),
     output:
         stored("checked"),

@@ -28,7 +28,7 @@ def estimates(
 def mixed_fit(task: Task, problem: Problem, start: Parameters) -> dict[str, Any]:
     """The fields of `Maximum`, its `Parameters` and their `Shapes`."""
 
-def mixed_draw(task: Task, problem: Problem, at: Parameters, noise: Floats) -> Floats: ...
+def mixed_draw(task: Task, problem: Problem, at: Parameters, key: Key) -> Floats: ...
 def mixed_errors(task: Task, problem: Problem, at: Parameters, wanted: Wanted) -> dict[str, Floats]:
     """`Errors`."""
 

@@ -159,7 +159,7 @@ def _with_random(
 ) -> tuple[dict[str, Integers], dict[str, Integers]]:
     """The blocks with those groups that nest among them, and the groups that cross them. The finest go first."""
     terms = [term for text in random for term in parse_formula(text).terms]
-    blocks, crossed, keys = dict(stated), {}, {term.key for term in terms}
+    blocks, crossed, keys = dict(stated), dict[str, Integers](), {term.key for term in terms}
     for term, level in sorted(((term, groups_of(term, sites)) for term in terms), key=lambda own: -count(own[1])):
         # The inner groups of `site/plot` go by the name of their own column.
         nested = frozenset(term.variables[:-1]) in keys and frozenset(term.variables[-1:]) not in keys

@@ -19,6 +19,7 @@ from quadrat.design.hypotheses import Hypothesis, pairwise_hypotheses, term_hypo
 from quadrat.inference.changes import change_table
 from quadrat.inference.likelihoods import Submodels
 from quadrat.inference.resampling import Tally, TermTest
+from quadrat.models.effects.result import Effects
 from quadrat.models.model import Model, require_model
 
 _COMMUNITY = [
@@ -33,6 +34,7 @@ _COMMUNITY = [
     "failed_fits",
 ]
 _SPECIES = ["species", "statistic", "p_value", "p_stepdown", "q_value", "contribution", "failed_fits"]
+_SIZES = ["contrast", "estimate", "lower", "upper", "ratio", "ratio_lower", "ratio_upper"]
 _PAIR = ["term", "first", "second"]
 
 
@@ -80,7 +82,8 @@ class Layout:
 @dataclass(frozen=True, repr=False, eq=False)
 class CommunityTest(Result):
     terms: pd.DataFrame
-    species: pd.DataFrame
+    tested: pd.DataFrame
+    """`species` without the effects."""
     pairwise: pd.DataFrame
     """A row for each two levels of the `pairwise` factor, with Holm's adjustment in `p_adjusted`."""
     pairwise_species: pd.DataFrame
@@ -89,6 +92,18 @@ class CommunityTest(Result):
     seed: int
 
     shown = ("terms",)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.layout.model, self.layout.submodels.task)
+
+    @cached_property
+    def species(self) -> pd.DataFrame:
+        """Each species' test of each term, with its clearest pooled contrast there."""
+        names = {term: self.effects.name_of(term) for term in self.layout.model.design.terms}
+        keys = pd.MultiIndex.from_arrays([self.tested["term"].map(names), self.tested["species"]])
+        sizes = self.effects.clearest.set_index(["term", "species"]).reindex(keys)
+        return self.tested.assign(**{name: sizes[name].to_numpy() for name in _SIZES})
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -104,7 +119,7 @@ class CommunityTest(Result):
         """The species that contribute most to each term's statistic."""
         from quadrat.presentation.figures.effects import contribution_plot
 
-        return contribution_plot(self.terms, self.species)
+        return contribution_plot(self.terms, self.tested)
 
 
 def community_test(

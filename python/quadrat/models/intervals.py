@@ -81,7 +81,7 @@ def combination_intervals(
         found = glm.estimates(task, model.responses, model.design.matrix, model.fits.shapes, combinations, drops)
     elif profiles and (open_ := np.isnan(found["std_error"]) & ~np.isnan(reach)).any():
         # An estimate that is infinite is so whatever the groups' effects, and its profile holds them.
-        given, species = given_groups(model), open_.any(axis=1)
+        given, species = given_groups(model), np.flatnonzero(open_.any(axis=1))
         drops = _drops(model, ratio * found["std_error"] ** 2 / _held_variances(given, weights, task), reach)
         responses, shapes = given.responses.of(species), given.fits.shapes.of(species)
         bounds = glm.estimates(task, responses, model.design.matrix, shapes, combinations, drops)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from quadrat._core import glm
-from quadrat.base.algebra import count
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.runtime import Task
+from quadrat.base.seeds import Key
 from quadrat.design.formula.random import Random
 from quadrat.families.family import Shapes
 from quadrat.models.solver import Responses
@@ -102,11 +102,9 @@ class Laplace:
         log_likelihood = found["log_likelihood"] - seen * np.log(self.unit[:, 0])
         return Maximum(at.times(self.unit), log_likelihood, found["converged"], found["effects"] * self.unit)
 
-    def draw(self, at: Parameters, random: np.random.Generator) -> Floats:
+    def draw(self, at: Parameters, key: Key) -> Floats:
         """The random part of the linear predictor, from its posterior."""
-        effects = sum(count(part.group) * len(part.labels) for part in self.problem.random)
-        noise = random.standard_normal((len(self.unit), effects))
-        return glm.mixed_draw(self.task, self._scaled, at.times(1 / self.unit), noise) * self.unit
+        return glm.mixed_draw(self.task, self._scaled, at.times(1 / self.unit), key) * self.unit
 
     def errors(
         self,

@@ -1,5 +1,6 @@
 """Each species' model with the formula's random effects, by Laplace's approximation."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +11,7 @@ from quadrat.base.algebra import count
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
+from quadrat.base.seeds import Key
 from quadrat.design.formula.random import Random, random_effects
 from quadrat.families.family import TINY
 from quadrat.models.laplace import Laplace, Parameters, Prior, Problem
@@ -81,7 +83,7 @@ def fit_mixed(model: "Model") -> Mixed:
     plain, family, used = model.fits, model.family, has_variances(model)
     entries, task = diagonal(model.random), model.task("Fitting random effects")
     roots = np.zeros((len(used), len(entries)))
-    mixed = Mixed(Fits(*(field.copy() for field in plain)), roots, np.zeros(model.responses.values.shape))
+    mixed = Mixed(deepcopy(plain), roots, np.zeros(model.responses.values.shape))
     mixed.fits.converged[used] = False
     # A few values can be put down to the dispersion or to any of the groups, and the likelihood has a peak for each.
     groups = np.repeat([count(part.group) for part in model.random], [part.entries for part in model.random])
@@ -103,7 +105,7 @@ def fit_mixed(model: "Model") -> Mixed:
     return mixed
 
 
-def given_groups(model: "Model", random: np.random.Generator | None = None) -> "Model":
+def given_groups(model: "Model", key: Key | None = None) -> "Model":
     """The model without random effects that has the groups' effects in its offset: the likeliest, or a draw.
 
     Under the model, one draw from their posterior is as good as the true effects, so its residuals are independent.
@@ -111,8 +113,8 @@ def given_groups(model: "Model", random: np.random.Generator | None = None) -> "
     if (mixed := model.mixed) is None:
         return model
     effects, used = mixed.effects.copy(), model.informative & mixed.fits.converged
-    if random and used.any():
-        effects[used] = laplace_of(model, model.task("Drawing"), used).draw(mixed.parameters.of(used), random)
+    if key and used.any():
+        effects[used] = laplace_of(model, model.task("Drawing"), used).draw(mixed.parameters.of(used), key)
     return replace(model, design=model.design.fixed, responses=model.responses.shifted(effects), known=mixed.fits)
 
 

@@ -36,7 +36,7 @@ def _resample(problem: Problem) -> float:
 
 
 def _test_cost(problem: Problem) -> Cost:
-    each = 60 * problem.refit + _resample(problem) * problem.analysis.test.resamples
+    each = 60 * problem.refit * problem.mixing + _resample(problem) * problem.analysis.test.resamples
     return Cost(problem.terms * each, 200 * problem.cells)
 
 
@@ -67,7 +67,13 @@ _ANALYSING = [
             "counts": "The species.",
             "species": "Each species' name in the survey's file, and its taxonomy or label.",
         },
-        files=("work/counts.parquet", "work/traits.parquet", "work/species.parquet", "work/permutations.parquet"),
+        files=(
+            "work/counts.parquet",
+            "work/traits.parquet",
+            "work/species.parquet",
+            "work/permutations.parquet",
+            "work/trials.parquet",
+        ),
         chapter=Chapter(
             "Data",
             "How the data were read",
@@ -82,10 +88,11 @@ _ANALYSING = [
         settings=("sampling", "model"),
         guard="model.formula",
         skipped_with="models",
-        cost=lambda problem: Cost(20 * problem.refit, 100 * problem.cells),
+        cost=lambda problem: Cost(20 * problem.refit * problem.mixing, 100 * problem.cells),
         tables={
             "species": "Each species' fit. A status other than ok marks one to read with care.",
             "coefficients": "Coefficients with 95% intervals, not adjusted for the number of species.",
+            "variances": "The standard deviations of the random effects. Zero is an ordinary result.",
         },
         figures={
             "coefficients": "The species' responses with 95% intervals, coloured where they exclude zero. An arrow "
@@ -100,7 +107,7 @@ _ANALYSING = [
             "Each species has its own regression on the covariates. A coefficient is on the scale of the link: 0.7 "
             "about doubles the mean under a log link, and the odds under a logit.",
             topic="models",
-            folded=("species", "coefficients"),
+            folded=("species", "coefficients", "variances"),
         ),
     ),
     Stage(
@@ -108,7 +115,7 @@ _ANALYSING = [
         facts=("seed",),
         skipped_with="models",
         needs=lambda _: ["fit"],
-        cost=lambda problem: Cost(100 * problem.refit, 400 * problem.cells),
+        cost=lambda problem: Cost((100 + 40 * problem.mixing) * problem.refit, 400 * problem.cells),
         tables={
             "families": "The chosen family and its rivals. A lower AIC is a better fit, except that a Tweedie's and a "
             "Gaussian's cannot be compared. With sampling weights there is no AIC.",
@@ -164,6 +171,36 @@ _ANALYSING = [
         ),
         closing=None,
         headline=True,
+    ),
+    Stage(
+        "effects",
+        skipped_with="models",
+        lacks=_lacks_a_term,
+        needs=lambda _: ["fit"],
+        cost=lambda problem: Cost(
+            60 * problem.refit * problem.mixing, 200 * problem.cells + 30_000 * problem.species * problem.terms
+        ),
+        tables={
+            "community": "The mean of the species' effects, their spread, and how many clearly rise or fall.",
+            "contrasts": "Each species' effects with 95% intervals: pooled, as a ratio, and from its own data alone.",
+            "means": "Marginal means with 95% intervals, on the data's scale.",
+            "curves": None,
+        },
+        figures={
+            "data": "The species with the clearest effects: their values, and their fitted means with 95% intervals. "
+            "The other covariates are averaged over in the means, and not in the values.",
+            "contrasts": "Pooled effects, coloured where they exclude zero. The band is the community's mean.",
+        },
+        chapter=Chapter(
+            "Effects",
+            "How large are the effects?",
+            "An effect is averaged over the other terms. Each species borrows from the others as far as their effects "
+            "are alike, so a rare species' effect lies near the community's mean.",
+            "A rare species' pooled interval can exclude zero on the strength of the others alone. To name species "
+            "by their own evidence, use the test.",
+            topic="models",
+            folded=("contrasts", "means"),
+        ),
     ),
     Stage(
         "calibration",

@@ -46,6 +46,11 @@ class Problem:
         return 3e-7 * self.cells * self.terms
 
     @property
+    def mixing(self) -> int:
+        """How many times as long a fit takes for its random effects."""
+        return 1 + 3 * len(parse_formula(self.analysis.model.formula).random)
+
+    @property
     def inversion(self) -> float:
         """Seconds to find the partial correlations from the pairwise ones."""
         return 2e-7 * self.species**3

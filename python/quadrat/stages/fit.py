@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from quadrat.config.models import ModelSettings, SamplingSettings
+from quadrat.models.mixed import Mixed
 from quadrat.models.model import Model, specify
 from quadrat.models.solver import Fits
 from quadrat.stages.job import Job
@@ -12,7 +13,7 @@ from quadrat.stages.job import Job
 
 def _specified(job: Job, sites: pd.DataFrame, settings: ModelSettings, sampling: SamplingSettings) -> Model:
     given = (settings.model_dump_json(), sampling.model_dump_json(), *sites.columns)
-    return job.once(lambda: specify(job.load("counts"), sites, settings, job.threads, sampling), *given)
+    return job.once(lambda: specify(job.load("counts"), sites, settings, job.threads, sampling, job.trials()), *given)
 
 
 def specified_model(job: Job) -> Model:
@@ -27,22 +28,31 @@ def fitted_model(job: Job) -> Model:
     settings = ModelSettings.model_validate_json(arrays["settings"])
     sampling = SamplingSettings.model_validate_json(arrays["sampling"])
     model = _specified(job, job.load("sites_fit"), settings, sampling)
-    return replace(model, known=Fits(*(arrays[name] for name in Fits._fields)))
+
+    def fits(prefix: str) -> Fits:
+        return Fits(*(arrays[prefix + name] for name in Fits._fields))
+
+    mixed = Mixed(fits("mixed_"), arrays["roots"], arrays["effects"]) if "roots" in arrays else None
+    return replace(model, known=fits(""), known_mixed=mixed)
 
 
-def _fit_and_keep(job: Job) -> Model:
-    model = specified_model(job)
+def _keep(job: Job, model: Model, mixed: Mixed | None) -> None:
     stated = {"settings": model.settings.model_dump_json(), "sampling": model.stated.model_dump_json()}
-    job.store_arrays("model", **stated, dependent=not model.sampling.independent, **model.fits._asdict())
-    return model
+    arrays = model.fits._asdict()
+    if mixed:
+        arrays |= {f"mixed_{name}": values for name, values in mixed.fits._asdict().items()}
+        arrays |= {"roots": mixed.roots, "effects": mixed.effects}
+    job.store_arrays("model", **stated, dependent=not model.sampling.independent, **arrays)
 
 
 def check(job: Job) -> None:
-    _fit_and_keep(job)
+    _keep(job, specified_model(job), None)
 
 
 def run(job: Job) -> None:
-    job.write(_fit_and_keep(job))
+    model = specified_model(job)
+    _keep(job, model, model.mixed)
+    job.write(model)
 
 
 def draw(job: Job) -> None:

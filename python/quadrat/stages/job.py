@@ -26,7 +26,7 @@ Record = TypeVar("Record")
 # A spreadsheet takes these as the start of a formula. A leading apostrophe keeps the cell as text.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
-_NAMES = ("site", "species", "source", "target", "term", "trait", "item", "first", "second")
+_NAMES = ("site", "species", "source", "target", "term", "trait", "item", "first", "second", "contrast", "group")
 
 
 def _as_text(value: object) -> object:
@@ -128,6 +128,10 @@ class Job:
     def permutations(self) -> pd.DataFrame | None:
         """The user's own, if any."""
         return None if (table := self.load("permutations")).empty else table
+
+    def trials(self) -> pd.DataFrame | None:
+        """Of each cell, if they are given so."""
+        return None if (table := self.load("trials")).empty else table
 
     def store_arrays(self, name: str, **arrays: Any) -> None:
         """Keep arrays for later stages."""

@@ -13,7 +13,7 @@ def _given(job: Job) -> tuple[Model, OrdinationSettings]:
     margins = ModelSettings(
         formula=own["formula"], **{key: model[key] for key in ("family", "link", "offset", "trials")}
     )
-    return specify(job.load("counts"), job.sites(), margins, job.threads), OrdinationSettings(
+    return specify(job.load("counts"), job.sites(), margins, job.threads, cell_trials=job.trials()), OrdinationSettings(
         **own | {"colour": colour}
     )
 

@@ -34,7 +34,7 @@ def _drawings(job: Job, stage: Stage) -> list[Drawing]:
 def _dependent(job: Job) -> bool:
     """Whether the sites are stated to be dependent, or were found to be."""
     sampling = job.settings["config"].get("sampling", {})
-    if any(column_names(sampling.get(key)) for key in ("blocks", "series", "coordinates")):
+    if any(column_names(sampling.get(key)) for key in ("blocks", "random", "series", "coordinates")):
         return True
     return "fit" in job.settings["stages"] and bool(job.load_arrays("model")["dependent"])
 

@@ -111,6 +111,22 @@ def species_slice(survey: Survey, sections: Sections) -> pd.DataFrame:
     return traits.join(survey.taxonomy.drop(columns=list(traits.columns), errors="ignore"))
 
 
+def cell_trials(survey: Survey, sections: Sections) -> pd.DataFrame:
+    """The table that `model.trials` names, read as the survey is."""
+    if not isinstance(given := _value(sections, "model.trials"), dict):
+        return pd.DataFrame()
+    table = survey_of({**sections, "survey": sections["survey"] | given, "traits": None}).counts
+    for kind, labels, found in (
+        ("site", survey.counts.index, table.index),
+        ("species", survey.counts.columns, table.columns),
+    ):
+        if len(lacking := labels.difference(found, sort=False)):
+            raise QuadratError(
+                f"{given['path']}, which `model.trials` names, has no trials for the {kind} {listing(lacking)}."
+            )
+    return table.loc[survey.counts.index, survey.counts.columns]
+
+
 def own_permutations(sections: Sections, sites: int) -> pd.DataFrame:
     """The rows of `test.permutations`, without the header and row names that R adds."""
     if not (path := _value(sections, "test.permutations")):

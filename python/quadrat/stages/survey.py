@@ -5,7 +5,7 @@ import pandas as pd
 from quadrat.reading.names import distinct
 from quadrat.stages.catalogue import HANDED_SITES
 from quadrat.stages.job import Job
-from quadrat.stages.slices import own_permutations, site_slice, species_slice, survey_of, trait_slice
+from quadrat.stages.slices import cell_trials, own_permutations, site_slice, species_slice, survey_of, trait_slice
 
 
 def _beside_site(table: pd.DataFrame) -> pd.DataFrame:
@@ -20,6 +20,7 @@ def run(job: Job) -> None:
     stored["traits"] = trait_slice(survey, job.settings).rename(index=labels)
     stored["species"] = species_slice(survey, job.settings).rename(index=labels)
     stored["permutations"] = own_permutations(job.settings, len(survey.counts))
+    stored["trials"] = cell_trials(survey, job.settings).rename(columns=labels)
     stored["counts"] = survey.counts.rename(columns=labels)
     for name, table in stored.items():
         job.store(name, table)

@@ -152,7 +152,9 @@ def coded_terms(formula: Formula, variables: Variables, intercept: bool = True) 
 def _code(
     formula: Formula, values: dict[Expression, Factor | Floats], sites: int, intercept: bool = True
 ) -> tuple[list[Floats], list[str]]:
-    present = {term.key for term in formula.terms} | ({frozenset()} if intercept else set())
+    present = {term.key for term in formula.terms}
+    if intercept:
+        present.add(frozenset())
     limit = min(MAX_COLUMNS, MAX_CELLS // max(sites, 1))
     coded: list[Floats] = []
     names: list[str] = []

@@ -14,7 +14,7 @@ from quadrat.config.analysis import Analysis
 from quadrat.config.document import read_document
 from quadrat.config.models import TestSettings
 from quadrat.config.unconfirmed import as_guessed, unconfirmed
-from quadrat.families.choice import choose_family
+from quadrat.families.choice import Choice, choose_family
 from quadrat.inference.community import Layout
 from quadrat.launcher.guesses.proposal import as_term
 from quadrat.models.model import Model
@@ -70,7 +70,7 @@ def _report(plan: Plan, name: str) -> Iterator[str]:
     yield f"Sites: {listing(survey.counts.index)}."
     yield f"Species: {listing(survey.counts.columns)}; the last is '{survey.counts.columns[-1]}'."
     yield f"Totals of the sites: {_spread(survey.totals)}; {int((survey.totals == 0).sum()):,} empty."
-    yield from _family(analysis, survey)
+    yield from _family(analysis, survey, fitted_model(whole.of("fit")).choice if "fit" in stages else None)
     yield from _columns("Covariates", survey.sites)
     yield from _columns("Traits", whole.load("traits"))
     if tested := [stage for stage in ("test", "calibration", "fourth_corner") if stage in stages]:
@@ -93,8 +93,8 @@ def _spread(column: pd.Series) -> str:
     return f"{column.min():.7g} to {column.max():.7g}, median {column.median():.7g}"
 
 
-def _family(analysis: Analysis, survey: Survey) -> Iterator[str]:
-    choice = choose_family(survey.counts)
+def _family(analysis: Analysis, survey: Survey, fitted: Choice | None) -> Iterator[str]:
+    choice = fitted or choose_family(survey.counts)
     if analysis.model.family != "auto" or analysis.model.trials:
         yield f"Family: {analysis.model.family.replace('auto', 'binomial')}, as set."
         return

@@ -11,8 +11,7 @@ import numpy as np
 
 from quadrat.base.arrays import Flags, Floats
 from quadrat.base.runtime import Task
-from quadrat.families.family import TINY, Shapes
-from quadrat.families.family import SETTLED
+from quadrat.families.family import SETTLED, TINY, Shapes
 from quadrat.models.solver import Fits, Responses, derivatives, fit_species
 
 MAX_STEPS = 60

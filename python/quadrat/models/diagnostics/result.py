@@ -89,12 +89,12 @@ def diagnose(
     values, task = require_model(model).responses.values, model.task("Diagnostics", threads)
     check_informative(model)
     draws = np.random.default_rng(key(seed, "jitter")).random(values.shape) if jitter is None else _given(jitter, model)
-    whole, model = model, given_groups(model, np.random.default_rng(key(seed, "groups")))
+    whole, model = model, given_groups(model, key(seed, "groups"))
     residuals = dunn_smyth(model, draws, threads)
     judged = {model.family.name: judge(whole, residuals)}
     for name, rival in rival_models(whole, threads):
         if rival.informative.any():
-            drawn = given_groups(rival, np.random.default_rng(key(seed, "groups")))
+            drawn = given_groups(rival, key(seed, "groups"))
             judged[name] = judge(rival, dunn_smyth(drawn, draws, threads))
     moments = glm.moments(task, model.cells())
     mean, variance = moments["mean"], moments["variance"]

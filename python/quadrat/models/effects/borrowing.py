@@ -25,6 +25,8 @@ FIRST, LEAST = 0.5, 0.2
 unlike the rest stay near its own maximum."""
 BORROWED = 4
 """The degrees of freedom that the typical species lends to another's variances."""
+FURTHEST = 3.0
+"""A likelihood is taken to peak within this many of a contrast's sizes of the fit."""
 VAGUE = 10.0
 """The prior's mean is itself within about this many of its deviations of zero, so that it is always finite."""
 
@@ -70,10 +72,10 @@ class Borrowed:
         follows = products / self.deviation**2
         leak = ((follows @ self.of_mean) * follows).sum(axis=2) - kept**2 * alone
         leak_of_mean = ((weights @ self.of_mean) * weights).sum(axis=1) - alone
-        pull = (estimate / kept - weights @ self.mean) / prior
-        return Likelihoods(
-            (1 / kept - 1) / prior, pull, leak.clip(0), leak_of_mean.clip(0), np.linalg.norm(weights, axis=1)
-        )
+        slope, scale = (estimate - weights @ self.mean) / prior, np.linalg.norm(weights, axis=1)
+        # A likelihood that is straight here, or convex, does not go on rising for ever.
+        precision = np.maximum((1 / kept - 1) / prior, np.abs(slope) / (FURTHEST * np.maximum(scale, np.sqrt(prior))))
+        return Likelihoods(precision, slope + precision * estimate, leak.clip(0), leak_of_mean.clip(0), scale)
 
 
 def moderated(own: Floats, freedom: Floats) -> Floats:
@@ -94,7 +96,7 @@ def _held(model: Model, used: Flags, unit: Floats) -> Parameters:
         freedom = np.minimum(freedom, model.spare_sites[1][used, None])
     if family.estimates_spread and family.has_zeros:
         both = moderated(np.column_stack([shapes.dispersion, shapes.power]), freedom)
-        shapes = Shapes(*np.ascontiguousarray(both.T), shapes.thresholds)
+        shapes = Shapes(both[:, 0], both[:, 1], shapes.thresholds)
     roots = np.zeros((len(values), 0))
     if model.mixed:
         entries, roots = diagonal(model.random), model.mixed.roots[used] / unit

@@ -21,14 +21,16 @@ FEWEST_SPECIES = 3
 ENDS = ("estimate", "lower", "upper")
 
 
-def widening(found: dict[str, Floats]) -> Floats:
-    """The factor on each variance that the sampling and few replicates call for, as a rare species may borrow it."""
+def widening(found: dict[str, Floats]) -> tuple[Floats, Floats]:
+    """The factor on each variance that the sampling calls for, as a rare species may borrow it; and Student's t for
+    that variance over the normal's."""
     from scipy.special import stdtrit
 
     known = np.isfinite(found["std_error"])
     freedom = np.where(known, found["freedom"], 0)
     ratio = np.nan_to_num(moderated(np.where(known, found["ratio"], np.nan), freedom), nan=1)
-    return np.asarray(ratio * (stdtrit(freedom + BORROWED * (known.sum(axis=0) > 1), 0.975) / NORMAL_975) ** 2)
+    lent = BORROWED * (known.sum(axis=0) - known > 0)
+    return ratio, np.asarray(stdtrit(np.where(freedom + lent > 0, freedom + lent, np.inf), 0.975) / NORMAL_975)
 
 
 def _shared_errors(
@@ -58,18 +60,21 @@ def _shared_errors(
     return correlation.clip(0, 0.95), reach
 
 
-def _pooled(model: Model, borrowed: Borrowed, asked: Asked, widened: Floats, task: Task) -> tuple[Floats, Floats]:
+def _pooled(
+    model: Model, borrowed: Borrowed, asked: Asked, found: dict[str, Floats], task: Task
+) -> tuple[Floats, Floats]:
     """The `ENDS` by species by contrasts; and by contrasts, those of the community's mean and then of its spread."""
     own = borrowed.likelihoods(asked.rows)
+    widened, reaches = widening({name: values[borrowed.used] for name, values in found.items()})
     precision, pull = own.precision / widened, own.pull / widened
     weights = np.sqrt(precision) / (1 + precision * (own.scale * borrowed.deviation.mean()) ** 2)
     correlation, reach = _shared_errors(model, borrowed, asked, weights, task)
     each, whole = np.full((3, *pull.shape), np.nan), np.full((len(asked.rows), 6), np.nan)
-    for k in np.flatnonzero(np.isfinite(widened).all(axis=0)):
+    for k in range(len(asked.rows)):
         rest, shared = 1 - correlation[k], reach[k] * np.sqrt(correlation[k] / precision[:, k])
         evidence = pooling.Evidence(precision[:, k] / rest, pull[:, k] / rest, shared, own.scale[k])
         mean, spread = pooling.community(evidence, own.leak_of_mean[k])
-        each[..., k] = pooling.species(evidence, mean.estimate[0], spread.estimate[0], own.leak[:, k])
+        each[..., k] = pooling.species(evidence, mean.estimate[0], spread.estimate[0], own.leak[:, k], reaches[:, k])
         whole[k] = np.concatenate([*mean, *spread]) if len(pull) >= FEWEST_SPECIES else np.nan
         task.report(k + 1, len(asked.rows))
     return each * borrowed.unit, whole
@@ -79,7 +84,7 @@ def contrast_tables(
     model: Model, borrowed: Borrowed | None, asked: Asked, task: Task
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The species', and the community's."""
-    species, known = model.counts.columns, np.isfinite(asked.rows).all(axis=1)
+    species, known = model.counts.columns, asked.known
     known[known] = determined_for(model, asked.rows[known]).any(axis=0)
     pooled, alone = np.full((2, 3, len(species), len(known)), np.nan)
     whole = np.full((len(known), 6), np.nan)
@@ -87,8 +92,9 @@ def contrast_tables(
         some, used = Asked(asked.labels, asked.rows[known], asked.terms[known]), borrowed.used
         found = combination_intervals(model, some.rows, some.terms, task.threads, profiles=False)
         alone[..., known] = [found[name] for name in ENDS]
-        widened = widening({name: values[used] for name, values in found.items()})
-        pooled[np.ix_(range(3), used, known)], whole[known] = _pooled(model, borrowed, some, widened, task)
+        pooled[np.ix_(np.arange(3), np.flatnonzero(used), np.flatnonzero(known))], whole[known] = _pooled(
+            model, borrowed, some, found, task
+        )
     table = asked.labels.loc[asked.labels.index.repeat(len(species))].reset_index(drop=True)
     columns = dict(zip(ENDS, pooled.mT.reshape(3, -1), strict=True))
     columns |= _ratios(model, pooled.mT.reshape(3, -1))

@@ -71,16 +71,16 @@ class Covariate:
         if self.is_factor:
             points, each, names = self.levels
             if len(names) > MOST_PAIRED:
-                return Axis(points, each - each.mean(axis=0), [f"{name} - mean" for name in names])
+                return Axis(points, each - each.mean(axis=0), [f"{name} vs mean" for name in names])
             pairs = list(combinations(range(len(names)), 2))
             weights = np.array([each[b] - each[a] for a, b in pairs])
-            return Axis(points, weights, [f"{names[b]} - {names[a]}" for a, b in pairs])
+            return Axis(points, weights, [f"{names[b]} vs {names[a]}" for a, b in pairs])
         if self.straight:
             label, variable = self.straight
-            ends = self.values.iloc[[variable.argmin(), variable.argmax()]]
+            ends = self.values.iloc[np.array([variable.argmin(), variable.argmax()])]
             return Axis(ends, np.array([[-1, 1]]) / np.ptp(variable), [f"per unit of {label}"])
         points, _, (low, middle, high) = self._at(self._quantiles)
-        labels = [f"{high} - {low}", f"{middle} - mean of {low} and {high}"]
+        labels = [f"{high} vs {low}", f"{middle} vs mean of {low} and {high}"]
         return Axis(points, np.array([[-1, 0, 1], [-0.5, 1, -0.5]]), labels)
 
 

@@ -14,6 +14,9 @@ from quadrat.models.intervals import combination_intervals, determined_for
 from quadrat.models.model import Model
 from quadrat.models.solver import Cells
 
+WIDEST = 20.0
+"""On the link's scale. An interval this wide spans a factor of 500 million."""
+
 
 def typical_offset(model: Model) -> float:
     return float(model.responses.offset[0, model.seen].mean())
@@ -21,13 +24,13 @@ def typical_offset(model: Model) -> float:
 
 def combinations_of(model: Model, asked: Asked) -> Floats:
     """The rows that are determined, each with the offset at which its mean is given."""
-    rows = asked.rows[np.isfinite(asked.rows).all(axis=1)]
+    rows = asked.rows[asked.known]
     return np.column_stack([rows, np.full(len(rows), typical_offset(model))])
 
 
 def mean_table(model: Model, borrowed: Borrowed | None, asked: Asked, task: Task) -> pd.DataFrame:
-    """A mean is the species' own, unless that or its error is infinite. It is then the borrowed fit's."""
-    species, known, rows = model.counts.columns, np.isfinite(asked.rows).all(axis=1), combinations_of(model, asked)
+    """A mean is the species' own, unless that is infinite or its interval says nothing. It is then the borrowed fit's."""
+    species, known, rows = model.counts.columns, asked.known, combinations_of(model, asked)
     ends, pooled = np.full((3, len(species), len(known)), np.nan), np.zeros((len(species), len(known)), dtype=bool)
 
     def means(eta: Floats, shapes: Shapes) -> Floats:
@@ -37,12 +40,12 @@ def mean_table(model: Model, borrowed: Borrowed | None, asked: Asked, task: Task
     if borrowed and known.any():
         found = combination_intervals(model, rows, asked.terms[known], task.threads, profiles=False)
         own, used = means(np.array([found[name] for name in ENDS]), model.reported.shapes), borrowed.used
-        reach = NORMAL_975 * np.sqrt(
-            borrowed.errors.variance * widening({name: each[used] for name, each in found.items()})
-        )
+        ratio, stretch = widening({name: each[used] for name, each in found.items()})
+        reach = NORMAL_975 * stretch * np.sqrt(borrowed.errors.variance * ratio)
         lent = means(borrowed.errors.estimate + np.multiply.outer([0, -1, 1], np.nan_to_num(reach)), borrowed.at.shapes)
         lent[1:, np.isnan(reach)] = np.nan
-        lacking = np.isnan(found["std_error"]) & used[:, None] & determined_for(model, rows[:, :-1])
+        widest = WIDEST if model.family.link != "identity" else np.inf
+        lacking = ~(found["upper"] - found["lower"] < widest) & used[:, None] & determined_for(model, rows[:, :-1])
         own[:, lacking] = lent[:, lacking[used]]
         ends[..., known], pooled[:, known] = own, lacking
     table = asked.labels.loc[asked.labels.index.repeat(len(species))].reset_index(drop=True)

@@ -86,13 +86,18 @@ def community(evidence: Evidence, leak: float) -> tuple[Interval, Interval]:
     return _interval(chances[None], mean[None], variance[None]), Interval(*spread)
 
 
-def species(evidence: Evidence, centre: float, spread: float, leak: Floats) -> Interval:
-    """Student's t is a mixture of normals, so each species has a deviation of its own, on a grid around `spread`."""
+def species(evidence: Evidence, centre: float, spread: float, leak: Floats, reach: Floats) -> Interval:
+    """Student's t is a mixture of normals, so each species has a deviation of its own, on a grid around `spread`.
+
+    Its variance is estimated too, so what its own error adds to its pooled one is stretched by `reach`.
+    """
     precision, pull, shared = (own[:, None] for own in evidence[:3])
     grid = spread * np.geomspace(1e-2, 1e2, POINTS)
     ratio, tails = grid[:, None] / grid, np.reshape(TAILS, (-1, 1, 1))
     mixtures = _normalised(tails * (np.log(ratio) - ratio**2 / 2)).reshape(-1, POINTS)
-    prior, kept = np.tile(_prior(grid, evidence.scale), len(TAILS)), 1 / (1 + precision * grid**2)
+    # No two species respond quite alike, so here the prior vanishes at no spread (Chung et al. 2013).
+    prior = np.tile(_prior(grid, evidence.scale) - np.log1p((evidence.scale / grid) ** 2) / 2, len(TAILS))
+    kept = 1 / (1 + precision * grid**2)
     vague = 1 / (VAGUE**2 * (evidence.scale**2 + spread**2))
     # The centre of the bulk moves from the mean by reweighting, which settles within a few rounds.
     for _ in range(6):
@@ -102,5 +107,5 @@ def species(evidence: Evidence, centre: float, spread: float, leak: Floats) -> I
         weight = (chances * kept * precision).sum() + vague
         centre = float((chances * kept * pull).sum() / weight)
     moved = kept * (chances * kept * precision * shared).sum() / weight + (1 - kept) * shared
-    variances = kept * grid**2 + kept**2 / weight + moved**2 + leak[:, None]
+    variances = kept * grid**2 * (kept + (1 - kept) * reach[:, None] ** 2) + kept**2 / weight + moved**2 + leak[:, None]
     return _interval(chances, kept * (centre + grid**2 * pull), variances)

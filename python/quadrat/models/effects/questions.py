@@ -1,6 +1,6 @@
 """What is asked of each term: its contrasts, and the places at which its means are given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from quadrat.base.arrays import Floats, Integers
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.design.formula.syntax import Term
 from quadrat.models.effects.grid import Axis, Grid
 
@@ -23,6 +23,10 @@ class Asked(NamedTuple):
     terms: Integers
     """The term whose replicates each has, or -1 for the outermost blocks."""
 
+    @property
+    def known(self) -> Flags:
+        return np.asarray(np.isfinite(self.rows).all(axis=1))
+
 
 def distinct_terms(grid: Grid) -> dict[frozenset[str], tuple[int, Term]]:
     """Terms of the same covariates, as `x` and `I(x^2)` are, make one effect. It goes by the name of the first."""
@@ -33,7 +37,7 @@ def distinct_terms(grid: Grid) -> dict[frozenset[str], tuple[int, Term]]:
 
 
 def _gathered(
-    grid: Grid, parts: list[tuple[list[tuple[object, ...]], dict[str, Axis], int]], columns: list[str]
+    grid: Grid, parts: Sequence[tuple[Sequence[tuple[object, ...]], dict[str, Axis], int]], columns: list[str]
 ) -> Asked:
     rows = [np.zeros((0, len(grid.design.columns))), *(grid.rows(axes) for _, axes, _ in parts)]
     terms = np.array([term for labels, _, term in parts for _ in labels], dtype=np.int64)

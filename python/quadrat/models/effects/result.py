@@ -36,12 +36,12 @@ class Effects(Result):
         """The mean of the species' effects, their `spread`, and how many are clearly `rising` or `falling`."""
         return self._contrasts[1]
 
-    @property
+    @cached_property
     def means(self) -> pd.DataFrame:
         """At each level of the factors, on the data's scale."""
         return self._means[self._means["at"].isna()].drop(columns="at").reset_index(drop=True)
 
-    @property
+    @cached_property
     def curves(self) -> pd.DataFrame:
         """The means along each number."""
         return self._means[self._means["at"].notna()].reset_index(drop=True)
@@ -96,7 +96,7 @@ class Effects(Result):
         """The pooled effects with their intervals."""
         from quadrat.presentation.figures.effects import contrast_plot
 
-        return contrast_plot(self.contrasts, self.community)
+        return contrast_plot(self.contrasts, self.community, self.model.family.link == "identity")
 
 
 def effects(model: Model, *, threads: int | None = None) -> Effects:

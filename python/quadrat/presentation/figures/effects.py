@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from quadrat.base.multiplicity import LEVEL
+from quadrat.base.multiplicity import LEVEL, NORMAL_975
 from quadrat.presentation.figures import style
 from quadrat.presentation.figures.style import BLUE, GREY, Picture, notice, panels, shortened, styled
 from quadrat.presentation.words.models import p_text
@@ -17,12 +17,27 @@ MOST_SPECIES, MOST_CONTRIBUTORS, MOST_PANELS = 40, 15, 8
 
 @styled
 def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
-    """A panel for each coefficient. An interval without an end runs off the panel, with an arrow."""
     slopes = coefficients[coefficients["term"] != "Intercept"]
-    table = slopes if len(slopes) else coefficients
+    return _forest(slopes if len(slopes) else coefficients, "coefficient", "Coefficient", {})
+
+
+@styled
+def contrast_plot(contrasts: pd.DataFrame, community: pd.DataFrame, in_data_units: bool) -> Picture:
+    """Over the interval of the community's mean, unless each species has units of its own."""
+    species, whole = (
+        table.assign(term=table["term"] + "\n" + table["contrast"])[table["within"] == ""]
+        for table in (contrasts, community)
+    )
+    bands = {} if in_data_units else {row["term"]: (row["lower"], row["upper"]) for row in whole.to_dict("records")}
+    species["std_error"] = (species["upper"] - species["lower"]) / (2 * NORMAL_975)
+    return _forest(species, "contrast", "Pooled effect on the link's scale,", bands)
+
+
+def _forest(table: pd.DataFrame, kind: str, title: str, bands: dict[str, tuple[float, float]]) -> Picture:
+    """A panel for each term. An interval without an end runs off the panel, with an arrow."""
     table = table[np.isfinite(table["lower"]) | np.isfinite(table["upper"])]
     if table.empty:
-        return notice("No coefficient has an interval.")
+        return notice(f"No {kind} has an interval.")
     # When there is too much, show what lies most standard errors from zero. A bound alone counts as just clear.
     bounded = 2.0 * ((table["lower"] > 0) | (table["upper"] < 0))
     table = table.assign(clear=(table["estimate"] / table["std_error"]).fillna(bounded) ** 2)
@@ -33,8 +48,14 @@ def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
     species = first.reindex(species).sort_values().index
     figure, axes = panels(len(terms), 4, 1.2 + 0.125 * len(species))
     for position, (term, panel) in enumerate(zip(terms, axes, strict=True)):
-        _intervals(panel, table[table["term"] == term].set_index("species").reindex(species))
-        parts = re.split(r"(?<=:)|(?=\[)", str(term)) if len(term) > 18 else [term]
+        _intervals(
+            panel, table[table["term"] == term].set_index("species").reindex(species), 0.05 * (kind == "coefficient")
+        )
+        if np.isfinite(band := bands.get(term, (np.nan, np.nan))).all():
+            panel.axvspan(*band, color=GREY, alpha=0.2, linewidth=0, zorder=0)
+        parts = (
+            [own for own in re.split(r"\n|(?<=:) ?|(?=\[)", str(term)) if own] if len(term) > 18 else term.split("\n")
+        )
         panel.set_title("\n".join(shortened(part, 20) for part in parts[:6]), fontsize=7.5)
         labelled = position % 4 == 0
         panel.set_yticks(
@@ -42,20 +63,21 @@ def coefficient_plot(coefficients: pd.DataFrame) -> Picture:
         )
     shown = [
         f"{len(kept)} of {len(strongest[name])} {noun}"
-        for name, noun, kept in (("species", "species", species), ("term", "coefficients", terms))
+        for name, noun, kept in (("species", "species", species), ("term", f"{kind}s", terms))
         if len(kept) < len(strongest[name])
     ]
     chosen = f" (the clearest {' and '.join(shown)})" if shown else ""
-    figure.supxlabel(f"Coefficient with 95% interval{chosen}", fontsize=8)
+    figure.supxlabel(f"{title} with 95% interval{chosen}", fontsize=8)
     return figure
 
 
-def _intervals(panel: Axes, rows: pd.DataFrame) -> None:
+def _intervals(panel: Axes, rows: pd.DataFrame, cut: float) -> None:
+    """The share `cut` of the ends may run off each side."""
     estimate, lower, upper = (rows[name].to_numpy() for name in ("estimate", "lower", "upper"))
     # Profile bounds can be very far out, so the ordinary intervals set the scale.
     ordinary = rows["std_error"].notna().to_numpy() | rows["std_error"].isna().all()
     ends = np.concatenate([lower[ordinary], upper[ordinary], [0.0]])
-    low, high = np.quantile(ends[np.isfinite(ends)], [0.05, 0.95])
+    low, high = np.quantile(ends[np.isfinite(ends)], [cut, 1 - cut])
     low, high = min(low, 0), max(high, 0)
     low, high = low - 0.15 * (high - low) - 1e-9, high + 0.15 * (high - low) + 1e-9
     places, colours = np.arange(len(rows)), np.select([lower > 0, upper < 0], [style.POSITIVE, style.NEGATIVE], GREY)

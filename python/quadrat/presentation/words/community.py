@@ -10,6 +10,7 @@ from quadrat.base.results import Summary
 from quadrat.design.replicates import PLENTY
 from quadrat.inference.community import CommunityTest
 from quadrat.inference.resampling import TermTest
+from quadrat.presentation.words.effects import species_text
 from quadrat.presentation.words.models import depth_cautions, p_text
 from quadrat.presentation.words.references import BENJAMINI, HEMERIK, WAGNER, WARTON, WESTFALL
 from quadrat.presentation.words.sampling import replicates_text, sampling_cautions, sampling_text, untestable_text
@@ -74,9 +75,13 @@ def _term_finding(test: CommunityTest, plan: TermTest, row: Row) -> str:
 
 def _species_sentence(test: CommunityTest, term: str) -> str:
     clear = test.species[(test.species["term"] == term) & (test.species["p_stepdown"] <= LEVEL)]
-    if not len(names := clear.sort_values("statistic", ascending=False)["species"]):
+    if clear.empty:
         return "No single species shows it clearly."
-    return f"This is clear for {len(names)} species: {listing(names, 3)}."
+    rows, whole = clear.sort_values("statistic", ascending=False).to_dict("records"), test.effects.community
+    own = whole["contrast"][(whole["term"] == test.effects.name_of(term)) & (whole["within"] == "")]
+    contrast = f" ({own.iloc[0]})" if len(own) == 1 else ""
+    named = species_text(test.layout.model.family, list(rows), len(own) == 1)
+    return f"This is clear for {len(rows)} species{contrast}: {named}."
 
 
 def _pair_finding(test: CommunityTest) -> str:
@@ -176,6 +181,7 @@ def _methods(test: CommunityTest) -> str:
         "Species' p-values were adjusted step-down (Westfall and Young 1993) and for the false discovery rate "
         "(Benjamini and Hochberg 1995)."
     )
+    sentences.append("The sizes of their effects were pooled across species.")
     if settings.pairwise:
         sentences.append(
             f"Levels of {settings.pairwise} were compared in pairs in the same way, with Holm's adjustment."

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from quadrat.base.errors import listing
 from quadrat.base.multiplicity import LEVEL
 from quadrat.base.results import Summary
-from quadrat.presentation.words.references import BELL, BINDER, DUNN, MULLER, WANG
+from quadrat.presentation.words.references import BELL, BINDER, DUNN, KUBINEC, MULLER, SATTERTHWAITE, WANG
 from quadrat.presentation.words.sampling import draw_text, sampling_cautions, sampling_text
 
 if TYPE_CHECKING:
@@ -33,8 +33,16 @@ def depth_cautions(model: "Model") -> list[str]:
     return [] if settled else ["The sites' totals did not converge, so the results are approximate."]
 
 
+def _variance_finding(model: "Model") -> str:
+    parts = [
+        f"{group if term == 'Intercept' else f'{term} by {group}'} {own.median():.2g} (zero for {(own == 0).sum():,})"
+        for (group, term), own in model.variances.dropna(subset="sd").groupby(["group", "term"], sort=False)["sd"]
+    ]
+    return f"The random effects' median standard deviations over the species: {'; '.join(parts) or 'none'}."
+
+
 def model_summary(model: "Model") -> Summary:
-    settings, family, status = model.settings, model.family.title, model.status
+    settings, family, status = model.settings, model.family.title, model.species.set_index("species")["status"]
     why = f", chosen because {model.choice.reason}" if model.choice else ""
     sites, species = model.counts.shape
     findings = [f"Fitted {species:,} species at {sites:,} sites with the {family} family{why}."]
@@ -48,12 +56,19 @@ def model_summary(model: "Model") -> Summary:
             0, "The values stop at a small number, as classes do. If they are classes, set `family: ordinal`."
         )
     cautions += [*sampling_cautions(sampling := model.sampling), *depth_cautions(model)]
-    extras = "".join(f"; {name} {value}" for name in ("offset", "trials") if (value := getattr(settings, name)))
+    given = {"offset": settings.offset, "trials": settings.trials if model.cell_trials is None else "for each cell"}
+    extras = "".join(f"; {name} {value}" for name, value in given.items() if value)
     methods = (
-        f"A generalised linear model was fitted to each species (Wang et al. 2012), with the {family} family, the "
-        f"{model.family.link} link and the formula {settings.formula}{extras}."
+        f"A generalised linear {'mixed ' if model.random else ''}model was fitted to each species (Wang et al. 2012), "
+        f"with the {family} family, the {model.family.link} link and the formula {settings.formula}{extras}."
     )
     sentences, references = [methods, model.family.shape_methods], [WANG]
+    if model.family.name == "ordered_beta":
+        sentences.append("The ordered beta has exact zeros and full cover (Kubinec 2023).")
+        references.append(KUBINEC)
+    if model.random:
+        findings.append(_variance_finding(model))
+        sentences.append("The random effects were integrated out by Laplace's approximation, for maximum likelihood.")
     if model.stated.relative:
         sentences.append("Each site had a free total, so coefficients compare a species with the typical one.")
     if model.stated.weights:
@@ -65,6 +80,13 @@ def model_summary(model: "Model") -> Summary:
             f"{draw_text(model.draw)}."
         )
         references.append(BINDER)
+    elif model.random:
+        sentences.append(
+            "They use Student's t on Satterthwaite's (1946) degrees of freedom, and allow for the variances being "
+            f"estimated beside the coefficients. Where the species showed more dependence in {sampling_text(sampling)} "
+            "than the random effects explain, a sandwich estimate (Bell and McCaffrey 2002) widened them."
+        )
+        references += [SATTERTHWAITE, BELL]
     elif not sampling.independent:
         patterns = " and smooth patterns (Müller and Watson 2022)" if sampling.axes else ""
         sentences.append(

@@ -88,3 +88,22 @@ RAO_SCOTT = (
     "Rao JNK, Scott AJ (1981). The analysis of categorical data from complex sample surveys: chi-squared tests for "
     "goodness of fit and independence in two-way tables. Journal of the American Statistical Association 76, 221-230."
 )
+CHUNG = (
+    "Chung Y, Rabe-Hesketh S, Dorie V, Gelman A, Liu J (2013). A nondegenerate penalized likelihood estimator for "
+    "variance parameters in multilevel models. Psychometrika 78, 685-709."
+)
+GELMAN = (
+    "Gelman A (2006). Prior distributions for variance parameters in hierarchical models. Bayesian Analysis 1, 515-534."
+)
+KUBINEC = (
+    "Kubinec R (2023). Ordered beta regression: a parsimonious, well-fitting model for continuous data with lower and "
+    "upper bounds. Political Analysis 31, 519-536."
+)
+SATTERTHWAITE = (
+    "Satterthwaite FE (1946). An approximate distribution of estimates of variance components. Biometrics Bulletin 2, "
+    "110-114."
+)
+SEARLE = (
+    "Searle SR, Speed FM, Milliken GA (1980). Population marginal means in the linear model: an alternative to least "
+    "squares means. The American Statistician 34, 216-221."
+)

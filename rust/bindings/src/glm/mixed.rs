@@ -5,12 +5,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use quadrat_base::matrix::Matrix;
 use quadrat_base::{Control, Result};
+use quadrat_glm::community::draws::Key;
 use quadrat_glm::family::Shape;
 use quadrat_glm::mixed::errors::{Error, Wanted};
 use quadrat_glm::mixed::layout::Random;
 use quadrat_glm::mixed::{Mixed, Parameters, Prior};
 
-use super::inputs::{ResponsesIn, ShapesIn};
+use super::inputs::{ResponsesIn, ShapesIn, key};
 use super::{Record, column, record, table};
 use crate::arrays::{Given, Table, indices, matrix};
 use crate::runtime::Task;
@@ -91,10 +92,10 @@ fn mixed_draw<'py>(
     task: Task,
     problem: ProblemIn,
     at: ParametersIn,
-    noise: Given,
+    #[pyo3(from_py_with = key)] key: Key,
 ) -> PyResult<Table<'py>> {
-    let (at, noise) = (Owned::of(&at), matrix(&noise));
-    let all = problem.run(py, task, |mixed, control| mixed.draw(at.get(), &noise, control))?;
+    let at = Owned::of(&at);
+    let all = problem.run(py, task, |mixed, control| mixed.draw(at.get(), key, control))?;
     Ok(table(py, all.len(), all.into_iter().flatten()))
 }
 

@@ -191,7 +191,9 @@ struct Trial {
 fn bound(top: &Trial, side: f64, drop: f64, maxima: &mut impl FnMut(f64, f64, [&Trial; 2]) -> Vec<Trial>) -> f64 {
     let (target, mut stride, mut rounds) = (top.value - drop, 1.0, 0);
     let (mut behind, mut inner, mut outer) = (top.clone(), top.clone(), None::<Trial>);
-    while rounds < 3 {
+    // A fit that ran very far out leaves a bracket that three rounds do not close.
+    let is_wide = |inner: &Trial, outer: &Trial| (outer.at - inner.at).abs() > 0.01 * (10.0 + outer.at.abs());
+    while rounds < 3 || (rounds < 12 && outer.as_ref().is_some_and(|outer| is_wide(&inner, outer))) {
         if outer.is_none() && stride > 60.0 + 3.0 * top.at.abs() {
             break;
         }

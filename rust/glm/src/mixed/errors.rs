@@ -151,6 +151,15 @@ impl Species {
         let (likelihood, columns) = (&batch.laplace.modes.likelihood, &support.columns);
         let kept = [columns, &thresholds, spreads].concat();
         let mut all = taken(whole, lane, &kept);
+        // Differences cannot show a curvature that is tiny beside the others. The coefficients' own block can.
+        let (base, rough) =
+            (taken(&information[0], lane, columns), Cholesky::new(&all, columns.len(), 10.0 * NUDGE, 0.0));
+        if (0..columns.len()).any(|a| !rough.keeps(a)) {
+            for a in 0..columns.len() {
+                all.row_mut(a)[..columns.len()].copy_from_slice(base.row(a));
+                all.row_mut(a)[a] *= 1.0 + 1e-13;
+            }
+        }
         // A parameter that is at its bound, or on which nothing depends, is held.
         let bound = |a: usize| {
             kept[a] + 1 == batch.point.len() && likelihood.frees_dispersion() && batch.point[kept[a]][lane] < 1e-6
@@ -169,7 +178,6 @@ impl Species {
             columns: spreads.len(),
             values: (0..spreads.len()).flat_map(column).collect(),
         };
-        let base = taken(&information[0], lane, columns);
         let known = Cholesky::new(&base, base.rows, 0.0, 0.0);
         let change = |nudged: &Vec<Lanes<S>>| {
             let mut change = taken(nudged, lane, columns);

@@ -2,6 +2,7 @@
 //!
 //! The solver's search runs twice over: on the `modes` of the effects, inside a search on `laplace`'s approximation.
 
+mod draws;
 pub mod errors;
 mod laplace;
 pub mod layout;
@@ -77,11 +78,6 @@ impl<'a> Mixed<'a> {
 
     pub fn fit(&self, start: Parameters, control: &Control) -> Result<Vec<Found>> {
         self.in_batches(start, &Maximise, control)
-    }
-
-    /// The random part of each site's linear predictor, drawn from its posterior with a row of `noise` for each species.
-    pub fn draw(&self, at: Parameters, noise: &Matrix, control: &Control) -> Result<Vec<Vec<f64>>> {
-        self.in_batches(at, &Draw(noise), control)
     }
 
     fn in_batches<W: Work>(&self, at: Parameters, work: &W, control: &Control) -> Result<Vec<W::Each>> {
@@ -208,21 +204,5 @@ impl Work for Maximise {
             Found { fit, roots: batch.laplace.roots.iter().map(|root| root[lane]).collect(), effects }
         };
         batch.effects(&batch.laplace.u).into_iter().enumerate().map(found).collect()
-    }
-}
-
-struct Draw<'a>(&'a Matrix);
-
-impl Work for Draw<'_> {
-    type Each = Vec<f64>;
-
-    fn on<S: Simd>(&self, mut batch: Batch<S>) -> Vec<Vec<f64>> {
-        batch.laplace.settle(&batch.point);
-        let (modes, species) = (&batch.laplace.modes, &batch.species);
-        let noise = |a: usize| in_lanes(modes.likelihood.simd, species.len(), |k| self.0.row(species[k])[a]);
-        let mut u: Vec<_> = (0..batch.laplace.u.len()).map(noise).collect();
-        sparse::colour(modes.likelihood.simd, &modes.layout.pattern, &modes.factor, &mut u);
-        u.iter_mut().zip(&batch.laplace.u).for_each(|(own, &mode)| *own += mode);
-        batch.effects(&u)
     }
 }

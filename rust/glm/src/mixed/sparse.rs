@@ -100,7 +100,7 @@ pub fn factorise<S: Simd>(_: S, pattern: &Pattern, values: &mut [Lanes<S>]) {
 }
 
 #[simd]
-pub fn solve<S: Simd>(simd: S, pattern: &Pattern, factor: &[Lanes<S>], x: &mut [Lanes<S>]) {
+pub fn solve<S: Simd>(_: S, pattern: &Pattern, factor: &[Lanes<S>], x: &mut [Lanes<S>]) {
     for j in 0..pattern.size() {
         let ((diagonal, below), own) = (pattern.column(j), x[j]);
         for a in below {
@@ -108,17 +108,6 @@ pub fn solve<S: Simd>(simd: S, pattern: &Pattern, factor: &[Lanes<S>], x: &mut [
         }
         x[j] = own * factor[diagonal];
     }
-    substitute_back(simd, pattern, factor, x);
-}
-
-/// Turns standard normal values into ones whose covariance is the matrix's inverse.
-pub fn colour<S: Simd>(simd: S, pattern: &Pattern, factor: &[Lanes<S>], x: &mut [Lanes<S>]) {
-    x.iter_mut().zip(&pattern.starts).for_each(|(own, &diagonal)| *own *= factor[diagonal].sqrt());
-    substitute_back(simd, pattern, factor, x);
-}
-
-#[simd]
-fn substitute_back<S: Simd>(_: S, pattern: &Pattern, factor: &[Lanes<S>], x: &mut [Lanes<S>]) {
     for j in (0..pattern.size()).rev() {
         let mut own = x[j];
         for a in pattern.column(j).1 {
