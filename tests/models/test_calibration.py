@@ -66,7 +66,7 @@ def test_simulated_species_are_as_correlated_as_the_real_ones():
 @pytest.mark.parametrize("scale", [1, 1e6])
 def test_simulated_values_follow_the_model(simulated, family, scale):
     counts, sites = simulated(family, sites=100, species=3)
-    scale = 1 if family in ("binomial", "ordinal") else scale
+    scale = 1 if family in ("binomial", "ordinal", "ordered_beta") else scale
     model = quadrat.fit(counts * scale, sites, "~ z", family)
     cells = model.cells()
     random, residuals = np.random.default_rng(1), []

@@ -36,10 +36,13 @@ def test_a_wild_outlier_has_a_finite_residual_and_is_listed():
     assert (result.worst_species.species[0], result.worst_sites.site[0]) == ("wild", 39)
 
 
-@pytest.mark.parametrize(("truth", "rival"), [("negative_binomial", "poisson"), ("tweedie", "gaussian")])
-def test_a_wrong_rival_is_judged_inadequate(simulated, truth, rival):
+@pytest.mark.parametrize(
+    ("truth", "rival", "others"),
+    [("negative_binomial", "poisson", {"zero_inflated": True}), ("tweedie", "gaussian", {})],
+)
+def test_a_wrong_rival_is_judged_inadequate(simulated, truth, rival, others):
     families = quadrat.diagnose(quadrat.fit(*simulated(truth, sites=100), "~ z")).families
-    assert dict(zip(families.family, families.adequate, strict=True)) == {truth: True, rival: False}
+    assert dict(zip(families.family, families.adequate, strict=True)) == {truth: True, rival: False} | others
 
 
 def test_extra_zeros_are_noticed():

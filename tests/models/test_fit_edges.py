@@ -8,7 +8,6 @@ from scipy.special import gammaln
 
 import quadrat
 from quadrat import QuadratError
-from quadrat.families.choice import choose_family
 
 GROUPS = pd.DataFrame({"group": list("aaaabbbb")})
 
@@ -148,8 +147,8 @@ def test_sites_are_matched_by_label(simulated):
 
 
 def test_auto_chooses_by_the_values(simulated, family):
-    expected = {"poisson": "negative_binomial", "ordinal": "negative_binomial"}.get(family, family)
-    choice = choose_family(simulated(family)[0])
+    expected = "negative_binomial" if family in ("poisson", "ordinal", "zero_inflated") else family
+    choice = quadrat.fit(*simulated(family), "~ z").choice
     assert (choice.family, choice.looks_like_classes) == (expected, family == "ordinal")
 
 

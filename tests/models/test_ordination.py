@@ -25,6 +25,9 @@ def gradients(family, sites=50, species=40, totals=0.0, slope=0.0):
         "tweedie": random.gamma(random.poisson(np.exp(eta / 2)), np.exp(eta / 2)),
         "poisson": random.poisson(np.exp(eta)),
     }.get(family, random.negative_binomial(2, 2 / (2 + np.exp(eta))))
+    if family == "ordered_beta":
+        share = 1 / (1 + np.exp(-eta))
+        values = np.select([noisy < -2, noisy > 5], [0, 1], random.beta(6 * share, 6 - 6 * share).clip(1e-6, 1 - 1e-6))
     return pd.DataFrame(values).astype(float), pd.DataFrame({"x": x}), truth
 
 

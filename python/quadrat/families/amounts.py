@@ -8,7 +8,7 @@ import pandas as pd
 
 from quadrat.base.arrays import Flags, Floats
 from quadrat.config.models import ModelSettings
-from quadrat.families.family import SETTLED, Family, Mass, Shapes
+from quadrat.families.family import SETTLED, Family, Mass, Shapes, nears_a_top
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Amounts(Family):
 
     def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
         # An offset on the log scale means nothing on the identity scale.
-        return {} if settings.offset else {"gaussian": {"family": "gaussian"}}
+        names = ["gaussian", "ordered_beta"] if nears_a_top(np.nanmax(values)) else ["gaussian"]
+        return {} if settings.offset else {name: {"family": name} for name in names}
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,6 @@ class Tweedie(Amounts):
     def beside_random_effects(self, shapes: Shapes) -> Shapes:
         """A power that starts at a bound would stay there."""
         return shapes._replace(power=shapes.power.clip(1.1, 1.9))
-
-    def rivals(self, settings: ModelSettings, values: Floats) -> dict[str, dict[str, str]]:
-        bounded = np.nanmax(values) <= 100 and not settings.offset
-        return super().rivals(settings, values) | ({"ordered_beta": {"family": "ordered_beta"}} if bounded else {})
 
     def free_shapes(self, shapes: Shapes) -> int:
         return 2

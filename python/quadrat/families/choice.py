@@ -11,7 +11,7 @@ from quadrat.config.models import ModelSettings
 from quadrat.families.amounts import Gamma, Gaussian, Tweedie
 from quadrat.families.classes import Binomial, Ordinal
 from quadrat.families.counts import NegativeBinomial, Poisson, ZeroInflated
-from quadrat.families.family import Family
+from quadrat.families.family import Family, nears_a_top
 from quadrat.families.shares import OrderedBeta
 
 FAMILIES: dict[str, type[Family]] = {
@@ -28,7 +28,7 @@ class Choice:
     reason: str
     looks_like_classes: bool = False
     may_be_shares: bool = False
-    """The values lie between 0 and 100, so the ordered beta is taken if it fits clearly better."""
+    """The values stop short of 1 or 100, so the ordered beta is taken if it fits clearly better."""
 
 
 def choose_family(counts: pd.DataFrame) -> Choice:
@@ -47,8 +47,8 @@ def choose_family(counts: pd.DataFrame) -> Choice:
         capped = most == 100 and bool((counts == 100).sum().sum() > 1)
         return Choice("negative_binomial", "the values are whole numbers", piles_up(counts, most), capped)
     if least > 0:
-        return Choice("gamma", "the values are positive and not whole", may_be_shares=most <= 100)
-    return Choice("tweedie", "the values are not whole, and include zeros", may_be_shares=most <= 100)
+        return Choice("gamma", "the values are positive and not whole", may_be_shares=nears_a_top(most))
+    return Choice("tweedie", "the values are not whole, and include zeros", may_be_shares=nears_a_top(most))
 
 
 def is_whole(counts: pd.DataFrame) -> bool:

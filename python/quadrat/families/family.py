@@ -167,6 +167,11 @@ class Family(ABC):
         return [self]
 
 
+def nears_a_top(most: float) -> bool:
+    """Whether a table's largest value suggests shares or per cents. Below half of the top, the top would not matter."""
+    return 0.5 <= most <= 1 or 50 <= most <= 100
+
+
 def divergence(y: Floats, mean: Floats) -> Floats:
     """y ln(y / mean), which is zero at y = 0."""
     return np.asarray(y * (np.log(y.clip(TINY)) - np.log(mean.clip(TINY))))

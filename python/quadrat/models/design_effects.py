@@ -33,8 +33,10 @@ BATCH = 4_000_000
 
 class DesignEffects(NamedTuple):
     ratio: Floats
-    """Species by combinations: the variance over that for independent sites. NaN if nothing is replicated."""
+    """Species by combinations: the variance over that which the information gives. NaN if nothing is replicated."""
     freedom: Floats
+    caution: Floats | float = 1.0
+    """The part of `ratio` that allows for a patchy species resting on a few blocks, and is no estimate."""
 
 
 class Smooth(NamedTuple):
@@ -87,6 +89,7 @@ class Sandwich:
         `mass` lies in a few blocks rests on those alone, so the scaling and the freedom are found for that too.
         """
         ratio, freedom = np.full((2, len(cells.score), len(combinations)), np.nan)
+        caution = np.ones_like(ratio)
         for sites, members in sharing(seen):
             part = self._at(sites, basis, combinations)
             freedom[members] = part.freedom
@@ -99,10 +102,10 @@ class Sandwich:
                     even = _in_blocks(self.replicates.unit, scored.astype(float), basis, combinations).shrinkage
                     for species in members[alike]:
                         borne = _in_blocks(self.replicates.unit, mass[species] * scored, basis, combinations)
-                        ratio[species] *= np.maximum(even / borne.shrinkage, 1)
+                        caution[species] = np.maximum(even / borne.shrinkage, 1)
                         least = np.minimum(freedom[species], borne.freedom)
                         freedom[species] = np.where(own.estimable, least, freedom[species])
-        return DesignEffects(ratio, freedom)
+        return DesignEffects(ratio * caution, freedom, caution)
 
     def around(self, basis: Floats, scores: Floats, covariances: Floats, combinations: Floats) -> DesignEffects:
         """Over the variance that each species' own covariance gives, with one freedom for all species."""

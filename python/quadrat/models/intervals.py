@@ -1,7 +1,7 @@
 """Intervals for combinations of a model's coefficients, which allow for the sampling."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from quadrat.design.hypotheses import term_hypotheses
 from quadrat.design.replicates import Replicates, outermost, replicates_of
 from quadrat.design.sampling import Draw
 from quadrat.families.family import TINY
-from quadrat.models.design_effects import Sandwich
+from quadrat.models.design_effects import DesignEffects, Sandwich
 from quadrat.models.estimable import determined
 from quadrat.models.laplace import Parameters
 from quadrat.models.linearisation import linearised
@@ -25,14 +25,6 @@ from quadrat.models.solver import Derivatives, derivatives
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
-
-
-class Widening(NamedTuple):
-    """Species by combinations."""
-
-    ratio: Floats
-    """The factor on the variance that the information gives."""
-    freedom: Floats
 
 
 def shows_no_spread(model: "Model") -> Flags:
@@ -55,7 +47,8 @@ def combination_intervals(
     model: "Model", combinations: Floats, terms: Integers, threads: int | None = None, profiles: bool = True
 ) -> dict[str, Floats]:
     """Species by combinations: the `estimate`, its `std_error`, and the `lower` and `upper` bounds of a 95% interval;
-    the `plain_error` that the information alone gives; and the `ratio` and `freedom` of its widening.
+    the `plain_error` that the information alone gives; and the `ratio` that the sampling gives its variance, with
+    that one's `freedom`.
 
     `terms` gives the term whose replicates each combination has, or -1 for the outermost blocks. Without `profiles`,
     an infinite estimate is left empty.
@@ -65,11 +58,11 @@ def combination_intervals(
     task, family = model.task("Intervals", threads), model.family
     weights = combinations[:, : len(model.design.columns)]
     if model.mixed:
-        found, (ratio, freedom) = _of_mixed(model, model.mixed, combinations, terms, task)
+        found, (ratio, freedom, caution) = _of_mixed(model, model.mixed, combinations, terms, task)
     elif model.draw:
-        ratio, freedom = _linearised(model, model.draw, weights, task)
+        ratio, freedom, caution = DesignEffects(*_linearised(model, model.draw, weights, task))
     else:
-        ratio, freedom = _widening(model.observed, weights, terms, task)
+        ratio, freedom, caution = _widening(model.observed, weights, terms, task)
     known = (
         determined_for(model, weights) & ((model.status != "no_data").to_numpy() & model.reported.converged)[:, None]
     )
@@ -94,7 +87,7 @@ def combination_intervals(
     anything = np.isnan(found["estimate"]) & np.isinf(found["lower"]) & np.isinf(found["upper"])
     for name in ("std_error", "lower", "upper"):
         found[name][anything | np.isnan(reach)] = np.nan
-    return found | {"ratio": ratio, "freedom": freedom}
+    return found | {"ratio": ratio / caution, "freedom": freedom}
 
 
 def _drops(model: "Model", ratio: Floats, reach: Floats) -> Floats:
@@ -112,7 +105,7 @@ def term_replicates(model: "Model", terms: Integers) -> Iterator[tuple[Flags, Re
         yield terms == term, replicates_of(hypotheses[term], sampling) if own else outermost(design, sampling)
 
 
-def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task) -> Widening:
+def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task) -> DesignEffects:
     ratio, freedom = (np.full((len(model.fits.rank), len(combinations)), value) for value in (1.0, np.inf))
     if model.family.estimates_spread:
         # Maximum likelihood leaves a dispersion too small, so allow for the coefficients as least squares does.
@@ -120,27 +113,29 @@ def _widening(model: "Model", combinations: Floats, terms: Integers, task: Task)
         freedom[:] = np.where(spare > 0, spare, np.nan)[:, None]
         ratio[:] = sites[:, None] / freedom
     elif model.sampling.independent:
-        return Widening(ratio, freedom)
+        return DesignEffects(ratio, freedom)
     design, cells = model.design, derivatives(task, model.responses, model.cells())
     weights = in_basis(design, combinations)
     if model.family.estimates_spread:
         score, weight = (own[model.informative].T for own in cells)
         ratio *= Patchiness.of(score / np.sqrt(weight + TINY), weight).widening(design.basis, weights)
     if model.sampling.independent:
-        return Widening(ratio, freedom)
+        return DesignEffects(ratio, freedom)
     observed, finite = _scored(model, cells)
     # Under a log link a fitted mean is a weighted mean of the values, to which each site adds its weight times y / mu.
     mass = (cells.weight + cells.score).clip(0) if model.family.link == "log" else cells.weight
+    caution = np.ones_like(ratio)
     for own, replicates in term_replicates(model, terms):
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
             sandwich = Sandwich.of(replicates, design.basis.shape[1], lambda: model.persistence)
-            ratio[:, own], freedom[:, own] = sandwich.effects(design.basis, cells, mass, weights[own], observed, finite)
-    return Widening(ratio, freedom)
+            found = sandwich.effects(design.basis, cells, mass, weights[own], observed, finite)
+            ratio[:, own], freedom[:, own], caution[:, own] = found
+    return DesignEffects(ratio, freedom, caution)
 
 
 def _of_mixed(
     model: "Model", mixed: Mixed, combinations: Floats, terms: Integers, task: Task
-) -> tuple[dict[str, Floats], Widening]:
+) -> tuple[dict[str, Floats], DesignEffects]:
     """The finite estimates. The core's `errors` module derives their widening."""
     used, shape = model.informative & mixed.fits.converged, (len(mixed.roots), len(combinations))
     found = {name: np.full(shape, np.nan) for name in ("estimate", "std_error", "lower", "upper")}
@@ -151,15 +146,15 @@ def _of_mixed(
         errors = laplace.errors(mixed.parameters.of(used), combinations, plain.of(used), frame)
         found["estimate"][used], found["std_error"][used] = errors.estimate, np.sqrt(errors.variance)
         left = np.nan_to_num(errors.left, nan=np.inf).clip(1)
-        own = Widening(np.fmax(errors.freedom / left, 1), left)
+        own = DesignEffects(np.fmax(errors.freedom / left, 1), left)
         weights = in_basis(design, combinations[:, : len(design.columns)])
-        ratio[used], freedom[used] = _beyond_the_groups(model, used, errors.frame, weights, terms, own, task)
-    return found, Widening(ratio, freedom)
+        ratio[used], freedom[used], _ = _beyond_the_groups(model, used, errors.frame, weights, terms, own, task)
+    return found, DesignEffects(ratio, freedom)
 
 
 def _beyond_the_groups(
-    model: "Model", used: Flags, covariances: Floats, weights: Floats, terms: Integers, own: Widening, task: Task
-) -> Widening:
+    model: "Model", used: Flags, covariances: Floats, weights: Floats, terms: Integers, own: DesignEffects, task: Task
+) -> DesignEffects:
     """With the sandwich of the sampling, for a combination whose scores vary more than the random effects explain.
 
     They do where plots respond differently and the formula gives them no slopes, or where neighbouring plots are alike.
@@ -174,7 +169,7 @@ def _beyond_the_groups(
         if scores is None:
             scores = derivatives(task, model.responses, given_groups(model).cells()).score[used][:, model.seen]
         sandwich = Sandwich.of_whitened(replicates, lambda: observed.persistence)
-        ratio, freedom = sandwich.around(basis, scores, covariances, weights[wanted])
+        ratio, freedom, _ = sandwich.around(basis, scores, covariances, weights[wanted])
         excess = ratio / own.ratio[:, wanted]
         species = np.isfinite(excess).sum(axis=0).clip(1)
         # Each species' ratio is a chi-square over its freedom, so their mean is judged by twice its error.

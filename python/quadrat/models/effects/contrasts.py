@@ -28,7 +28,9 @@ def widening(found: dict[str, Floats]) -> tuple[Floats, Floats]:
 
     known = np.isfinite(found["std_error"])
     freedom = np.where(known, found["freedom"], 0)
-    ratio = np.nan_to_num(moderated(np.where(known, found["ratio"], np.nan), freedom), nan=1)
+    # A variance that rests on two pieces or fewer is so erratic that its inverse has no mean.
+    firm = np.where(known & (freedom > 2), found["ratio"], np.nan)
+    ratio = np.nan_to_num(moderated(firm, freedom - 2), nan=1)
     lent = BORROWED * (known.sum(axis=0) - known > 0)
     return ratio, np.asarray(stdtrit(np.where(freedom + lent > 0, freedom + lent, np.inf), 0.975) / NORMAL_975)
 

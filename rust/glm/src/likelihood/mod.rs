@@ -14,7 +14,7 @@ mod zero_inflated;
 
 use std::ops::Range;
 
-use quadrat_base::lanes::{self, Lanes, Simd, SimdBase, SimdFloat, WIDTH};
+use quadrat_base::lanes::{self, Lanes, Mask, Simd, SimdBase, SimdFloat, SimdMask, WIDTH};
 
 use crate::family::{Family, Observations, Shape};
 use negative_binomial::{Counts, Dispersion};
@@ -93,6 +93,8 @@ pub struct Likelihood<S: Simd> {
     counts: Counts<S>,
     /// For each lane, the ordinal classes that it has.
     classes: Vec<Vec<usize>>,
+    /// The lanes of an ordered beta that have nothing between none and all, so that their cut points are one.
+    tied: Mask<S>,
 }
 
 impl<S: Simd> Likelihood<S> {
@@ -144,6 +146,7 @@ impl<S: Simd> Likelihood<S> {
             unit,
             counts: Counts::default(),
             classes: Vec::new(),
+            tied: Mask::splat(simd, false),
         };
         likelihood.summarise(species.len() == 1);
         likelihood
@@ -156,12 +159,11 @@ impl<S: Simd> Likelihood<S> {
                 self.counts = Counts::new(self.simd, &self.y, &self.weights, alike)
             }
             Family::Ordinal { classes, .. } => self.classes = ordinal::close_gaps(&mut self.y, classes),
-            Family::Poisson
-            | Family::Binomial(_)
-            | Family::Tweedie
-            | Family::Gamma
-            | Family::Gaussian
-            | Family::OrderedBeta { .. } => {}
+            Family::OrderedBeta { top, .. } => {
+                let all = Mask::splat(self.simd, true);
+                self.tied = self.y.iter().fold(all, |tied, y| tied & (y.simd_eq(0.0) | y.simd_eq(top)));
+            }
+            Family::Poisson | Family::Binomial(_) | Family::Tweedie | Family::Gamma | Family::Gaussian => {}
         }
     }
 
@@ -225,6 +227,8 @@ impl<S: Simd> Likelihood<S> {
         let mut shape = Shape { dispersion: self.dispersion(free).value[lane], power: self.power[lane], thresholds };
         if self.frees_dispersion() && self.family.has_theta() && free[self.shapes - 1][lane] < 1e-8 {
             shape.dispersion = 0.0;
+        } else if self.tied.test(lane) {
+            shape.thresholds[1] = shape.thresholds[0];
         } else if let Family::Ordinal { classes, .. } = self.family {
             let seen = &self.classes[lane];
             let threshold = |class: usize| match seen.partition_point(|&other| other <= class) {
@@ -279,7 +283,7 @@ impl<S: Simd> Likelihood<S> {
                 zero_inflated::terms(simd, y, eta, (shape[0], self.dispersion(shape)), counts, self.expected, terms);
             }
             Family::OrderedBeta { top, .. } => {
-                let shape = ([shape[0], shape[1]], self.dispersion(shape).value.recip(), top);
+                let shape = ([shape[0], shape[1]], self.tied, self.dispersion(shape).value.recip(), top);
                 ordered_beta::terms(simd, y, eta, shape, self.expected, terms);
             }
             Family::Binomial(link) => binomial::terms(simd, link, y, self.trials.get(sites), eta, self.expected, terms),

@@ -5,7 +5,7 @@
 //! three classes make two logistic regressions and a term for the gap between the cut points.
 
 use fearless_simd_macros::simd;
-use quadrat_base::lanes::{self, Lanes, Select, Simd, SimdBase, SimdFloat, SimdMask};
+use quadrat_base::lanes::{self, Lanes, Mask, Select, Simd, SimdBase, SimdFloat, SimdMask};
 use quadrat_base::normal::LN_SQRT_2PI;
 
 use super::Terms;
@@ -45,13 +45,16 @@ pub fn terms<S: Simd, W: Weights<S>>(
     simd: S,
     (y, weights): (&[Lanes<S>], W),
     eta: &[Lanes<S>],
-    ([low, high], phi, top): ([Lanes<S>; 2], Lanes<S>, f64),
+    ([low, high], tied, phi, top): ([Lanes<S>; 2], Mask<S>, Lanes<S>, f64),
     expected: bool,
     terms: &mut Terms<S>,
 ) {
     let (zero, one, stride) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0), terms.score.len());
     let ([whole, whole_1, whole_2, product], per_top) = (gammas(phi), top.recip());
     let whole = whole - lanes::ln(product);
+    let high = tied.select(low, high);
+    // Where they are tied, all that belongs to the second cut point goes to the first.
+    let joined = |a: Lanes<S>, b: Lanes<S>| [tied.select(a + b, a), tied.select(zero, b)];
     let [mut value, mut between, mut low_score, mut high_score, mut low_weight, mut high_weight] = [zero; 6];
     let (mut phi_score, mut phi_weight) = (zero, zero);
     for (site, (&y, &eta)) in y.iter().zip(eta).enumerate() {
@@ -91,6 +94,7 @@ pub fn terms<S: Simd, W: Weights<S>>(
             phi_weight -= own * (pull + phi * phi * whole_2 - alpha * alpha * first_2 - beta * beta * second_2);
         }
         value += weight * lanes::ln(chance);
+        let [lower, upper] = joined(lower, upper);
         for (k, own) in [-lower, -upper, cross].into_iter().enumerate().take(terms.shape_score.len()) {
             terms.cross[k * stride + site] = own;
         }
@@ -99,7 +103,9 @@ pub fn terms<S: Simd, W: Weights<S>>(
     let (gap, any) = ((high - low).max(1e-100), between.simd_gt(0.0));
     let slope = lanes::exp_m1(gap).recip();
     let bend = any.select(between * slope * (slope + 1.0), zero);
-    terms.value = high.simd_gt(low).select(value + between * lanes::ln(-lanes::exp_m1(-gap)), one * -1e100);
+    terms.value = (high.simd_gt(low) | tied).select(value + between * lanes::ln(-lanes::exp_m1(-gap)), one * -1e100);
+    let ([low_score, high_score], [low_weight, high_weight]) =
+        (joined(low_score, high_score), joined(low_weight, high_weight));
     let scores = [low_score - between * slope, high_score + between * slope, phi_score];
     let information = [[zero, low_weight + bend], [-bend, high_weight + bend], [zero, phi_weight]];
     terms.shape_score.iter_mut().zip(scores).for_each(|(own, score)| *own = score);

@@ -181,14 +181,16 @@ impl Work for Maximise {
         let mut maximum = search.maximise(laplace, point, Goal::within(FINISHED));
         // L is even in a root, so zero is always stationary. Its slope just beside zero says whether it is a maximum.
         let diagonal = (0..laplace.free_roots()).filter(|&k| layout.roots[k][0] == layout.roots[k][1]);
-        let small: Vec<_> = diagonal.map(|k| (width + k, point[width + k].abs().simd_lt(ZERO))).collect();
+        let small: Vec<_> = diagonal.map(|k| (width + k, point[width + k].abs().simd_lt(RESTART / 4.0))).collect();
         if small.iter().any(|(_, small)| small.any_true()) {
             let (mut beside, one) = (point.clone(), Lanes::splat(simd, 1.0));
-            small.iter().for_each(|&(k, small)| beside[k] = small.select(one * (10.0 * ZERO), point[k]));
+            for &(k, small) in &small {
+                beside[k] = small.select(point[k].abs() * 2.0 + 5.0 * ZERO, point[k]);
+            }
             let (slopes, mut again) = (laplace.gradient(&beside).1, false);
             for &(k, small) in &small {
                 let saddle = small & slopes[k].simd_gt(laplace::NOISE);
-                point[k] = saddle.select(one * RESTART, small.select(one * 0.0, point[k]));
+                point[k] = saddle.select(one * RESTART, point[k].abs().simd_lt(ZERO).select(one * 0.0, point[k]));
                 again |= saddle.any_true();
             }
             if again {
