@@ -96,7 +96,7 @@ def yes_or_no(table: Table) -> Flags:
 
 def confirm_amounts(block: Table, used: Integers, amounts: Floats) -> None:
     """Ask where the numbers may be a questionnaire's codes."""
-    values = block.by_word(used, amounts, np.nan)[block.sample]
+    values = amounts[np.searchsorted(used, block.sample)]
     twos = (values == 2) & (block.sample < block.words.stated)
     answered = yes_or_no(block) & ~np.isnan(values).all(axis=0)
     # Among other counts, a sparse column of ones and twos is a rare species.

@@ -79,8 +79,8 @@ def _report(plan: Plan, name: str) -> Iterator[str]:
             Layout.of(specified_model(job), TestSettings(**job.settings["test"]), job.permutations(), None)
         )
     else:
-        if "fit" in stages and (fitted := fitted_model(whole.of("fit"))).draw:
-            yield _sampling(fitted)
+        if "fit" in stages and ((fitted := fitted_model(whole.of("fit"))).draw or fitted.stated.relative):
+            yield from _sampling(fitted)
         yield "Terms: none, so nothing is tested."
     yield from (f"Note: {sentence}" for sentence in summary.findings[1:])
     if left_out := plan.left_out(name):
@@ -124,15 +124,17 @@ def _columns(title: str, table: pd.DataFrame) -> Iterator[str]:
         yield f"  and {table.shape[1] - _MOST_COLUMNS:,} more"
 
 
-def _sampling(model: Model) -> str:
-    design = f"; {draw_text(model.draw)}" if model.draw else ""
-    return f"Sampling: {sampling_text(model.sampling)}{design}."
+def _sampling(model: Model) -> Iterator[str]:
+    parts = [] if model.sampling.independent else [sampling_text(model.sampling)]
+    parts += [draw_text(model.draw)] if model.draw else []
+    parts += ["relative, so only each site's shares count"] if model.stated.relative else []
+    if parts:
+        yield f"Sampling: {'; '.join(parts)}."
 
 
 def _terms(layout: Layout) -> Iterator[str]:
     model, terms = layout.model, [each for each in layout.hypotheses if not each.pair]
-    if not model.sampling.independent:
-        yield _sampling(model)
+    yield from _sampling(model)
     yield f"Terms of {model.formula}, and what counts as a replicate:"
     width = max(len(each.term.name) for each in terms)
     for each in terms:

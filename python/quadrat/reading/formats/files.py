@@ -5,7 +5,7 @@ from pathlib import Path
 from quadrat.base.errors import QuadratError
 from quadrat.config.survey import TableSettings
 from quadrat.reading.formats.grid import Grid
-from quadrat.reading.formats.limits import within_limit
+from quadrat.reading.formats.limits import within_size
 from quadrat.reading.formats.text import as_utf8, text_grid
 from quadrat.reading.notes import Notes
 from quadrat.reading.standards import archives, darwin_core, exports, frames, labelled, r_data
@@ -15,7 +15,8 @@ def content_of(path: Path, section: str) -> bytes:
     try:
         if path.exists() and not path.is_file():
             raise QuadratError(f"{path} is not a file. Give the table's own path under `{section}`.")
-        within_limit(path.name, path.stat().st_size, "bytes")
+        with path.open("rb") as stream:
+            within_size(path.name, path.stat().st_size, stream)
         return archives.unpacked(path.name, path.read_bytes())
     except OSError as error:
         raise QuadratError(f"Cannot read {path}: {error.strerror}. Check the path under `{section}`.") from None

@@ -1,5 +1,6 @@
 """Which way a table lies, and which columns name its sites and species."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from quadrat.reading.layouts.values import Scale, Values
 from quadrat.reading.notes import Question
 
 _OF_RECORDS = ("eventid", "occurrenceid", *names.COUNTS[:6])
+_SITE_OR_SPECIES = re.compile(r"[Ss][ _.-]?\d+")
 _MEANINGS = {
     "wide": "if each row is a site",
     "transposed": "if each row is a species",
@@ -136,6 +138,8 @@ def _direction(table: Table, label: int, across: list[str], site_table: Table | 
     site = names.share_like(names.SITE_LABEL, down) - names.share_like(names.SITE_LABEL, across)
     # Only a difference of most of the names counts as evidence.
     look = taxon if abs(taxon) > 0.5 else site if abs(site) > 0.5 else 0
+    if abs(taxon) <= 0.5 and max(names.share_like(_SITE_OR_SPECIES, labels) for labels in (down, across)) > 0.5:
+        look = 0
     wide, transposed = bool(names.site_columns(corner)) or look > 0, bool(names.species_columns(corner)) or look < 0
     if wide != transposed:
         return "wide" if wide else "transposed"

@@ -161,10 +161,10 @@ def _values(
     if not count:
         return np.where(absent, 0.0, 1.0), "presences" if presence else "amounts"
     found = meanings(table.with_columns(count), answers=not names.ranked([table.columns[count[0]]], names.AMOUNTS))
-    values = table.by_word(found.used, found.values, 0.0)[table.cells[:, count[0]]]
+    values = table.by_word(found.used, found.values, float)[table.cells[:, count[0]]]
     refuse_contradictions(table, count[0], status, (absent & (values > 0)) | (present & (values == 0)))
     values[absent] = 0
-    blank = table.by_word(found.used, found.blank, False)[table.cells[:, count[0]]] & ~absent
+    blank = table.by_word(found.used, found.blank)[table.cells[:, count[0]]] & ~absent
     if presence:
         values[present & np.isnan(values)] = 1
         blank &= ~present

@@ -26,8 +26,7 @@ def site_key(table: Table, columns: list[int]) -> tuple[Table, list[Labels]]:
         if (marked := totals.labelled(table, part.levels)).any():
             labels = np.compress(marked, part.levels).tolist()
             if len(parts) > 1 and table.settings.totals is None:
-                answers = {"if they hold totals": {"totals": labels}, "if they are sites": {"totals": []}}
-                raise Question(f"{table.source} has rows labelled {listing(labels)}.", table.section, answers)
+                raise totals.question(table, f"the rows labelled {listing(labels)} may hold totals.", labels)
             table.note("left out", "rows of totals", labels)
             summed |= marked[part.codes]
     if summed.all():

@@ -1,5 +1,6 @@
 """Which columns of numbers may not be species. The evidence only ever prompts a question; it decides nothing."""
 
+import re
 from collections.abc import Sequence
 from string import digits
 
@@ -10,11 +11,13 @@ from quadrat.reading import names
 from quadrat.reading.formats.words import CODE
 from quadrat.reading.layouts.table import Table
 
+_IDENTIFIER = re.compile(r"[ _.](?:id|ID)$|[a-z]ID$|^taxid$")
+
 
 def suspects(table: Table, columns: Sequence[int], wary: bool) -> Flags:
     """The columns whose name or numbers set them apart. `wary` is for a table that may be all that there is."""
     labels = [table.columns[column] for column in columns]
-    named = np.array([names.is_covariate(label) for label in labels], dtype=bool)
+    named = np.array([names.is_covariate(label) or bool(_IDENTIFIER.search(label)) for label in labels], dtype=bool)
     if len(columns) < 3:  # Too few for any to stand out.
         return named
     cells, middle = table.sample[:, columns], labels[len(labels) // 2]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, suggestion
@@ -124,7 +124,7 @@ class Table:
 
     def first(self, words: Integers | Flags) -> tuple[str, str]:
         """The place and text of the first cell that holds one of these words, given by position or as a mask."""
-        marked = self.by_word(words, True, False)
+        marked = self.by_word(words, True)
         for strip in strips(self.cells):
             if (hits := marked[self.cells[:, strip]]).any():
                 row, column = divmod(int(hits.argmax()), hits.shape[1])
@@ -221,17 +221,23 @@ class Table:
             used[self.cells[:, strip].ravel(order="K").astype(np.intp)] = True
         return np.flatnonzero(used)
 
-    def by_word(self, words: Integers | Flags, meanings: ArrayLike, others: object) -> NDArray[Any]:
-        """An entry for every word of the file, of the type of `others`, for cells to look their meaning up in."""
-        entries = np.full(len(self.words.kind), others)
+    def by_word(self, words: Integers | Flags, meanings: ArrayLike, dtype: DTypeLike = bool) -> NDArray[Any]:
+        """An entry for every word of the file, zero for the others, for cells to look their meaning up in."""
+        entries = np.zeros(len(self.words.kind), dtype)
         entries[words] = meanings
         return entries
 
     def numbers(self, used: Integers) -> Floats:
         """The value of each of these words, NaN for one that is no number, under the decimal mark that fits them."""
-        by_point, by_comma = self.words.by_point.take(used), self.words.by_comma.take(used)
-        open_ = (by_point < by_comma) | (by_point > by_comma)
         mark: str | None = self.settings.decimal
+        by_point = self.words.by_point.take(used)
+        # Most words of a large table can be judged at once, which spares a second copy of their values.
+        if 2 * len(used) > len(self.words.kind) and not self.words.two_readings:
+            gaps = np.flatnonzero(np.isnan(by_point))
+            by_point[gaps] = self.words.by_comma[used[gaps]]
+            return by_point
+        by_comma = self.words.by_comma.take(used)
+        open_ = (by_point < by_comma) | (by_point > by_comma)
         if mark is None and open_.any():
             dotted = (np.abs(by_point) < np.abs(by_comma))[open_].all()
             mark = _evident_mark(by_point, by_comma) or ("." if dotted and self.grid.separator == "," else None)

@@ -21,6 +21,15 @@ def labelled(table: Table, labels: list[str]) -> Flags:
     return np.array([names.folded(label) in stated for label in labels], dtype=bool)
 
 
+def question(table: Table, cause: str, doubtful: list[str]) -> Question:
+    """`totals` replaces what is found by label or arithmetic, so either answer lists those that are not in doubt."""
+    gone = [note for note in table.notes.entries if note.source == table.source and note.action == "left out"]
+    found = [item for note in gone if "totals" in note.text for item in note.items]
+    known = [name for name in dict.fromkeys([*found, *filter(names.is_total, table.columns)]) if name not in doubtful]
+    answers = {"if so": {"totals": known + doubtful}, "if not": {"totals": known}}
+    return Question(f"{table.source}: {cause}", table.section, answers)
+
+
 def without_last_totals(table: Table) -> Table:
     """Drop the rows at the foot of a table that open with a label such as `Total`, found nowhere above."""
     end = len(table)
@@ -39,7 +48,8 @@ def without_last_totals(table: Table) -> Table:
 def by_arithmetic(table: Table, values: Values, labels: Sequence[str]) -> Flags:
     """The rows at either end that hold the sum or richness of the rest, with any beyond them."""
     found = np.zeros(len(values), bool)
-    if table.settings.totals is not None:
+    stated = table.settings.totals
+    if stated == []:
         return found
     # Columns enough to judge by keep this quick on a large table.
     values = values[:, :: max(1, values.shape[1] // 40, values.size // 2_000_000)]
@@ -56,11 +66,13 @@ def by_arithmetic(table: Table, values: Values, labels: Sequence[str]) -> Flags:
             # Exact is to a spreadsheet's rounding. Near allows for entries that were corrected after the adding.
             exact, near = (max((error < most).mean() for error in errors) for most in (1e-3, 0.05))
             suspects = [labels[position] for position in lines[:depth]]
-            if exact >= 0.9 and telling.sum() >= 6:  # So many matches are no chance; fewer only raise a question.
+            if stated:
+                if near >= 0.8 and not labelled(table, suspects[-1:])[0]:
+                    text = "kept, as `totals` does not list it, though it looks like the total of the others"
+                    table.note("interpreted", text, suspects[-1:], caution=True)
+            elif exact >= 0.9 and telling.sum() >= 6:  # So many matches are no chance; fewer only raise a question.
                 found[lines[:depth]] = True
                 break
-            if near >= 0.8:
-                answers = {"if so": {"totals": suspects}, "if not": {"totals": []}}
-                cause = f"{table.source}: '{suspects[-1]}' looks like the total of the others."
-                raise Question(cause, table.section, answers)
+            elif near >= 0.8:
+                raise question(table, f"'{suspects[-1]}' looks like the total of the others.", suspects)
     return found

@@ -94,7 +94,7 @@ def matrix(block: Table, settings: SurveySettings, answers: bool = True) -> tupl
     found = meanings(block, answers)
     values = found.values
     if found.blank.any():
-        number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank, False), block.cells)))
+        number = int(np.count_nonzero(looked_up(block.by_word(found.used, found.blank), block.cells)))
         blank = settings.blank or _obvious_blank(block, found, number / block.cells.size)
         block.note("interpreted", f"{counted(number, 'blank cell')} taken as {blank}")
         values[found.blank] = 0 if blank == "zero" else np.nan
@@ -102,14 +102,14 @@ def matrix(block: Table, settings: SurveySettings, answers: bool = True) -> tupl
     if not (values == 0).any() and (block.words.kind[block.sample] == MISSING).mean() > 0.2:
         advice = "many cells are missing and none is zero; if they are absences, add `codes: {NA: 0}`"
         block.note("interpreted", advice, caution=True)
-    by_word = block.by_word(found.used, values, compact_type(values, block.cells.size).type(0))
+    by_word = block.by_word(found.used, values, compact_type(values, block.cells.size))
     ones = found.scale == "amounts" and zeros_and_ones(values)
     return looked_up(by_word, block.cells), "presences" if ones else found.scale
 
 
 def _obvious_blank(block: Table, found: Meanings, share: float) -> str:
     """Zero, in a table that has many blanks and no other way to write an absence."""
-    zeros, seen = bool((found.values == 0).any()), block.by_word(found.used, found.values, np.nan)[block.sample]
+    zeros, seen = bool((found.values == 0).any()), found.values[np.searchsorted(found.used, block.sample)]
     seen = seen[~np.isnan(seen)]
     # Counts have a long tail. Ratings, scores and measurements have real gaps, so they need more blanks.
     counts = len(seen) and (seen % 1 == 0).all() and seen.max() > max(10, 4 * np.median(seen))
@@ -122,7 +122,8 @@ def _obvious_blank(block: Table, found: Meanings, share: float) -> str:
 
 def compact_type(values: Values, cells: int) -> np.dtype[Any]:
     """A type that holds these values exactly; in a large table, the smallest."""
-    if (np.floor(values) < values).any() or (largest := np.nanmax(np.abs(values), initial=0)) >= 2**53:
+    fractions = any((np.floor(part) < part).any() for part in (values[:1000], values))
+    if fractions or (largest := np.nanmax(np.abs(values), initial=0)) >= 2**53:
         return np.dtype(np.float64)
     if np.isnan(values).any():
         return np.dtype(np.float32 if cells > _HUGE and largest < 2**24 else np.float64)

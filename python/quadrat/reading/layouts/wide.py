@@ -32,7 +32,7 @@ def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) 
     table, parts = site_key(table, key)
     species, others = _species_and_others(table, settings, key, stated, site_table is not None)
     labels = {table.columns[at]: part.texts() for at, part in zip(key, parts, strict=True)}
-    return _read(table, settings, site_table, labels, species, others)
+    return read_block(table, settings, site_table, labels, species, others)
 
 
 def read_transposed(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
@@ -58,7 +58,7 @@ def read_transposed(table: Table, settings: SurveySettings, site_table: Table | 
     turned = table.turned(sites, species, across)
     table.note("interpreted", "species are in rows, named by", [table.columns[at] or "(no name)" for at in taxa])
     rows, rest = _species_and_others(turned, settings, [], None, site_table is not None)
-    return _read(turned, settings, site_table, {"site": across}, rows, rest)
+    return read_block(turned, settings, site_table, {"site": across}, rows, rest)
 
 
 def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> list[int]:
@@ -67,16 +67,25 @@ def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> li
     after = [column for column in columns if column > max(taxa)]
     if len(columns) - len(after) <= min(3, len(after) - 1):
         columns = after
-    known = [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).levels
-    sites = [at for at in columns if not totals.labelled(table, [table.columns[at]])[0]]
-    doubtful = np.compress(suspects(table, sites, wary=False), sites).tolist()
-    doubtful = [at for at in doubtful if 2 * len(doubtful) <= len(sites) and not overlap([table.columns[at]], known)]
-    rest = [column for column in sites if column not in doubtful]
-    if rest and (doubtful or not table.valued[rest[0] : rest[-1]].all()):
-        doubtful = doubtful or [at for at in range(rest[0], rest[-1]) if not table.valued[at]]
-        cause = f"{table.source}: {listing(table.columns[at] for at in doubtful)} may not be sites."
-        raise Question(cause, table.section, {"if these are the sites": {"site": _as_setting(table, rest)}})
+    sites = np.compress(~totals.labelled(table, [table.columns[at] for at in columns]), columns).tolist()
+    confirm_sites(table, sites, site_table)
     return columns
+
+
+def confirm_sites(table: Table, sites: list[int], site_table: Table | None) -> None:
+    """Ask unless nothing suggests that some of these columns describe the species."""
+    known = [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).levels
+    doubtful = np.compress(suspects(table, sites, wary=False), sites).tolist()
+    doubtful = [at for at in doubtful if not overlap([table.columns[at]], known)]
+    rest = sorted(set(sites) - set(doubtful))
+    # Where nearly all are named alike, as Day 1 and Day 2 are, those are the sites' names.
+    if len(doubtful) > 2 * len(rest):
+        doubtful, rest = [], sites
+    if rest and (doubtful := doubtful or [at for at in range(rest[0], rest[-1]) if not table.valued[at]]):
+        cause = f"{table.source}: {listing(table.columns[at] for at in doubtful)} may not be sites."
+        answers = {"if these are the sites": rest, "if all the columns of numbers are": sites}
+        settings = {meaning: {"site": _as_setting(table, own)} for meaning, own in answers.items()}
+        raise Question(cause, table.section, dict(list(settings.items())[: 1 + (rest != sites)]))
 
 
 def _species_and_others(
@@ -92,7 +101,7 @@ def _species_and_others(
     columns = columns[~np.isin(columns, key_columns + covariates)]
     if table.across is None and not stated:
         # An unnamed column is R's row numbers if it is the first, and remarks if it has no numbers.
-        unnamed = [at for at in columns if not table.columns[at] and (at == 0 or not _has_numbers(table, at))]
+        unnamed = [at for at in columns if not table.columns[at] and (at == 0 or not has_numbers(table, at))]
         columns = np.setdiff1d(columns, unnamed)
     summed = totals.labelled(table, [table.columns[column] for column in columns])
     rest = columns[~summed]
@@ -113,21 +122,23 @@ def _species_and_others(
     return species, others
 
 
-def _read(
+def read_block(
     table: Table,
     settings: SurveySettings,
     site_table: Table | None,
     key: dict[str, list[str]],
     species: list[int],
     others: list[int],
+    answers: bool = True,
 ) -> Found:
+    """`answers` is whether the numbers might be a questionnaire's codes."""
     table = recoded(table, settings.codes, species)
     block = table.with_columns(species)
     if "" in block.columns:
         raise QuadratError(
             f"{block.place(0, block.columns.index(''))} has values but no species name. Name or remove it."
         )
-    values, scale = matrix(block, settings)
+    values, scale = matrix(block, settings, answers)
     labels = list(map("_".join, zip(*key.values(), strict=True))) or [str(row + 1) for row in range(len(table))]
     found = Found(values, scale, labels, block.columns, key, table.with_columns(others))
     summed = totals.by_arithmetic(table, values, labels) if scale != "classes" else np.zeros(len(labels), bool)
@@ -137,12 +148,12 @@ def _read(
         table.note("left out", "totals among the sites", np.compress(summed, labels).tolist())
         found = found.with_sites(np.flatnonzero(~summed))
     if "" in found.sites:
-        raise QuadratError(f"{table.source} has a column of values with no site name. Name or remove it.")
+        raise QuadratError(f"{table.source} has values with no site name. Name or remove it.")
     table.note("interpreted", "not species, so kept as covariates", list(filter(None, found.covariates.columns)))
     return merge_species(merge_sites(found, settings, site_table), settings)
 
 
-def _has_numbers(table: Table, column: int) -> bool:
+def has_numbers(table: Table, column: int) -> bool:
     return bool((table.words.kind[table.sample[:, column]] == NUMBER).any())
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from quadrat.base.errors import QuadratError, listing
-from quadrat.reading.formats.limits import within_limit
+from quadrat.reading.formats.limits import within_limit, within_size
 
 ZIP, COMPOUND, HDF5 = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89HDF\r\n"
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BytesIO], Any]]] = {
@@ -74,9 +74,12 @@ def _decompressed(source: str, stream: Any) -> bytes:
     within_limit(f"{source}, unpacked,", len(content), "bytes")
     if len(content) < _KEPT_UNCHECKED:
         return content
+    del content
     while stream.read(1 << 22):
         within_limit(f"{source}, unpacked,", stream.tell(), "bytes")
     size = stream.tell()
+    stream.seek(0)
+    within_size(f"{source}, unpacked,", size, stream)
     stream.seek(0)
     return bytes(stream.read(size))
 
@@ -92,7 +95,8 @@ def opened_zip(source: str, content: bytes) -> Iterator[ZipFile]:
 
 
 def member(source: str, archive: ZipFile, name: str) -> bytes:
-    within_limit(f"{source}, unpacked,", archive.getinfo(name).file_size, "bytes")
+    with archive.open(name) as stream:
+        within_size(f"{source}, unpacked,", archive.getinfo(name).file_size, stream)
     return archive.read(name)
 
 

@@ -6,16 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from quadrat.base.errors import QuadratError
+from quadrat.base.errors import QuadratError, listing
 from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
-from quadrat.reading.codes import recoded
 from quadrat.reading.formats.grid import Grid, Variable
+from quadrat.reading.layouts import totals, wide
 from quadrat.reading.layouts.layout import Found, is_none
-from quadrat.reading.layouts.repeats import merge_sites, merge_species
 from quadrat.reading.layouts.table import Table
-from quadrat.reading.layouts.values import matrix
-from quadrat.reading.notes import chosen_sheet
+from quadrat.reading.notes import Answers, Question, chosen_sheet
 from quadrat.reading.standards.lineages import LINEAGE, LINEAGE_COLUMNS, RANKS, lineages_in
 
 SHARED = re.compile(rb"(\xef\xbb\xbf)?label\W+Group\W+num", re.IGNORECASE)
@@ -27,6 +25,7 @@ _OPENINGS = {
     "mOTUs": r"#(consensus_taxonomy|motu)\t",
     "KrakenTools": r"#classification\t|#perc\ttot_all\t",
     "Bracken": r"name\ttaxonomy_id\ttaxonomy_lvl\t",
+    "taxpasta": r"taxonomy_id\t(?!count\t)",
     "mothur": r"taxlevel\trankid\ttaxon\t|representative_sequence\ttotal\t",
     "HUMAnN": r"#(pathway|gene family)[^\t]*\t",
 }
@@ -36,9 +35,11 @@ _DESCRIBING = (
     *("ncbitaxid", "cladetaxid", "taxid", "taxonomyid", "taxonomylvl", "taxlevel", "rankid", "daughterlevels"),
     *("total", "confidence", "size", "sequence", "additionalspecies", *LINEAGE_COLUMNS, *RANKS),
 )
+_EDITED = (None, "BIOM")
+"""Tables that no tool fixes, or that are often edited by hand. They get the doubts of any other table."""
 _ONE_SAMPLE = ("relativeabundance", "newestreads")
 _NO_TABLES = {
-    r"@@taxid|[\d.]+\t\d+\t\d+\t(\d+\t\d+\t)?[ur-]\t[01]\t(unclassified|root)\t": (
+    r"@@taxid|%\treads\ttaxreads\t|[\d.]+\t\d+\t\d+\t(\d+\t\d+\t)?[ur-]\t[01]\t(unclassified|root)\t": (
         "a Kraken or CAMI profile, and no table of samples. Merge the samples first, "
         "as with combine_kreports.py, kraken-biom or `motus merge`."
     ),
@@ -95,23 +96,33 @@ def read_export(table: Table, settings: SurveySettings, site_table: Table | None
     """The survey and its layout, or None for any other table, and where the settings say which columns are which."""
     opening = _opening(table.grid, table.grid.header)
     tool, layout = _tool(opening), _layout(table, opening)
-    # BIOM's text is often edited by hand. The profilers' nested rows make sense only as their formats say.
-    stated = tool in (None, "BIOM") and (settings.site or settings.species)
+    # The profilers' nested rows make sense only as their formats say.
+    stated = tool in _EDITED and (settings.site or settings.species or settings.covariates is not None)
     if layout is None or stated or settings.covariates or settings.count or settings.layout not in (None, layout):
         return None
     if layout == "transposed":
-        found = _with_a_row_per_taxon(table, tool, settings)
+        found = _with_a_row_per_taxon(table, tool, settings, site_table)
     elif _SHARED.match(opening):
-        found = _with_a_row_per_site(table, 1, list(range(3, len(table.columns))), [], settings)
-        if (table.words.by_point[table.cells[:, 2]] != len(found.species)).any():
+        taxa = list(range(3, len(table.columns)))
+        if (table.words.by_point[table.cells[:, 2]] != len(taxa)).any():
             table.note("interpreted", f"its '{table.columns[2]}' is not the number of columns", caution=True)
+        found = _with_a_row_per_site(table, 1, taxa, [], settings, site_table)
     else:
         taxa = _taxon_columns(table)
-        found = _with_a_row_per_site(
-            table, 0, taxa, np.delete(range(len(table.columns)), [0, *taxa]).tolist(), settings
-        )
+        others = np.delete(range(len(table.columns)), [0, *taxa]).tolist()
+        numbers = [table.columns[at] for at in others if wide.has_numbers(table, at) and table.valued[at]]
+        if not all(map(names.is_covariate, numbers)):
+            _ask_about_strangers(table, numbers)
+        found = _with_a_row_per_site(table, 0, taxa, others, settings, site_table)
     table.note("interpreted", f"a table of sequence reads{f', as {tool} writes it' if tool else ''}")
-    return merge_species(merge_sites(replace(found, reads=True), settings, site_table), settings), layout
+    return replace(found, reads=True), layout
+
+
+def _ask_about_strangers(table: Table, labels: list[str]) -> None:
+    """Numbers beside the sequences may be more taxa, such as `Other`, or describe the samples."""
+    if labels := np.compress(~totals.labelled(table, labels), labels).tolist():
+        answers: Answers = {"if they are covariates": {"covariates": labels}, "if all are taxa": {"covariates": []}}
+        raise Question(f"{table.source}: {listing(labels)} are not named as the taxa are.", table.section, answers)
 
 
 def with_known_columns(table: Table, settings: SurveySettings) -> SurveySettings:
@@ -121,8 +132,8 @@ def with_known_columns(table: Table, settings: SurveySettings) -> SurveySettings
         implied = {"layout": "wide", "site": table.columns[1:2], "species": table.columns[3:]}
     elif _KAIJU.match(opening):
         implied = {"layout": "long", "site": ["file"], "species": ["taxon_name"], "count": "reads"}
-    elif _tool(opening) and not settings.count:
-        implied = {"layout": "transposed"}
+    elif not settings.count and (_tool(opening) or not (settings.site or settings.species)):
+        implied = {"layout": _layout(table, opening)}
     return settings.model_copy(update={key: own for key, own in implied.items() if getattr(settings, key) is None})
 
 
@@ -138,60 +149,69 @@ def _layout(table: Table, opening: str) -> str | None:
         return "transposed" if _tool(opening) else "wide"
     if table.variety(0) < 1:
         return None
-    if _mostly_sequenced(table.glance(0)) and not (_taxon_columns(table) or names.site_columns(table.columns[:1])):
+    # Samples may be named by hashes too, but never by lineages.
+    of_samples = names.site_columns(table.columns[:1]) and names.share_like(LINEAGE, table.glance(0)) <= 0.5
+    if _mostly_sequenced(table.glance(0)) and not (_taxon_columns(table) or of_samples):
         return "transposed"
     labelled = not table.valued[0] or not table.columns[0]
     return "wide" if labelled and _mostly_sequenced(np.compress(table.valued, table.columns).tolist()) else None
 
 
 def _taxon_columns(table: Table) -> list[int]:
-    return [at for at, name in enumerate(table.columns) if _is_sequenced(name) or _UNASSIGNED.fullmatch(name)]
+    return [at for at, name in enumerate(table.columns) if _is_taxon(name)]
 
 
-def _is_sequenced(name: str) -> bool:
-    return bool(LINEAGE.fullmatch(name) or SEQUENCE.fullmatch(name))
+def _is_taxon(name: str) -> bool:
+    return ";" in name or any(pattern.fullmatch(name) for pattern in (LINEAGE, SEQUENCE, _UNASSIGNED))
 
 
 def _mostly_sequenced(labels: list[str]) -> bool:
     return names.share_like(LINEAGE, labels) + names.share_like(SEQUENCE, labels) > 0.5
 
 
-def _found(block: Table, sites: list[str], header: str, others: Table, settings: SurveySettings) -> Found:
-    if "" in sites or "" in block.columns:
-        raise QuadratError(f"{block.source} has a sample or a taxon with no name. Name or remove it.")
-    values, scale = matrix(recoded(block, settings.codes, range(len(block.columns))), settings, answers=False)
-    return Found(values, scale, sites, block.columns, {header: sites}, others)
+def _with_a_row_per_site(
+    table: Table, key: int, taxa: list[int], others: list[int], settings: SurveySettings, site_table: Table | None
+) -> Found:
+    rows = np.flatnonzero(~totals.labelled(table, sites := table.labels(key).texts()))
+    table.note("left out", "rows of totals", np.delete(sites, rows).tolist())
+    labels = {table.columns[key]: [sites[row] for row in rows]}
+    return wide.read_block(table.with_rows(rows), settings, site_table, labels, taxa, others, answers=False)
 
 
-def _with_a_row_per_site(table: Table, key: int, taxa: list[int], others: list[int], settings: SurveySettings) -> Found:
-    table.note("interpreted", "not species, so kept as covariates", [table.columns[at] for at in others])
-    sites = table.labels(key).texts()
-    return _found(table.with_columns(taxa), sites, table.columns[key], table.with_columns(others), settings)
-
-
-def _with_a_row_per_taxon(table: Table, tool: str | None, settings: SurveySettings) -> Found:
+def _with_a_row_per_taxon(table: Table, tool: str | None, settings: SurveySettings, site_table: Table | None) -> Found:
     columns = table.columns
     # Bracken gives each sample's reads and their fraction; Kraken those of the clade, and of the taxon alone.
     suffix = "_num" if columns[1:2] == ["taxonomy_id"] else "_all" if columns[1:2] == ["tot_all"] else ""
     stated = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
     sites = stated or _sample_columns(table, suffix)
-    table.note("left out", "columns that are no samples", np.delete(columns, [0, *sites]).tolist())
+    if tool in _EDITED:
+        wide.confirm_sites(table, sites, site_table)
+    rest = np.delete(columns, [0, *sites]).tolist()
+    table.note("left out", "columns of totals", np.compress(totals.labelled(table, rest), rest).tolist())
+    table.note("left out", "columns that are no samples", np.compress(~totals.labelled(table, rest), rest).tolist())
     taxa = _taxa(table, tool)
-    table = table.with_rows([row for row, taxon in enumerate(taxa) if taxon is not None])
-    species = [taxon for taxon in taxa if taxon is not None]
+    summed = totals.labelled(table, [taxon or "" for taxon in taxa])
+    table.note("left out", "rows of totals", [taxa[row] for row in np.flatnonzero(summed)])
+    kept = {row: taxon for row, taxon in enumerate(taxa) if taxon is not None and not summed[row]}
+    table, species = table.with_rows(list(kept)), list(kept.values())
+    if tool is None:
+        _ask_about_strangers(table, [name for name in species if name and not _is_taxon(name)])
     across = [columns[at].removesuffix(suffix) for at in sites]
     if tool == "HUMAnN":
         across = [re.sub(r"_Abundance(-\w+)?$", "", site) for site in across]
     turned = table.turned(sites, species, across)
-    found = _found(turned, across, "site", turned.with_columns([]), settings)
-    return replace(found, lineages=dict(zip(species, lineages_in(table), strict=False)))
+    found = wide.read_block(turned, settings, site_table, {"site": across}, list(range(len(kept))), [], answers=False)
+    # NCBI's lineages do not show their ranks.
+    return replace(found, lineages=dict(zip(species, [] if tool == "taxpasta" else lineages_in(table), strict=False)))
 
 
 def _sample_columns(table: Table, suffix: str) -> list[int]:
-    describing = set(names.ranked(table.columns, _DESCRIBING))
-    places = range(2 if suffix else 1, len(table.columns))
-    samples = [at for at in places if at not in describing and table.columns[at].endswith(suffix) and table.valued[at]]
-    if not (samples := names.ranked(table.columns, _ONE_SAMPLE) or samples):
+    """A column with any numbers is a sample, so that text in it is asked about and does not lose the sample."""
+    others = {*names.ranked(table.columns, _DESCRIBING), *np.flatnonzero(totals.labelled(table, table.columns))}
+    places = [at for at in range(2 if suffix else 1, len(table.columns)) if at not in others]
+    samples = [at for at in places if table.valued[at] or wide.has_numbers(table, at)]
+    samples = names.ranked(table.columns, _ONE_SAMPLE) or [at for at in samples if table.columns[at].endswith(suffix)]
+    if not samples:
         raise QuadratError(f"{table.source} has no columns of samples. Check that it is the survey.")
     return samples
 
@@ -202,7 +222,7 @@ def _taxa(table: Table, tool: str | None) -> Sequence[str | None]:
         return _of_kraken(*(table.labels(table.column(name, "path")).texts() for name in ("lvl_type", "name")))
     if table.columns[0].lower() == "taxlevel":
         return _of_summary(table.labels(1).texts(), table.labels(2).texts())
-    taxa = table.labels(0).texts()
+    taxa = table.labels(1 if tool == "taxpasta" and table.columns[1] == "name" else 0).texts()
     if tool != "HUMAnN" or all("|" in name for name in taxa):
         return taxa
     table.note("left out", "rows that divide a function among taxa", [name for name in taxa if "|" in name])

@@ -25,7 +25,8 @@ Lineage = tuple[str, ...]
 
 
 def steps_of(lineage: str) -> tuple[str, ...]:
-    return tuple(step.strip() for step in re.split(r"[|;]|,(?=[a-z]:)", lineage.rstrip("; ")))
+    """R turns the marks between them into stops."""
+    return tuple(step.strip() for step in re.split(r"[|;]|,(?=[a-z]:)|\.+(?=[a-z]?__)", lineage.rstrip("; ")))
 
 
 def has_clear_ranks(lineage: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from quadrat.base.errors import QuadratError
 from quadrat.config.survey import TableSettings
@@ -60,10 +61,16 @@ def r_grid(source: str, content: bytes, settings: TableSettings, section: str) -
     typed = [_column(source, label, column) for label, column in zip(header, columns, strict=True)]
     cells = [column for column, _ in typed]
     variables = {label: variable for label, (_, variable) in zip(header, typed, strict=True) if variable != Variable()}
-    # Rows that R only numbers have no names.
-    if rows is not None and np.asarray(rows).dtype.kind in "UO":
+    if rows is not None and _are_names(rows):
         header, cells = ["", *header], [pa.array(list(map(str, rows))), *cells]
     return frame_grid(source, header, cells, variables)
+
+
+def _are_names(rows: Any) -> bool:
+    """R stores its own numbering as NA and the length. Other numbers are plots, or what sorting or a subset left."""
+    if np.asarray(rows).dtype.kind in "UO":
+        return True
+    return not np.ma.is_masked(rows) and not np.array_equal(rows, np.arange(1, len(rows) + 1))
 
 
 def _text_matrix(cells: Any, attributes: Mapping[str, Any]) -> Any:
@@ -105,6 +112,10 @@ def _column(source: str, name: str, column: Any) -> tuple[pa.Array, Variable]:
         raise QuadratError(f"{source}, column '{name}' is not a plain vector. Convert or remove it in R.")
     data = np.asarray(np.ma.getdata(values))
     missing = np.ma.getmaskarray(values) | (np.isnan(data) if data.dtype.kind == "f" else False)
+    # haven keeps the codes that SPSS declares missing.
+    missing = missing | np.isin(data, attributes.get("na_values", ()))
+    if (span := attributes.get("na_range")) is not None:
+        missing |= (span[0] <= data) & (data <= span[1])
     cells = pa.array(data, mask=missing)
     label = tidy(str(next(iter(attributes.get("label", ())), "")))
     if classed.has("factor"):
@@ -116,6 +127,11 @@ def _column(source: str, name: str, column: Any) -> tuple[pa.Array, Variable]:
     if classed.has("Date", "POSIXct"):
         whole = cells.cast(pa.int64(), safe=False)
         cells = whole.cast(pa.int32()).cast(pa.date32()) if classed.has("Date") else whole.cast(pa.timestamp("s"))
+        if zone := str(next(iter(attributes.get("tzone", ())), "")):
+            try:
+                cells = pc.local_timestamp(whole.cast(pa.timestamp("s", zone)))
+            except pa.ArrowException:
+                raise QuadratError(f"{source}, column '{name}' has the unknown time zone {zone}. Change it.") from None
     if (codes := attributes.get("labels")) is not None and hasattr(codes, "dims"):
         texts = map(str, codes.coords[codes.dims[0]].to_numpy())
         cells, labels = with_labels(cells, dict(zip(codes.to_numpy().tolist(), texts, strict=True)))
