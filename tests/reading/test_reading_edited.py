@@ -1,4 +1,4 @@
-"""Tools' tables that were edited afterwards, and what R keeps beside a data frame's values."""
+"""Files that are nearly of a known kind: edited exports, mixed labels, and R's unusual columns."""
 
 import gzip
 import shutil
@@ -6,6 +6,8 @@ import subprocess
 import tracemalloc
 import zipfile
 
+import pandas as pd
+import pyreadstat
 import pytest
 
 from quadrat import QuadratError, read_survey
@@ -29,7 +31,7 @@ def test_a_column_that_describes_the_sequences_is_a_question(read, answer):
 
 
 def test_a_sample_with_text_in_it_is_not_dropped(read):
-    with pytest.raises(QuadratError, match="'n.d.' is not a number"):
+    with pytest.raises(QuadratError, match="is not a number"):
         read("#OTU ID,a,b,c\nO1,10,3,n.d.\nO2,5,0,n.d.\nO3,0,44,3\n")
 
 
@@ -103,3 +105,39 @@ def test_too_many_cells_are_refused_before_the_text_is_held(tmp_path, monkeypatc
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < len(content) / 2
+
+
+def test_numbers_before_the_species_names_may_be_a_site(read, answer):
+    content = "first,Species,a,b\n3,Poa annua,0,2\n0,Carex nigra,4,1\n9,Salix alba,1,0\n"
+    assert [len(read(content, **answer(read, content, choice=at)).counts) for at in (0, 1)] == [2, 3]
+    assert len(read(content.replace("first", "No")).counts) == 2
+
+
+def test_datasets_that_share_an_event_are_not_added_up(read, answer):
+    content = "eventID,datasetKey,scientificName,individualCount\n1,d1,Poa,2\n1,d2,Poa,5\n2,d1,Carex,1\n"
+    assert read(content, **answer(read, content)).counts.Poa.tolist() == [2, 5, 0]
+
+
+def test_remedies_respect_value_labels(tmp_path, answer):
+    table, path = pd.DataFrame({"a": [1.0, 2, 2] * 4, "b": [2.0, 2, 1] * 4}), tmp_path / "a.sav"
+    labels = {"a": {1: "Mentioned", 2: "Not mentioned"}, "b": {1: "No", 2: "Sí"}}
+    pyreadstat.write_sav(table, path, variable_value_labels=labels)
+    survey = read_survey(path, species="a:b", **answer(read_survey, path, species="a:b"))
+    assert survey.counts.sum().tolist() == [4, 8]
+    pyreadstat.write_sav(table * 4 - 3, path, variable_value_labels={"a": {1: "Not at all", 5: "Very much"}})
+    assert answer(read_survey, path, species="a:b") == {"codes": {"Not at all": 1, "Very much": 5}}
+    pyreadstat.write_sav(table, path, variable_value_labels={"a": {1: "No", 2: "Yes"}})
+    codes = answer(read_survey, path, species="a:b")["codes"]
+    codes |= answer(read_survey, path, species="a:b", codes=codes)["codes"]
+    assert read_survey(path, species="a:b", codes=codes).counts.sum().tolist() == [8, 4]
+
+
+@needs_r
+def test_unusual_columns_of_r(tmp_path, answer):
+    frame = "data.frame(site = c('a', 'b', 'c'), Poa = c(0, 3, 9), Carex = c(5, 0, 1), odd = {})".format
+    dated = frame("structure(c(Inf, 1, NA), class = 'Date')")
+    paths = in_r(tmp_path, factor=frame("factor(c(3, 1, 3))"), dated=dated, complex=frame("1i"))
+    assert answer(read_survey, paths[0]) == {"species": "Poa:Carex"}
+    assert read_survey(paths[1], species="Poa:Carex").sites.odd.dropna().tolist() == ["1970-01-02"]
+    with pytest.raises(QuadratError, match="not a plain vector"):
+        read_survey(paths[2])

@@ -256,3 +256,11 @@ def test_a_taxonomy_is_passed_on():
     assert command(["init", "survey.csv", "--taxonomy", "taxa.tsv"]) == 0
     confirm(CONFIG)
     assert load_config(CONFIG).analyses["survey"].survey.taxonomy == "taxa.tsv"
+
+
+def test_reads_are_shown_as_relative_and_never_taken_for_ratings():
+    ratings = pd.DataFrame(np.random.default_rng(1).integers(0, 6, (len(ROWS), 8)))
+    assert "family" in guesses(ratings.add_prefix("sp"), pH=noise(1))
+    CONFIG.unlink()
+    assert "family" not in guesses(ratings.add_prefix("ASV"), pH=noise(1))
+    assert "Sampling: relative, so only each site's shares count." in checked(CONFIG)

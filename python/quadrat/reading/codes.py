@@ -20,6 +20,7 @@ from quadrat.reading.notes import Question
 NON_ANSWERS = (7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 7777, 8888, 9998, 9999, 77777, 99999)
 """The numbers that questionnaires usually give to `refused`, `not asked` and `don't know`."""
 _TRACES = {"r": 0.1, "+": 0.5, "tr": 0.1, "trace": 0.1}
+_DENIAL = re.compile(rf"(?:not|never|none|{'|'.join(ABSENT)})\b|un|neg", re.IGNORECASE)
 _NO_ANSWER = re.compile(r"refus|know|missing|applic|answer|asked|skip|unsure|not sure|^dk$", re.IGNORECASE)
 
 
@@ -56,10 +57,21 @@ def recoded(table: Table, codes: Codes, columns: Sequence[int]) -> Table:
 def likely_meanings(table: Table, entries: Sequence[str]) -> dict[str, Any]:
     """What text among numbers most likely stands for. Only what tells nothing of the amount is missing."""
     meanings: dict[str, Any] = {}
-    for levels in (table.variable(at).levels for at in range(len(table.columns))):
-        if not {"yes", "no"} <= set(map(str.lower, levels)):
-            answers = [label for label in levels if not _NO_ANSWER.search(label) and levels[label].isdecimal()]
-            meanings |= {label.lower(): int(levels[label]) for label in answers}
+    scales = [
+        {
+            label.lower(): int(code)
+            for label, code in levels.items()
+            if not _NO_ANSWER.search(label) and code.isdecimal()
+        }
+        for levels in (table.variable(at).levels for at in range(len(table.columns)))
+        if not {"yes", "no"} <= set(map(str.lower, levels))
+    ]
+    # Two answers are presences, however they are numbered, unless they only label the ends of a scale.
+    pairs = all(len(own) == 2 and np.ptp([*own.values()]) == 1 for own in scales if own)
+    for own in scales:
+        meanings |= (
+            dict(zip(sorted(own, key=lambda label: not _DENIAL.match(label)), (0, 1), strict=False)) if pairs else own
+        )
     meanings |= dict.fromkeys(ABSENT, 0) | dict.fromkeys({*PRESENT} - {*"x*+\N{MULTIPLICATION SIGN}"}, 1) | _TRACES
     below = {entry: re.fullmatch(r"< ?(\d*\.?\d+)", entry.replace(",", ".")) for entry in entries}
     return {entry: float(hit[1]) / 2 if hit else meanings.get(entry.lower(), "missing") for entry, hit in below.items()}
@@ -101,6 +113,8 @@ def confirm_amounts(block: Table, used: Integers, amounts: Floats) -> None:
     answered = yes_or_no(block) & ~np.isnan(values).all(axis=0)
     # Among other counts, a sparse column of ones and twos is a rare species.
     asked = answered if (answered | np.isnan(values).all(axis=0)).all() else answered & (np.mean(values > 0, 0) > 0.5)
+    # A labelled column may be numbered the other way round.
+    asked &= [not block.variable(at).levels for at in range(len(asked))]
     if twos[:, asked].sum() >= 5:
         part = block if asked.sum() == (~np.isnan(values)).any(axis=0).sum() else block.with_columns(asked.nonzero()[0])
         seen = block.words.by_point[part.used_words()]

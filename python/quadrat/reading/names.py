@@ -159,16 +159,12 @@ def unit_rank(name: str, numeric: bool) -> int | None:
 
 def are_totals(names: list[str]) -> list[bool]:
     text = folded("\n".join(names))
-    if not any(hint in text for hint in _TOTAL_HINTS):
-        return [False] * len(names)
-    return [is_total(name) for name in names]
+    return list(map(is_total, names)) if any(hint in text for hint in _TOTAL_HINTS) else [False] * len(names)
 
 
 def is_total(name: str) -> bool:
-    if (lowered := folded(name)) in _MEANS:
+    if folded(name) in _MEANS:
         return True
-    if not any(hint in lowered for hint in _TOTAL_HINTS):
-        return False
     parts = tokens(name)
     only_totals = not _TOTALS.isdisjoint(parts) and set(parts) <= _TOTALS | _BESIDE_TOTALS
     return not re.search(r"\d\W*$", name) and (only_totals or parts[-1:] in (["total"], ["subtotal"]))

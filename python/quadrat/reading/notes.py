@@ -26,6 +26,13 @@ def as_yaml(value: Any) -> str:
     return value if isinstance(value, str) and _PLAIN.fullmatch(value) else json.dumps(value, ensure_ascii=False)
 
 
+def as_choices(answers: Answers) -> str:
+    return ", or ".join(
+        " and ".join(f"`{key}: {as_yaml(value)}`" for key, value in settings.items()) + f" {meaning}"
+        for meaning, settings in answers.items()
+    )
+
+
 class Question(QuadratError):
     """Something that only the user can settle.
 
@@ -34,11 +41,7 @@ class Question(QuadratError):
 
     def __init__(self, cause: str, section: str, answers: Answers) -> None:
         self.cause, self.section, self.answers = cause, section, answers
-        choices = [
-            " and ".join(f"`{key}: {as_yaml(value)}`" for key, value in settings.items()) + f" {meaning}"
-            for meaning, settings in answers.items()
-        ]
-        super().__init__(f"{cause} Under `{section}`, add {', or '.join(choices)}.")
+        super().__init__(f"{cause} Under `{section}`, add {as_choices(answers)}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Question, (self.cause, self.section, self.answers)

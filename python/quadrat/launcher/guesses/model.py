@@ -40,7 +40,7 @@ def propose_model(proposal: Proposal, survey: Survey, roles: dict[str, Role]) ->
     if (survey.sites.nunique() > 1).any():
         question = 'Which covariates is your question about? This is only a start; "~ 1" tests nothing.'
         proposal.guess("model", "formula", formula, question)
-    if choose_family(survey.counts).looks_like_classes:
+    if not survey.counts.attrs.get("relative") and choose_family(survey.counts).looks_like_classes:
         question = "Are the values ordered classes, such as ratings? They look it. If they are counts, write auto."
         proposal.guess("model", "family", "ordinal", question)
     return formula

@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from quadrat.reading.notes import Question, as_yaml
+from quadrat.reading.notes import Question, as_choices
 
 
 @dataclass
@@ -21,12 +21,8 @@ class Proposal:
 
     def answered(self, question: Question, meaning: str) -> "Proposal":
         result = deepcopy(self)
-        others = [
-            " and ".join(f"`{key}: {as_yaml(value)}`" for key, value in settings.items()) + f" {other}"
-            for other, settings in question.answers.items()
-            if other != meaning and "sheet" not in settings
-        ]
-        text = f"{question.cause} Keep this line {meaning}." + (f" Or write {', or '.join(others)}." if others else "")
+        others = {other: own for other, own in question.answers.items() if other != meaning and "sheet" not in own}
+        text = f"{question.cause} Keep this line {meaning}." + (f" Or write {as_choices(others)}." if others else "")
         for key, value in question.answers[meaning].items():
             before = self.sections.get(question.section, {}).get(key)
             result.guess(question.section, key, before | value if isinstance(before, dict) else value, text)

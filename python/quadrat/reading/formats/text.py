@@ -61,11 +61,11 @@ def text_grid(source: str, content: bytes) -> Grid:
     if b'"' in content:
         content = _with_standard_quotes(content, separator)
     end = content[-SMALL_BLOCK * 8 :]
+    line = len(end) // (end.count(b"\n") or 1) + 1
     width = end.count(separator.encode()) // (end.count(b"\n") or 1) + 1
-    if len(content) > LIMITS["rows"] and end.count(b"\n") * len(content) > len(end) * LIMITS["rows"] / 10:
+    if len(content) > LIMITS["rows"] * max(1, line / 10):
         within_limit(source, content.count(b"\n"), "rows")
     # Blocks that fit the cache are quickest, but records repeat their names in every block, and columns cost in each.
-    line = len(end) // (end.count(b"\n") or 1)
     size = LARGE_BLOCK if width < 30 else min(LARGE_BLOCK, max(16 * SMALL_BLOCK, 1000 * width, 400_000 * line // width))
     return assemble(source, _blocks(source, content, separator, 0, len(content), size), separator)
 

@@ -66,6 +66,11 @@ def identifier(table: Table) -> int | None:
     return next((at for at in texts if table.variety(at) == 1), named[0] if named else None)
 
 
+def listed_sites(site_table: Table | None) -> list[str]:
+    """The identifier in each row of the site table, if there are any."""
+    return [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).texts()
+
+
 def shared_key(table: Table, site_table: Table | None) -> int | None:
     """A column of labels or whole numbers that the site table has too, and that never repeats in either."""
     theirs = [name for at, name in enumerate(site_table.columns) if site_table.variety(at) == 1] if site_table else []
@@ -83,6 +88,11 @@ def name_columns(table: Table, settings: SurveySettings) -> list[int]:
     if found and genus and all(entry.split()[0].islower() for entry in table.glance(found[0]) if entry != "NA"):
         return [genus[0], *found]
     return found
+
+
+def row_names(table: Table, settings: SurveySettings) -> list[int]:
+    """Likewise, or else the first that could be."""
+    return name_columns(table, settings) or table.text_columns[:1] or [0]
 
 
 def choose_layout(table: Table, settings: SurveySettings, site_table: Table | None) -> Layout:
@@ -125,11 +135,10 @@ def choose_layout(table: Table, settings: SurveySettings, site_table: Table | No
 
 def _direction(table: Table, label: int, across: list[str], site_table: Table | None) -> Layout:
     down, corner = table.glance(label), [table.columns[label]]
-    if site_table is not None and (column := identifier(site_table)) is not None:
-        known = site_table.labels(column).levels
-        rows, columns = (overlap(labels[:200], known) > 0.5 for labels in (down, across))
-        if rows != columns:
-            return "wide" if rows else "transposed"
+    known = listed_sites(site_table)
+    rows, columns = (overlap(labels[:200], known) > 0.5 for labels in (down, across))
+    if rows != columns:
+        return "wide" if rows else "transposed"
     texts = [column for column in table.text_columns if table.variety(column) > 0.5]
     if texts and table.valued[label] and not (names.site_columns(corner) or names.species_columns(corner)):
         # Running numbers say nothing about the rows when names stand beside them.
@@ -138,7 +147,7 @@ def _direction(table: Table, label: int, across: list[str], site_table: Table | 
     site = names.share_like(names.SITE_LABEL, down) - names.share_like(names.SITE_LABEL, across)
     # Only a difference of most of the names counts as evidence.
     look = taxon if abs(taxon) > 0.5 else site if abs(site) > 0.5 else 0
-    if abs(taxon) <= 0.5 and max(names.share_like(_SITE_OR_SPECIES, labels) for labels in (down, across)) > 0.5:
+    if abs(taxon) <= 0.5 < names.share_like(_SITE_OR_SPECIES, across):
         look = 0
     wide, transposed = bool(names.site_columns(corner)) or look > 0, bool(names.species_columns(corner)) or look < 0
     if wide != transposed:

@@ -114,6 +114,11 @@ def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:
     """The one column named like a site, unless others, such as a year, might divide its records."""
     named = [column for column in names.site_columns(table.columns) if column not in roles]
     if named and names.ranked([table.columns[named[0]]], ["eventid"]):
+        # A download of several datasets may have an event 1 in each.
+        for at in names.ranked(table.columns, ["datasetkey"]):
+            if constant_within(table, at, table.labels(named[0]).codes) is None:
+                answers = {"to tell them apart": {"site": [table.columns[at], table.columns[named[0]]]}}
+                raise Question(f"{table.source} has datasets that share an eventID.", table.section, answers)
         return named[:1]
     proposed = named or _texts(table, roles)[:3] or [at for at in range(len(table.columns)) if at not in roles][:1]
     if not proposed:
@@ -137,12 +142,10 @@ def _site_column(table: Table, roles: list[int], taxa: list[int]) -> list[int]:
 def _named_records(table: Table, species: Labels) -> Flags:
     """The rows that name a species. The others still show that their site was surveyed."""
     blank = np.array(names.are_missing(species.levels))
-    summed = totals.labelled(table, species.levels)
-    table.note("left out", "records of totals", np.compress(summed, species.levels).tolist())
     if blank.any():
         rows = table.rows[blank[species.codes]] + 1
         table.note("left out", f"{counted(len(rows), 'row')} with no species, whose sites stay in", rows.tolist())
-    named: Flags = ~(blank | summed)[species.codes]
+    named: Flags = (totals.others(table, species.levels, "records") & ~blank)[species.codes]
     if not named.any():
         raise QuadratError(f"{table.source} names no species. Check `{table.section}.species`.")
     return named

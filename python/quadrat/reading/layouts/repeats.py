@@ -12,7 +12,7 @@ from quadrat.config.survey import SurveySettings
 from quadrat.reading import names
 from quadrat.reading.formats.words import EMPTY, MISSING
 from quadrat.reading.layouts import totals
-from quadrat.reading.layouts.layout import Found, identifier
+from quadrat.reading.layouts.layout import Found, listed_sites
 from quadrat.reading.layouts.table import Labels, Table, combined, first_rows
 from quadrat.reading.layouts.values import Scale, Values
 from quadrat.reading.notes import Answers, Question
@@ -97,10 +97,9 @@ def merge_sites(found: Found, settings: SurveySettings, site_table: Table | None
         groups = grouped(table, found.sites)
     if not (twice := _repeated(groups)):
         return found
-    how = settings.repeated
-    if site_table is not None and (column := identifier(site_table)) is not None:
-        listed = names.all_folded(site_table.labels(column).texts())
-        how = "separate" if listed == names.all_folded(found.sites) else how
+    how = (
+        "separate" if names.all_folded(listed_sites(site_table)) == names.all_folded(found.sites) else settings.repeated
+    )
     if how is None:
         answers = {"if they are different samples": {"repeated": "separate"}} | _ways(found.scale)
         if (more := _completing(table, groups)) and all(found.key):

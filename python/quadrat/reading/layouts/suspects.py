@@ -18,11 +18,12 @@ def suspects(table: Table, columns: Sequence[int], wary: bool) -> Flags:
     """The columns whose name or numbers set them apart. `wary` is for a table that may be all that there is."""
     labels = [table.columns[column] for column in columns]
     named = np.array([names.is_covariate(label) or bool(_IDENTIFIER.search(label)) for label in labels], dtype=bool)
+    factors = np.array([table.variable(column).type == "categorical" for column in columns], dtype=bool)
+    named |= factors & (not factors.all())
     if len(columns) < 3:  # Too few for any to stand out.
         return named
-    cells, middle = table.sample[:, columns], labels[len(labels) // 2]
-    values = np.nan_to_num(np.fmin(table.words.by_point[cells], table.words.by_comma[cells]))
-    codes = table.words.kind[cells] == CODE
+    values, middle = np.nan_to_num(table.sampled_values(columns)), labels[len(labels) // 2]
+    codes = table.words.kind[table.sample[:, columns]] == CODE
     present = (values != 0) | codes
     # Among longer names, these letters are coordinates and indices.
     odd = np.isin(labels, ("x", "y", "X", "Y", "S", "N", "H")) & (len(middle) > 2)

@@ -192,6 +192,11 @@ class Table:
         """The entries of a column in the sampled rows, blanks left out."""
         return [text for text in self.words.spelt(self.sample[:, column]) if text]
 
+    def sampled_values(self, columns: Positions) -> Floats:
+        """Whichever the decimal mark, so only good for judging the columns."""
+        cells = self.sample[:, columns]
+        return np.fmin(self.words.by_point[cells], self.words.by_comma[cells])
+
     def variety(self, column: int) -> float:
         """The share of the sampled rows that differ in a column."""
         return len(set(self.glance(column))) / len(self.sample)

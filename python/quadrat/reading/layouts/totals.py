@@ -1,6 +1,7 @@
 """Rows and columns of totals, known by their label or by their arithmetic."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -21,11 +22,22 @@ def labelled(table: Table, labels: list[str]) -> Flags:
     return np.array([names.folded(label) in stated for label in labels], dtype=bool)
 
 
+def others(table: Table, labels: list[str], what: str) -> Flags:
+    """Which of these rows or columns are not labelled as totals. Those that are, are noted as left out."""
+    summed = labelled(table, labels)
+    table.note("left out", f"{what} of totals", np.compress(summed, labels).tolist() if summed.any() else [])
+    return ~summed
+
+
 def question(table: Table, cause: str, doubtful: list[str]) -> Question:
     """`totals` replaces what is found by label or arithmetic, so either answer lists those that are not in doubt."""
     gone = [note for note in table.notes.entries if note.source == table.source and note.action == "left out"]
     found = [item for note in gone if "totals" in note.text for item in note.items]
-    known = [name for name in dict.fromkeys([*found, *filter(names.is_total, table.columns)]) if name not in doubtful]
+    known = [
+        name
+        for name in dict.fromkeys([*found, *compress(table.columns, labelled(table, table.columns))])
+        if name not in doubtful
+    ]
     answers = {"if so": {"totals": known + doubtful}, "if not": {"totals": known}}
     return Question(f"{table.source}: {cause}", table.section, answers)
 

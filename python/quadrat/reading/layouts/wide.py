@@ -10,7 +10,7 @@ from quadrat.reading import names
 from quadrat.reading.codes import recoded, yes_or_no
 from quadrat.reading.formats.words import NUMBER
 from quadrat.reading.layouts import totals
-from quadrat.reading.layouts.layout import Found, identifier, is_none, name_columns, overlap, shared_key
+from quadrat.reading.layouts.layout import Found, identifier, is_none, listed_sites, overlap, row_names, shared_key
 from quadrat.reading.layouts.repeats import merge_sites, merge_species, site_key
 from quadrat.reading.layouts.suspects import suspects
 from quadrat.reading.layouts.table import Table, combined
@@ -36,16 +36,14 @@ def read_wide(table: Table, settings: SurveySettings, site_table: Table | None) 
 
 
 def read_transposed(table: Table, settings: SurveySettings, site_table: Table | None) -> Found:
-    taxa = name_columns(table, settings) or table.text_columns[:1] or [0]
-    if settings.site and not is_none(settings.site):
-        sites = table.columns_named(settings.site, "site")
-    else:
-        sites = _site_columns(table, taxa, site_table)
-    labelled = totals.labelled(table, [table.columns[column] for column in sites])
-    table.note("left out", "columns of totals", [table.columns[column] for column in np.compress(labelled, sites)])
+    taxa = row_names(table, settings)
+    stated = [] if is_none(settings.site) else table.columns_named(settings.site or [], "site")
+    sites = stated or _site_columns(table, taxa)
     others = np.setdiff1d(np.arange(len(table.columns)), [*sites, *taxa])
     table.note("left out", "columns that describe the species", [table.columns[at] or "(no name)" for at in others])
-    sites = np.compress(~labelled, sites).tolist()
+    sites = np.compress(totals.others(table, [table.columns[at] for at in sites], "columns"), sites).tolist()
+    if not stated:
+        confirm_sites(table, sites, site_table)
     if not sites:
         raise QuadratError(f"{table.source} has no columns of values. Check `layout`, or name them in `site`.")
 
@@ -61,20 +59,23 @@ def read_transposed(table: Table, settings: SurveySettings, site_table: Table | 
     return read_block(turned, settings, site_table, {"site": across}, rows, rest)
 
 
-def _site_columns(table: Table, taxa: list[int], site_table: Table | None) -> list[int]:
-    """The columns of a transposed table that are sites: those of values, except numbers that describe species."""
+def _site_columns(table: Table, taxa: list[int]) -> list[int]:
+    """The columns of values in a transposed table, except running numbers and the like before the species' names."""
     columns = [at for at in np.flatnonzero(table.valued).tolist() if at not in taxa]
     after = [column for column in columns if column > max(taxa)]
-    if len(columns) - len(after) <= min(3, len(after) - 1):
-        columns = after
-    sites = np.compress(~totals.labelled(table, [table.columns[at] for at in columns]), columns).tolist()
-    confirm_sites(table, sites, site_table)
-    return columns
+    if not 0 < len(columns) - len(after) <= min(3, len(after) - 1):
+        return columns
+    pairs = zip(columns[: -len(after)], suspects(table, columns, wary=False), strict=False)
+    if unclear := [at for at, odd in pairs if table.columns[at] and has_numbers(table, at) and not odd]:
+        cause = f"{table.source}: {listing(table.columns[at] for at in unclear)}, before the names, may be sites."
+        answers = {"if they describe the species": after, "if they are sites": unclear + after}
+        raise Question(cause, table.section, {key: {"site": _as_setting(table, own)} for key, own in answers.items()})
+    return after
 
 
 def confirm_sites(table: Table, sites: list[int], site_table: Table | None) -> None:
     """Ask unless nothing suggests that some of these columns describe the species."""
-    known = [] if site_table is None or (at := identifier(site_table)) is None else site_table.labels(at).levels
+    known = listed_sites(site_table)
     doubtful = np.compress(suspects(table, sites, wary=False), sites).tolist()
     doubtful = [at for at in doubtful if not overlap([table.columns[at]], known)]
     rest = sorted(set(sites) - set(doubtful))
@@ -83,9 +84,10 @@ def confirm_sites(table: Table, sites: list[int], site_table: Table | None) -> N
         doubtful, rest = [], sites
     if rest and (doubtful := doubtful or [at for at in range(rest[0], rest[-1]) if not table.valued[at]]):
         cause = f"{table.source}: {listing(table.columns[at] for at in doubtful)} may not be sites."
-        answers = {"if these are the sites": rest, "if all the columns of numbers are": sites}
-        settings = {meaning: {"site": _as_setting(table, own)} for meaning, own in answers.items()}
-        raise Question(cause, table.section, dict(list(settings.items())[: 1 + (rest != sites)]))
+        answers = {"if these are the sites": {"site": _as_setting(table, rest)}}
+        if rest != sites:
+            answers["if all the columns of numbers are"] = {"site": _as_setting(table, sites)}
+        raise Question(cause, table.section, answers)
 
 
 def _species_and_others(
@@ -105,9 +107,9 @@ def _species_and_others(
         columns = np.setdiff1d(columns, unnamed)
     summed = totals.labelled(table, [table.columns[column] for column in columns])
     rest = columns[~summed]
-    sample = table.sample[:, rest]
-    values = np.fmin(table.words.by_point[sample], table.words.by_comma[sample])
-    summed[~summed] = totals.by_arithmetic(table, values.T, [table.columns[column] for column in rest])
+    summed[~summed] = totals.by_arithmetic(
+        table, table.sampled_values(rest).T, [table.columns[column] for column in rest]
+    )
     table.note("left out", "totals among the species", [table.columns[column] for column in columns[summed]])
     species = columns[~summed].tolist()
     others = np.setdiff1d(everything, [*columns, *(key_columns if len(key_columns) == 1 else [])]).tolist()

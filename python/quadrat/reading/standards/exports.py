@@ -172,8 +172,7 @@ def _mostly_sequenced(labels: list[str]) -> bool:
 def _with_a_row_per_site(
     table: Table, key: int, taxa: list[int], others: list[int], settings: SurveySettings, site_table: Table | None
 ) -> Found:
-    rows = np.flatnonzero(~totals.labelled(table, sites := table.labels(key).texts()))
-    table.note("left out", "rows of totals", np.delete(sites, rows).tolist())
+    rows = np.flatnonzero(totals.others(table, sites := table.labels(key).texts(), "rows"))
     labels = {table.columns[key]: [sites[row] for row in rows]}
     return wide.read_block(table.with_rows(rows), settings, site_table, labels, taxa, others, answers=False)
 
@@ -187,12 +186,12 @@ def _with_a_row_per_taxon(table: Table, tool: str | None, settings: SurveySettin
     if tool in _EDITED:
         wide.confirm_sites(table, sites, site_table)
     rest = np.delete(columns, [0, *sites]).tolist()
-    table.note("left out", "columns of totals", np.compress(totals.labelled(table, rest), rest).tolist())
-    table.note("left out", "columns that are no samples", np.compress(~totals.labelled(table, rest), rest).tolist())
+    table.note(
+        "left out", "columns that are no samples", np.compress(totals.others(table, rest, "columns"), rest).tolist()
+    )
     taxa = _taxa(table, tool)
-    summed = totals.labelled(table, [taxon or "" for taxon in taxa])
-    table.note("left out", "rows of totals", [taxa[row] for row in np.flatnonzero(summed)])
-    kept = {row: taxon for row, taxon in enumerate(taxa) if taxon is not None and not summed[row]}
+    counted = totals.others(table, [taxon or "" for taxon in taxa], "rows")
+    kept = {row: taxon for row, taxon in enumerate(taxa) if taxon is not None and counted[row]}
     table, species = table.with_rows(list(kept)), list(kept.values())
     if tool is None:
         _ask_about_strangers(table, [name for name in species if name and not _is_taxon(name)])

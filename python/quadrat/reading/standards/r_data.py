@@ -108,14 +108,20 @@ def _of_matrix(matrix: Any) -> tuple[list[str], list[Any], Any]:
 def _column(source: str, name: str, column: Any) -> tuple[pa.Array, Variable]:
     classed = column if isinstance(column, _Classed) else _Classed(column, {"class": ()})
     values, attributes = classed.value, classed.attributes
-    if getattr(values, "ndim", 0) != 1 or classed.has("integer64") or any(isinstance(own, bytes) for own in values[:1]):
+    if (
+        getattr(values, "ndim", 0) != 1
+        or classed.has("integer64")
+        or any(isinstance(own, bytes | complex) for own in values[:1])
+    ):
         raise QuadratError(f"{source}, column '{name}' is not a plain vector. Convert or remove it in R.")
     data = np.asarray(np.ma.getdata(values))
     missing = np.ma.getmaskarray(values) | (np.isnan(data) if data.dtype.kind == "f" else False)
     # haven keeps the codes that SPSS declares missing.
     missing = missing | np.isin(data, attributes.get("na_values", ()))
     if (span := attributes.get("na_range")) is not None:
-        missing |= (span[0] <= data) & (data <= span[1])
+        missing[~missing] = [own is None or span[0] <= own <= span[1] for own in data[~missing]]
+    if classed.has("Date", "POSIXct"):
+        missing |= np.abs(data) > (1e6 if classed.has("Date") else 1e11)  # R allows an infinite date.
     cells = pa.array(data, mask=missing)
     label = tidy(str(next(iter(attributes.get("label", ())), "")))
     if classed.has("factor"):

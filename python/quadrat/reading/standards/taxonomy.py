@@ -14,7 +14,7 @@ from quadrat.reading.formats.files import content_of, grid_of
 from quadrat.reading.joining.join import match_species
 from quadrat.reading.joining.species import merged
 from quadrat.reading.layouts.header import table_in
-from quadrat.reading.layouts.layout import Found, is_none, name_columns
+from quadrat.reading.layouts.layout import Found, is_none, row_names
 from quadrat.reading.layouts.table import Labels, Table, combined
 from quadrat.reading.layouts.values import dense
 from quadrat.reading.notes import Notes, Question, counted
@@ -54,7 +54,7 @@ def with_own_lineages(found: Found, table: Table, settings: SurveySettings) -> F
     """With those of a transposed or long table that has columns of taxonomy."""
     if not (lineages := lineages_in(table)):
         return found
-    taxa = name_columns(table, settings) or table.text_columns[:1] or [0]
+    taxa = row_names(table, settings)
     species = names.all_folded(combined([table.labels(at) for at in taxa], " ").texts())
     own = dict(zip(species, lineages, strict=True))
     return replace(found, lineages={name: own.get(names.folded(name), "") for name in found.species})
