@@ -66,6 +66,7 @@ def text_grid(source: str, content: bytes) -> Grid:
     if len(content) > LIMITS["rows"] * max(1, line / 10):
         within_limit(source, content.count(b"\n"), "rows")
     # Blocks that fit the cache are quickest, but records repeat their names in every block, and columns cost in each.
+    # So long cells get larger blocks, of about as many cells as counts have.
     size = LARGE_BLOCK if width < 30 else min(LARGE_BLOCK, max(16 * SMALL_BLOCK, 1000 * width, 400_000 * line // width))
     return assemble(source, _blocks(source, content, separator, 0, len(content), size), separator)
 

@@ -49,11 +49,6 @@ class Words:
         arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _MEANINGS}
         return Words(pa.concat_arrays([part.text for part in parts]), **arrays)
 
-    @property
-    def two_readings(self) -> bool:
-        """Whether any word is a different number under each decimal mark."""
-        return bool((self.by_point < self.by_comma).any() or (self.by_point > self.by_comma).any())
-
     def spelt(self, positions: NDArray[np.integer]) -> list[str]:
         spellings: list[str] = self.text.take(positions).to_pylist()
         return spellings

@@ -268,12 +268,7 @@ def _without_repeated_header(table: Table, header: int | None) -> Table:
     if not named or table.words.kind[table.grid.cells[header]].max() < TEXT:
         return table
     # No one pastes ten thousand files together, so no more rows than that are compared.
-    text, cells, name = table.words.text, table.cells[:, named[0]], table.columns[named[0]]
-    same = (
-        np.asarray(pc.equal(text.take(cells), name))
-        if len(cells) < len(text)
-        else np.asarray(pc.equal(text, name))[cells]
-    )
+    same = np.asarray(pc.equal(table.words.text, table.columns[named[0]]))[table.cells[:, named[0]]]
     repeats = [
         row
         for row in np.flatnonzero(same)[:10_000]

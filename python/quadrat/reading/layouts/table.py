@@ -234,15 +234,9 @@ class Table:
 
     def numbers(self, used: Integers) -> Floats:
         """The value of each of these words, NaN for one that is no number, under the decimal mark that fits them."""
-        mark: str | None = self.settings.decimal
-        by_point = self.words.by_point.take(used)
-        # Most words of a large table can be judged at once, which spares a second copy of their values.
-        if 2 * len(used) > len(self.words.kind) and not self.words.two_readings:
-            gaps = np.flatnonzero(np.isnan(by_point))
-            by_point[gaps] = self.words.by_comma[used[gaps]]
-            return by_point
-        by_comma = self.words.by_comma.take(used)
+        by_point, by_comma = self.words.by_point.take(used), self.words.by_comma.take(used)
         open_ = (by_point < by_comma) | (by_point > by_comma)
+        mark: str | None = self.settings.decimal
         if mark is None and open_.any():
             dotted = (np.abs(by_point) < np.abs(by_comma))[open_].all()
             mark = _evident_mark(by_point, by_comma) or ("." if dotted and self.grid.separator == "," else None)
