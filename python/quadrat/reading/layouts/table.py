@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError, suggestion
@@ -124,7 +124,7 @@ class Table:
 
     def first(self, words: Integers | Flags) -> tuple[str, str]:
         """The place and text of the first cell that holds one of these words, given by position or as a mask."""
-        marked = self.by_word(words, True, False)
+        marked = self.by_word(words, True)
         for strip in strips(self.cells):
             if (hits := marked[self.cells[:, strip]]).any():
                 row, column = divmod(int(hits.argmax()), hits.shape[1])
@@ -192,6 +192,11 @@ class Table:
         """The entries of a column in the sampled rows, blanks left out."""
         return [text for text in self.words.spelt(self.sample[:, column]) if text]
 
+    def sampled_values(self, columns: Positions) -> Floats:
+        """Whichever the decimal mark, so only good for judging the columns."""
+        cells = self.sample[:, columns]
+        return np.fmin(self.words.by_point[cells], self.words.by_comma[cells])
+
     def variety(self, column: int) -> float:
         """The share of the sampled rows that differ in a column."""
         return len(set(self.glance(column))) / len(self.sample)
@@ -221,9 +226,9 @@ class Table:
             used[self.cells[:, strip].ravel(order="K").astype(np.intp)] = True
         return np.flatnonzero(used)
 
-    def by_word(self, words: Integers | Flags, meanings: ArrayLike, others: object) -> NDArray[Any]:
-        """An entry for every word of the file, of the type of `others`, for cells to look their meaning up in."""
-        entries = np.full(len(self.words.kind), others)
+    def by_word(self, words: Integers | Flags, meanings: ArrayLike, dtype: DTypeLike = bool) -> NDArray[Any]:
+        """An entry for every word of the file, zero for the others, for cells to look their meaning up in."""
+        entries = np.zeros(len(self.words.kind), dtype)
         entries[words] = meanings
         return entries
 
