@@ -116,5 +116,5 @@ def test_a_survey_of_one_species_gets_its_report(tmp_path):
     note = "one species, so the stages that compare species are left out: correlation, partial, joint, network."
     assert note in checked(project.config)
     run = project.run()
-    assert run.stages == {"a": {"survey", "fit", "diagnostics", "test", "report"}}
+    assert run.stages == {"a": {"survey", "fit", "diagnostics", "test", "effects", "report"}}
     assert note in run.out and note in (project.results / "a/report.html").read_text()

@@ -125,7 +125,7 @@ def test_any_slip_gives_a_config_or_a_message(tmp_path_factory, start, length, s
     ("sections", "requested", "expected"),
     [
         ({}, (), "survey fit diagnostics correlation partial network report"),
-        ({"model": {"formula": "~ a"}, "skip": "networks"}, (), "survey fit diagnostics test report"),
+        ({"model": {"formula": "~ a"}, "skip": "networks"}, (), "survey fit diagnostics test effects report"),
         ({"skip": "models", "joint": None}, (), "survey correlation partial joint network report"),
         ({"traits": "t.csv", "skip": ["models", "networks"]}, (), "survey report"),
         ({"traits": "t.csv", "model": {"formula": "~ a"}}, ("fourth_corner",), "survey fourth_corner"),

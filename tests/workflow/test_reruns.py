@@ -17,7 +17,7 @@ from quadrat.launcher.folder import GENERATOR
 from quadrat.stages.catalogue import STAGES
 
 EVERYTHING = {
-    ODD_NAME: {"survey", "fit", "diagnostics", "test", "correlation", "partial", "network", "report"},
+    ODD_NAME: {"survey", "fit", "diagnostics", "test", "effects", "correlation", "partial", "network", "report"},
     "other": {"survey", "report"},
 }
 
@@ -81,7 +81,7 @@ def test_the_partial_method_reruns_its_network(project):
 
 def test_the_formula_reruns_the_models_but_not_the_plain_tetrachoric(project):
     project.set(ODD_NAME, "model", formula="~ water + depth")
-    assert project.run().stages == {ODD_NAME: {"survey", "fit", "diagnostics", "test", "report"}}
+    assert project.run().stages == {ODD_NAME: {"survey", "fit", "diagnostics", "test", "effects", "report"}}
     assert project.run().stages == {}
 
 

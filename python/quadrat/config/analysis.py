@@ -48,7 +48,7 @@ class Analysis(Section):
     ordination: OrdinationSettings = OrdinationSettings()
     fourth_corner: FourthCornerSettings = FourthCornerSettings()
     skip: list[Literal["models", "networks"]] = Field(default_factory=list)
-    """`models` leaves out fit, diagnostics and test; `networks` leaves out correlation, partial and their graphs."""
+    """`models` leaves out fit, diagnostics, test and effects; `networks`, correlation, partial and their graphs."""
 
     @model_validator(mode="before")
     @classmethod
