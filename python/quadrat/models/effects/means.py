@@ -29,7 +29,7 @@ def combinations_of(model: Model, asked: Asked) -> Floats:
 
 
 def mean_table(model: Model, borrowed: Borrowed | None, asked: Asked, task: Task) -> pd.DataFrame:
-    """A mean is the species' own, unless that is infinite or its interval says nothing. It is then the borrowed fit's."""
+    """A mean is the borrowed fit's where the species' own is infinite, or its interval says nothing."""
     species, known, rows = model.counts.columns, asked.known, combinations_of(model, asked)
     ends, pooled = np.full((3, len(species), len(known)), np.nan), np.zeros((len(species), len(known)), dtype=bool)
 

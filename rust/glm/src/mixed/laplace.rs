@@ -162,9 +162,9 @@ impl<S: Simd> Surface<S> for Laplace<'_, S> {
         let gain = self.system.solve(self.ends_in_dispersion().then(|| point[point.len() - 1]));
         // L is far from quadratic in a variance, so none may change by much at once.
         let mut excess = one;
-        for k in width..width + self.free_roots() + self.scales.count {
-            let allowed = if k < width + self.free_roots() { point[k].abs() * 0.5 + 0.2 } else { one };
-            excess = excess.max(self.system.gradient[k].abs() / allowed);
+        let allowed = self.roots[..self.free_roots()].iter().map(|root| root.abs() * 0.5 + 0.2);
+        for (step, allowed) in self.system.gradient[width..].iter().zip(allowed.chain(vec![one; self.scales.count])) {
+            excess = excess.max(step.abs() / allowed);
         }
         self.system.gradient.iter_mut().for_each(|step| *step /= excess);
         (value, gain)
