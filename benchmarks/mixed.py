@@ -25,6 +25,7 @@ FAMILIES = {
     "gaussian": ("gaussian", "gaussian"),
 }
 GLMMTMB = """
+sites[] <- lapply(sites, function(x) if (is.factor(x)) factor(x, sort(levels(x), method = "radix")) else x)
 one <- function(y) {{
   sites$y <- y
   time <- seconds(model <- try(suppressWarnings(glmmTMB(y {formula}, sites, family = {family})), silent = TRUE))

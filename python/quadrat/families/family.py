@@ -110,9 +110,9 @@ class Family(ABC):
         """What to add to each species' log-likelihood, to compare it with one that has no mass at the top."""
         return 0.0
 
-    def beside_random_effects(self, shapes: Shapes) -> Shapes:
-        """From a plain fit's shapes, to those at which a mixed one starts. The groups will take some of the spread."""
-        return shapes._replace(dispersion=shapes.dispersion / 2)
+    def beside_random_effects(self, shapes: Shapes, left: float) -> Shapes:
+        """From a plain fit's shapes, to those at which a mixed one starts. The groups leave it a share of the spread."""
+        return shapes._replace(dispersion=shapes.dispersion * left)
 
     def degenerate(self, value: Floats, trials: Floats) -> Flags | bool:
         """Whether a species with this value at every site takes the fit to a limit in which nothing varies."""

@@ -89,10 +89,10 @@ def fit_mixed(model: "Model") -> Mixed:
     groups = np.repeat([count(part.group) for part in model.random], [part.entries for part in model.random])
     few = family.estimates_spread & (family.shows_spread(model.responses.values).sum(axis=1) < FEW + plain.rank)
     finest = np.where(groups == groups.max(), 2 * FAR_START, START / 2)
-    for species, start in ((used, START), (used & few, FAR_START), (used & few, finest)):
+    for species, start, left in ((used, START, 1 / 2), (used & few, FAR_START, 1 / 8), (used & few, finest, 1 / 8)):
         if not species.any():
             continue
-        laplace, shapes = laplace_of(model, task, species), family.beside_random_effects(plain.shapes.of(species))
+        laplace, shapes = laplace_of(model, task, species), family.beside_random_effects(plain.shapes.of(species), left)
         found = laplace.fit(Parameters(plain.coefficients[species], shapes, start * laplace.unit * entries))
         better = found.log_likelihood > mixed.fits.log_likelihood[species] + GAIN
         better &= found.converged | ~mixed.fits.converged[species]

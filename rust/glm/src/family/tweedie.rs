@@ -171,7 +171,10 @@ pub fn best_dispersion(positive: &[(f64, f64)], sites: f64, kernel: f64, power: 
     let (mut here, mut limit) = (at(t), 1.0);
     for _ in 0..100 {
         let step = (here[1] / (-here[2]).max(1e-9)).clamp(-limit, limit).max(floor - t);
-        if (step * here[1]).abs() < 1e-9 {
+        // So short a step can be taken unseen.
+        if step.abs() < 1e-4 && here[2] < 0.0 {
+            return ((t + step).exp(), here[0] + step * (here[1] + step * here[2] / 2.0));
+        } else if (step * here[1]).abs() < 1e-9 {
             break;
         }
         let there = at(t + step);

@@ -9,7 +9,7 @@ use quadrat_base::lanes::{self, Lanes, Mask, Select, Simd, SimdBase, SimdFloat, 
 use quadrat_base::normal::LN_SQRT_2PI;
 
 use super::Terms;
-use super::binomial::curve;
+use super::binomial::{Curve, curve};
 use super::weights::Weights;
 use crate::family::Link;
 
@@ -59,7 +59,13 @@ pub fn terms<S: Simd, W: Weights<S>>(
     let (mut phi_score, mut phi_weight) = (zero, zero);
     for (site, (&y, &eta)) in y.iter().zip(eta).enumerate() {
         let (none, all, weight) = (y.simd_eq(0.0), y.simd_eq(top), weights.weigh(site, one));
-        let (a, b, inside) = (curve(Link::Logit, eta - low), curve(Link::Logit, eta - high), !(none | all));
+        let (a, inside) = (curve(Link::Logit, eta - low), !(none | all));
+        // Most species never reach full cover, which then has no chance to rounding.
+        let b = if ((eta - high).simd_gt(-34.0) | all).any_true() {
+            curve(Link::Logit, eta - high)
+        } else {
+            Curve { below: zero, above: one, density: zero, slope: one }
+        };
         let mut chance = none.select(a.above, all.select(b.below, a.below * b.above));
         let scores =
             [all.select(zero, none.select(-a.below, a.above)), none.select(zero, all.select(b.above, -b.below))];
