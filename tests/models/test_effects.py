@@ -117,6 +117,12 @@ def test_a_hump_has_its_own_contrast_and_curve():
         assert set(quadrat.community_test(result.model, 19).species.contrast) == {"5 vs mean of 1 and 9"}
 
 
+def test_a_straight_line_has_no_hump_however_skewed_its_covariate():
+    sites = pd.DataFrame({"x": np.random.default_rng(0).exponential(size=300)})
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(200 * np.exp(-sites), (300, 5)))
+    assert effects(counts, sites, "~ ns(x, 3)").community.estimate[1] == pytest.approx(0, abs=0.02)
+
+
 def test_what_an_empty_cell_hides_is_left_empty(in_plots):
     counts, sites = in_plots("poisson")
     kept = ~((sites.arm == "a") & (sites.season == "u"))

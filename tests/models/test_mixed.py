@@ -74,11 +74,11 @@ def test_a_singular_covariance_is_reached(layered):
 def test_correlation_and_predictions_agree_with_r(layered):
     model = quadrat.fit(layered[0][["s0"]], layered[1], "~ arm + x + (x | plot)")
     assert model.variances.correlation[1] == pytest.approx(-0.43019, abs=1e-3)
-    # predict(m, d[c(1, 30), ], se.fit = TRUE), whose errors also hold that of the variances.
+    # predict(m, d[c(1, 30), ], se.fit = TRUE), whose errors are multiplied here by t and the correction for 18 plots.
     found = model.predict().iloc[[0, 29]]
     assert found.estimate.tolist() == pytest.approx([19.4114, 20.7101], rel=1e-3)
     reach = np.log(found.upper / found.estimate) / [0.382946, 0.300578]
-    assert ((reach > 1.9) & (reach < 2.4)).all()
+    assert ((reach > 1.9) & (reach < 2.5)).all()
 
 
 def test_a_balanced_gaussian_design_gives_the_t_test_of_the_plots_means(in_plots):
@@ -95,7 +95,7 @@ def test_a_variance_of_zero_is_the_plain_fit():
     mixed, plain = (quadrat.fit(counts, sites, f"~ x{more}", "poisson", blocks="none") for more in (" + (1|plot)", ""))
     assert (mixed.variances.sd[0], mixed.species.status[0]) == (0, "ok")
     assert mixed.species.aic[0] == pytest.approx(plain.species.aic[0] + 2)
-    pd.testing.assert_frame_equal(mixed.coefficients, plain.coefficients, rtol=1e-3)
+    pd.testing.assert_frame_equal(*(own.coefficients.iloc[:, :4] for own in (mixed, plain)), rtol=1e-3)
 
 
 @pytest.mark.parametrize(("slopes", "term", "truth"), [(0, "arm[b]", 0.5), (0.5, "x", 0.3)])
@@ -197,3 +197,25 @@ def test_groups_that_cross_too_much_are_refused():
     sites = pd.DataFrame(np.random.default_rng(0).integers(0, 4000, (40_000, 2)), columns=["a", "b"])
     with pytest.raises(QuadratError, match="cross each other in too many"):
         quadrat.fit(sites[["a"]] % 3, sites, "~ (1 | a) + (1 | b)")
+
+
+def test_a_treatment_without_replicates_has_no_interval(in_plots):
+    model = quadrat.fit(*in_plots("poisson", plots=2, years=20, effect=0), "~ arm + (1 | plot)")
+    assert model.coefficients.query("term == 'arm[b]'").lower.isna().all()
+    result = quadrat.effects(model)
+    assert result.contrasts.lower.isna().all()
+    assert "no replicates" in result.summary().cautions[0]
+
+
+@pytest.mark.parametrize(("formula", "blocks"), [("~ arm + (1 | plot)", None), ("~ arm", "plot")])
+def test_three_plots_give_few_false_findings(in_plots, formula, blocks):
+    model = quadrat.fit(*in_plots("poisson", plots=3, years=20, effect=0, species=200), formula, blocks=blocks)
+    table = quadrat.effects(model).contrasts
+    assert table.eval("lower * upper > 0").mean() < 0.08
+    assert table.eval("unpooled_lower * unpooled_upper > 0").mean() < 0.08
+
+
+def test_a_table_of_zeros_has_a_summary(in_plots):
+    counts, sites = in_plots("poisson")
+    for formula in ("~ arm + x", FORMULA):
+        assert "Never seen" in quadrat.fit(0 * counts, sites, formula).summary().cautions[0]

@@ -84,6 +84,7 @@ def test_trials_for_each_cell(in_plots):
     assert quadrat.diagnose(model).families.adequate[0]
     assert quadrat.community_test(model, 99).terms.p_value[0] > 0.05
     assert quadrat.effects(model).means.estimate.to_numpy() == pytest.approx(0.3, abs=0.05)
+    assert quadrat.calibrate(model, surveys=40).rates.lower[0] < 0.1
     assert not quadrat.correlate(counts, model=model).pairs.selected.any()
     for wrong, cause in ((trials[["a"]], "no column for 'b'"), (trials // 4, "trials"), (trials + 0.5, "whole number")):
         with pytest.raises(QuadratError, match=cause):
@@ -109,3 +110,23 @@ def test_splines_agree_with_r(in_plots, term, expected):
     assert [model.species.log_likelihood[0], *model.coefficients.estimate, *predicted] == pytest.approx(
         expected, abs=1e-4
     )
+
+
+@pytest.mark.parametrize("formula", ["~ arm", "~ arm + (1 | plot)"])
+def test_cover_in_a_few_plots_shows_no_treatment(in_plots, formula):
+    counts, sites = in_plots("ordered_beta", plots=18, years=12, species=150, effect=0, level=2)
+    occupied = np.random.default_rng(0).random((18, 150)) < 0.15
+    model = quadrat.fit(counts * occupied[sites["plot"]], sites, formula, "ordered_beta", blocks="plot")
+    assert model.coefficients.query("term == 'arm[b]'").eval("lower * upper > 0").mean() < 0.08
+
+
+def test_auto_keeps_fold_changes_for_parts_of_a_whole():
+    parts = np.random.default_rng(0).dirichlet(np.full(40, 0.1), 300).round(4)
+    assert quadrat.fit(pd.DataFrame(parts)).family.name == "tweedie"
+
+
+def test_auto_finds_whole_per_cents_that_stop_short_of_100():
+    sites = pd.DataFrame({"x": np.linspace(-2, 2, 60)})
+    share = expit(1.8 * sites.to_numpy() + [0, -1, 0.5])
+    cover = pd.DataFrame(95 * np.random.default_rng(1).beta(12 * share, 12 - 12 * share)).round()
+    assert quadrat.fit(cover, sites, "~ x").predict().estimate.max() < 100

@@ -43,9 +43,7 @@ def choose_family(counts: pd.DataFrame) -> Choice:
     if whole and most <= 1:
         return Choice("binomial", "every value is 0 or 1")
     if whole:
-        # Counts seldom stop at exactly 100, and all but never twice.
-        capped = most == 100 and bool((counts == 100).sum().sum() > 1)
-        return Choice("negative_binomial", "the values are whole numbers", piles_up(counts, most), capped)
+        return Choice("negative_binomial", "the values are whole numbers", piles_up(counts, most), nears_a_top(most))
     if least > 0:
         return Choice("gamma", "the values are positive and not whole", may_be_shares=nears_a_top(most))
     return Choice("tweedie", "the values are not whole, and include zeros", may_be_shares=nears_a_top(most))

@@ -111,7 +111,7 @@ class Family(ABC):
         return 0.0
 
     def beside_random_effects(self, shapes: Shapes, left: float) -> Shapes:
-        """From a plain fit's shapes, to those at which a mixed one starts. The groups leave it a share of the spread."""
+        """From a plain fit's shapes, to those at which a mixed one starts, with a share of the dispersion `left`."""
         return shapes._replace(dispersion=shapes.dispersion * left)
 
     def degenerate(self, value: Floats, trials: Floats) -> Flags | bool:

@@ -1,5 +1,6 @@
 """Cover and other proportions, which may be exactly none or all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,6 +33,17 @@ class OrderedBeta(Family):
     def check(self, counts: pd.DataFrame, values: Floats, trials: Floats) -> None:
         super().check(counts, values, trials)
         self.refuse(counts, values > self.top, "shares up to 1, or per cent up to 100. Use `family: tweedie`.")
+
+    def is_called_for(self, values: Floats, highest_mean: Callable[[], float]) -> bool:
+        """Whether the top matters enough to give up a log link, under which a species has this `highest_mean`.
+
+        Whole numbers may be counts. Parts of a whole are mostly tiny, and are compared by their fold changes.
+        """
+        if not (values % 1 > 0).any() and self.top > 1:
+            # Counts seldom stop at exactly 100, and all but never twice.
+            return bool((values == self.top).sum() > 1 or highest_mean() > self.top)
+        totals = np.nansum(values, axis=0) / self.top
+        return not (totals.max() < 1.02 and np.median(totals) > 0.5) or highest_mean() > self.top / 2
 
     def degenerate(self, value: Floats, trials: Floats) -> bool:
         return True

@@ -127,7 +127,9 @@ def simulate(scenario: Scenario, seed: int, numbers: range, threads: int) -> Sim
 def _batch(scenario: Scenario, seed: int, numbers: range) -> Simulated:
     task, test, hypothesis, species = Task("", 1), scenario.test, scenario.test.hypothesis, len(scenario.cells.eta)
     keys = [key(seed, "calibration", *hypothesis.purpose, scenario.sites, number) for number in numbers]
-    responses = scenario.responses._replace(values=_drawn(scenario, keys, task))
+    responses = scenario.responses.of(np.tile(np.arange(species), len(keys)))._replace(
+        values=_drawn(scenario, keys, task)
+    )
     if scenario.relative:
         responses = under_null(task, *with_depths(task, responses, hypothesis.design), hypothesis)
     submodels, each = Submodels(task, responses), [slice(k * species, (k + 1) * species) for k in range(len(keys))]
@@ -164,8 +166,8 @@ def _drawn(scenario: Scenario, keys: list[Key], task: Task) -> Floats:
     for random in map(np.random.default_rng, keys):
         latent.append(scenario.copula.draw(random, scenario.sites))
         eta.append(cells.eta + scenario.effect * random.standard_normal((len(cells.eta), term.shape[1])) @ unit.T)
-    shapes = cells.shapes.of(np.tile(np.arange(len(cells.eta)), len(keys)))
-    return glm.quantiles(task, cells._replace(eta=np.vstack(eta), shapes=shapes), np.vstack(latent))
+    repeated = cells.of(np.tile(np.arange(len(cells.eta)), len(keys)))
+    return glm.quantiles(task, repeated._replace(eta=np.vstack(eta)), np.vstack(latent))
 
 
 def assemble(

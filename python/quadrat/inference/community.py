@@ -35,6 +35,7 @@ _COMMUNITY = [
 ]
 _SPECIES = ["species", "statistic", "p_value", "p_stepdown", "q_value", "contribution", "failed_fits"]
 _SIZES = ["contrast", "estimate", "lower", "upper", "ratio", "ratio_lower", "ratio_upper"]
+_SIZES += ["unpooled", "unpooled_lower", "unpooled_upper"]
 _PAIR = ["term", "first", "second"]
 
 
@@ -99,7 +100,7 @@ class CommunityTest(Result):
 
     @cached_property
     def species(self) -> pd.DataFrame:
-        """Each species' test of each term, with its clearest pooled contrast there."""
+        """Each species' test of each term, with its clearest contrast there."""
         names = {term: self.effects.name_of(term) for term in self.layout.model.design.terms}
         keys = pd.MultiIndex.from_arrays([self.tested["term"].map(names), self.tested["species"]])
         sizes = self.effects.clearest.set_index(["term", "species"]).reindex(keys)

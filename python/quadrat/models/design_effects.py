@@ -107,9 +107,12 @@ class Sandwich:
                         freedom[species] = np.where(own.estimable, least, freedom[species])
         return DesignEffects(ratio * caution, freedom, caution)
 
-    def around(self, basis: Floats, scores: Floats, covariances: Floats, combinations: Floats) -> DesignEffects:
-        """Over the variance that each species' own covariance gives, with one freedom for all species."""
-        part, found = self._at(np.ones(len(basis), dtype=bool), basis, combinations), []
+    def everywhere(self, basis: Floats, combinations: Floats) -> Part:
+        return self._at(np.ones(len(basis), dtype=bool), basis, combinations)
+
+    def around(self, part: Part, basis: Floats, scores: Floats, covariances: Floats, combinations: Floats) -> Floats:
+        """Species by combinations: the sandwich over the variance that each species' own covariance gives."""
+        found = []
         parts = 1 + scores.size * basis.shape[1] // BATCH + covariances[..., 0].size * len(combinations) // BATCH
         for own, covariance in zip(np.array_split(scores, parts), np.array_split(covariances, parts), strict=True):
             errors = self.pieces(own.T[:, :, None] * basis[:, None]).transpose(1, 0, 2) @ covariance
@@ -117,7 +120,7 @@ class Sandwich:
                 ((combinations @ each) * combinations).sum(axis=2) for each in (errors.mT @ errors, covariance)
             )
             found.append(robust / part.shrinkage / np.where(plain > 0, plain, np.nan))
-        return DesignEffects(np.vstack(found), part.freedom)
+        return np.vstack(found)
 
     def _at(self, sites: Flags, basis: Floats, combinations: Floats) -> Part:
         if self.smooth is None:

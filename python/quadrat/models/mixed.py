@@ -38,6 +38,9 @@ class Mixed(NamedTuple):
     def parameters(self) -> Parameters:
         return Parameters(self.fits.coefficients, self.fits.shapes, self.roots)
 
+    def without_groups(self, plain: Fits) -> Parameters:
+        return Parameters(plain.coefficients, plain.shapes, 0 * self.roots)
+
 
 def diagonal(random: list[Random]) -> Flags:
     """Which entries of the roots lie on a diagonal."""

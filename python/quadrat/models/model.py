@@ -18,6 +18,8 @@ from quadrat.config.models import Dispersion, FamilyName, Link, ModelSettings, S
 from quadrat.design.formula.matrix import Design, build_design
 from quadrat.design.formula.random import Random, random_effects
 from quadrat.design.guard import GUARDED_SPECIES, Guard
+from quadrat.design.hypotheses import term_hypotheses
+from quadrat.design.replicates import Replicates, outermost, replicates_of
 from quadrat.design.sampling import Draw, Sampling
 from quadrat.families.choice import Choice, clearly_worse, family_for
 from quadrat.families.family import Family
@@ -167,7 +169,16 @@ class Model(Result):
         """What was stated, and what the guard finds besides."""
         if not self.seen.all():
             return self.observed.sampling
+        if not self.informative.any():
+            return Sampling.of(self.sites, self.stated)
         return Guard(self.design, self._residuals_to_guard).completed(self.stated)
+
+    @cached_property
+    def replicates(self) -> list[Replicates]:
+        """Of each term, and last of a mean over all sites."""
+        hypotheses = term_hypotheses(self.design, "marginal") if self.design.terms else []
+        whole = outermost(self.design, self.sampling)
+        return [*(replicates_of(one, self.sampling) if one.tested.size else whole for one in hypotheses), whole]
 
     @cached_property
     def draw(self) -> Draw | None:
@@ -327,7 +338,7 @@ def specify(
 def _as_shares(model: Model) -> Model:
     """The ordered beta in place of the model's family, if the species with the most different values clearly prefer it.
 
-    A few tied values would give either family a spike of density. Random effects are left out of both.
+    A few tied values would give either family a spike of density.
     """
     values, shares = model.responses.values, OrderedBeta.of(model.settings, model.responses.values)
     ordered = np.sort(np.where(shares.shows_spread(values), values, np.nan), axis=1)
@@ -337,8 +348,10 @@ def _as_shares(model: Model) -> Model:
         return model
     # A weighted likelihood has no AIC, and the choice is of a shape, which the sample shows.
     own = model.responses.of(chosen)._replace(weights=None)
-    plain = replace(model, counts=model.counts.iloc[:, chosen], design=model.design.fixed, responses=own)
-    if not clearly_worse(plain.comparable_aic, replace(plain, responses=own._replace(family=shares)).comparable_aic):
+    some = replace(model, counts=model.counts.iloc[:, chosen], responses=own)
+    if not shares.is_called_for(values, lambda: float(np.exp(some.cells().eta.max().clip(max=700)))):
+        return model
+    if not clearly_worse(some.comparable_aic, replace(some, responses=own._replace(family=shares)).comparable_aic):
         return model
     choice = Choice(shares.name, f"the values lie between 0 and {shares.top:g}, and it fits them better")
     return replace(model, responses=model.responses._replace(family=shares), choice=choice)

@@ -13,7 +13,6 @@ from quadrat.base.runtime import Task
 from quadrat.models.constants import site_constants
 from quadrat.models.estimable import determined_sites
 from quadrat.models.intervals import combination_intervals
-from quadrat.models.laplace import Parameters
 from quadrat.models.mixed import Mixed, given_groups, laplace_of
 from quadrat.models.solver import Cells, derivatives
 
@@ -54,7 +53,7 @@ def _in_their_groups(
     """From the ends for a typical group, and the `error` that they are multiples of."""
     if not (used := model.informative & mixed.fits.converged).any():
         return typical
-    nothing, plain = model.design.matrix[:0], Parameters(model.fits.coefficients, model.fits.shapes, mixed.roots)
+    nothing, plain = model.design.matrix[:0], mixed.without_groups(model.fits)
     laplace = laplace_of(model, task, used, others=sites)
     found = laplace.errors(mixed.parameters.of(used), nothing, plain.of(used), first_site=len(model.sites))
     finite = error[used] > 0

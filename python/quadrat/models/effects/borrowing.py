@@ -65,6 +65,7 @@ class Borrowed:
         """Each is the posterior over the prior."""
         weights = (contrasts @ np.linalg.pinv(self.frame, rcond=0))[:, 1:]
         prior, products = weights**2 @ self.deviation**2, weights @ self.covariances
+        # A posterior is never quite a point, and never as wide as its prior.
         kept = ((products * weights).sum(axis=2) / prior).clip(1e-12, 0.999)
         estimate = self.coefficients @ weights.T
         # The likelihood's share of the posterior, if the prior's mean were all that was unknown.
@@ -102,6 +103,7 @@ def _held(model: Model, used: Flags, unit: Floats) -> Parameters:
         entries, roots = diagonal(model.random), model.mixed.roots[used] / unit
         # A variance rests on the groups too, however many sites hold the species.
         groups = np.repeat([part.group.max() for part in model.random], [part.entries for part in model.random])
+        # On a scale that is even near zero and logarithmic far from it, since both extremes occur.
         sizes = np.sinh(moderated(np.arcsinh(np.abs(roots)), np.minimum(freedom, groups)))
         roots = (
             np.where(entries, np.copysign(sizes, roots), roots * np.minimum(sizes / (np.abs(roots) + 1e-9), 1)) * unit
@@ -133,5 +135,6 @@ def borrow(model: Model, used: Flags, combinations: Floats, task: Task) -> Borro
         if left:
             scores, weights = precision * (coefficients - mean), np.einsum("jaa->ja", information).clip(0)
             rise, size = (np.bincount(term, own.sum(axis=0)) for own in (scores**2 - weights, weights**2))
+            # A step may widen it at most tenfold.
             deviation = np.sqrt((deviation**2 + (rise / (size + 1e-12))[term]).clip(LEAST**2, 100 * deviation**2))
     return Borrowed(used, unit, at, errors, frame, coefficients, covariances, mean, deviation, of_mean)

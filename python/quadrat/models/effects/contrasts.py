@@ -8,13 +8,16 @@ from quadrat.base.arrays import Floats
 from quadrat.base.multiplicity import NORMAL_975
 from quadrat.base.runtime import Task
 from quadrat.design.guard import GUARDED_SPECIES
+from quadrat.models.copula import MOST_SHARED
 from quadrat.models.design_effects import Sandwich
 from quadrat.models.effects import pooling
 from quadrat.models.effects.borrowing import BORROWED, Borrowed, moderated
 from quadrat.models.effects.questions import Asked
-from quadrat.models.intervals import combination_intervals, determined_for, in_basis, term_replicates
+from quadrat.models.intervals import combination_intervals, determined_for
+from quadrat.models.mixed import given_groups
 from quadrat.models.model import Model
 from quadrat.models.solver import derivatives
+from quadrat.models.widening import in_basis, term_replicates
 
 FEWEST_SPECIES = 3
 """For a community's mean and spread."""
@@ -29,10 +32,12 @@ def widening(found: dict[str, Floats]) -> tuple[Floats, Floats]:
     known = np.isfinite(found["std_error"])
     freedom = np.where(known, found["freedom"], 0)
     # A variance that rests on two pieces or fewer is so erratic that its inverse has no mean.
-    firm = np.where(known & (freedom > 2), found["ratio"], np.nan)
-    ratio = np.nan_to_num(moderated(firm, freedom - 2), nan=1)
-    lent = BORROWED * (known.sum(axis=0) - known > 0)
-    return ratio, np.asarray(stdtrit(np.where(freedom + lent > 0, freedom + lent, np.inf), 0.975) / NORMAL_975)
+    most = np.fmax.reduce(found["freedom"], axis=0)
+    least = np.minimum(2, most / 2)
+    ratio = np.nan_to_num(moderated(np.where(freedom > least, found["ratio"], np.nan), freedom - least), nan=1)
+    # Nothing can be lent that no species has. Where nothing is replicated, there is no interval.
+    lent = np.minimum(BORROWED, most) * (len(known) > 1)
+    return ratio, np.asarray(stdtrit(np.where(freedom + lent == 0, most, freedom + lent), 0.975) / NORMAL_975)
 
 
 def _shared_errors(
@@ -47,7 +52,7 @@ def _shared_errors(
     observed, correlation, reach = model.observed, np.zeros(len(asked.rows)), np.ones(len(asked.rows))
     chosen = np.argsort(-weights.sum(axis=1), kind="stable")[:GUARDED_SPECIES]
     species, basis = np.flatnonzero(borrowed.used)[chosen], observed.design.basis
-    scores = derivatives(task, observed.responses.of(species), observed.cells().of(species)).score.T
+    scores = derivatives(task, model.responses.of(species), given_groups(model).cells().of(species)).score.T[model.seen]
     directions = in_basis(observed.design, asked.rows) @ basis.T
     for wanted, replicates in term_replicates(observed, asked.terms):
         sandwich = Sandwich.of_whitened(replicates, lambda: observed.persistence)
@@ -59,7 +64,7 @@ def _shared_errors(
             together = ((errors @ (own / (sizes + 1e-300))) ** 2).sum()
             correlation[k] = (together - own @ own) / max(own.sum() ** 2 - own @ own, 1e-9 * own @ own, 1e-300)
             reach[k] = stdtrit(max(len(errors) - 2, 1), 0.975) / NORMAL_975
-    return correlation.clip(0, 0.95), reach
+    return correlation.clip(0, MOST_SHARED), reach
 
 
 def _pooled(
@@ -72,13 +77,13 @@ def _pooled(
     weights = np.sqrt(precision) / (1 + precision * (own.scale * borrowed.deviation.mean()) ** 2)
     correlation, reach = _shared_errors(model, borrowed, asked, weights, task)
     each, whole = np.full((3, *pull.shape), np.nan), np.full((len(asked.rows), 6), np.nan)
-    for k in range(len(asked.rows)):
+    for k in np.flatnonzero(np.isfinite(reaches).all(axis=0)):
         rest, shared = 1 - correlation[k], reach[k] * np.sqrt(correlation[k] / precision[:, k])
         evidence = pooling.Evidence(precision[:, k] / rest, pull[:, k] / rest, shared, own.scale[k])
         mean, spread = pooling.community(evidence, own.leak_of_mean[k])
         each[..., k] = pooling.species(evidence, mean.estimate[0], spread.estimate[0], own.leak[:, k], reaches[:, k])
         whole[k] = np.concatenate([*mean, *spread]) if len(pull) >= FEWEST_SPECIES else np.nan
-        task.report(k + 1, len(asked.rows))
+        task.report(int(k) + 1, len(asked.rows))
     return each * borrowed.unit, whole
 
 

@@ -43,13 +43,14 @@ class Covariate:
     def levels(self) -> Axis:
         """A factor's, or a low and a high value of a number."""
         if not self.is_factor:
-            return self._at(self._quantiles[::2])
+            return self._at(self._points[::2])
         factor = as_factor(self.values)
         return Axis(self.values.iloc[first_of(factor.codes)], np.eye(len(factor.levels)), factor.levels)
 
     @cached_property
-    def _quantiles(self) -> Floats:
-        return np.quantile(self.values.unique(), [0.1, 0.5, 0.9])
+    def _points(self) -> Floats:
+        """Low, high, and halfway between, where a straight line has no hump."""
+        return np.asarray(np.quantile(self.values.unique(), [0.1, 0.9]) @ np.array([[1, 0.5, 0], [0, 0.5, 1]]))
 
     def _at(self, points: Floats) -> Axis:
         # Three digits of the range, so that a year or a map coordinate keeps those that differ.
@@ -79,7 +80,7 @@ class Covariate:
             label, variable = self.straight
             ends = self.values.iloc[np.array([variable.argmin(), variable.argmax()])]
             return Axis(ends, np.array([[-1, 1]]) / np.ptp(variable), [f"per unit of {label}"])
-        points, _, (low, middle, high) = self._at(self._quantiles)
+        points, _, (low, middle, high) = self._at(self._points)
         labels = [f"{high} vs {low}", f"{middle} vs mean of {low} and {high}"]
         return Axis(points, np.array([[-1, 0, 1], [-0.5, 1, -0.5]]), labels)
 

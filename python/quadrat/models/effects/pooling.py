@@ -11,8 +11,11 @@ import numpy as np
 from quadrat.base.arrays import Floats
 from quadrat.models.effects.borrowing import VAGUE
 
-TAILS = (1, 3, 30)
-"""The degrees of freedom of the Student's t that the effects may follow, from a few blooms to a normal spread."""
+TAILS = (3, 30)
+"""The degrees of freedom of the Student's t that the bulk of the effects may follow."""
+EXCEPTIONS = (0.02, 0.2)
+"""The shares of the species that may be unlike the bulk. It is never none, or many steady species would hide one that
+responds."""
 POINTS = 40
 
 
@@ -92,11 +95,14 @@ def species(evidence: Evidence, centre: float, spread: float, leak: Floats, reac
     Its variance is estimated too, so what its own error adds to its pooled one is stretched by `reach`.
     """
     precision, pull, shared = (own[:, None] for own in evidence[:3])
-    grid = spread * np.geomspace(1e-2, 1e2, POINTS)
+    grid = np.geomspace(spread / 30, 30 * max(spread, evidence.scale), POINTS)
     ratio, tails = grid[:, None] / grid, np.reshape(TAILS, (-1, 1, 1))
-    mixtures = _normalised(tails * (np.log(ratio) - ratio**2 / 2)).reshape(-1, POINTS)
+    bulk, shares = _normalised(tails * (np.log(ratio) - ratio**2 / 2)), np.reshape(EXCEPTIONS, (-1, 1, 1, 1))
     # No two species respond quite alike, so here the prior vanishes at no spread (Chung et al. 2013).
-    prior = np.tile(_prior(grid, evidence.scale) - np.log1p((evidence.scale / grid) ** 2) / 2, len(TAILS))
+    prior = _prior(grid, evidence.scale) - np.log1p((evidence.scale / grid) ** 2) / 2
+    # An exception has a deviation of its own, from that prior.
+    mixtures = ((1 - shares) * bulk + shares * _normalised(prior)).reshape(-1, POINTS)
+    prior = np.tile(prior, len(TAILS) * len(EXCEPTIONS))
     kept = 1 / (1 + precision * grid**2)
     vague = 1 / (VAGUE**2 * (evidence.scale**2 + spread**2))
     # The centre of the bulk moves from the mean by reweighting, which settles within a few rounds.

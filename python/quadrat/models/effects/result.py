@@ -11,6 +11,7 @@ from quadrat.base.algebra import serial_algebra
 from quadrat.base.errors import QuadratError
 from quadrat.base.results import Plot, Result, Summary
 from quadrat.base.runtime import Task
+from quadrat.design.formula.syntax import Term
 from quadrat.models.effects.borrowing import Borrowed, borrow
 from quadrat.models.effects.contrasts import contrast_tables
 from quadrat.models.effects.grid import Grid, covariates_of
@@ -69,10 +70,12 @@ class Effects(Result):
         with serial_algebra():
             return mean_table(self.model, self._borrowed, self._places, self.task)
 
+    def term(self, name: str) -> Term:
+        return next(own for own in self.model.design.formula.terms if own.name == name)
+
     def name_of(self, term: str) -> str:
         """The name in the tables of a term of the formula."""
-        columns = {own.name: own.columns for own in self.model.design.formula.terms}[term]
-        return distinct_terms(self.grid)[frozenset(columns)][1].name
+        return distinct_terms(self.grid)[frozenset(self.term(term).columns)][1].name
 
     @cached_property
     def clearest(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Which species respond to which terms."""
 
 import re
+from textwrap import wrap
 
 import numpy as np
 import pandas as pd
@@ -51,12 +52,12 @@ def _forest(table: pd.DataFrame, kind: str, title: str, bands: dict[str, tuple[f
         _intervals(
             panel, table[table["term"] == term].set_index("species").reindex(species), 0.05 * (kind == "coefficient")
         )
-        if np.isfinite(band := bands.get(term, (np.nan, np.nan))).all():
-            panel.axvspan(*band, color=GREY, alpha=0.2, linewidth=0, zorder=0)
+        if np.isfinite(ends := bands.get(term, (np.nan, np.nan))).all():
+            panel.axvspan(*ends, color=GREY, alpha=0.2, linewidth=0, zorder=0)
         parts = (
             [own for own in re.split(r"\n|(?<=:) ?|(?=\[)", str(term)) if own] if len(term) > 18 else term.split("\n")
         )
-        panel.set_title("\n".join(shortened(part, 20) for part in parts[:6]), fontsize=7.5)
+        panel.set_title("\n".join([line for part in parts for line in wrap(shortened(part, 40), 20)][:7]), fontsize=7.5)
         labelled = position % 4 == 0
         panel.set_yticks(
             range(len(species)) if labelled else [], map(shortened, species) if labelled else [], fontsize=7
@@ -67,7 +68,8 @@ def _forest(table: pd.DataFrame, kind: str, title: str, bands: dict[str, tuple[f
         if len(kept) < len(strongest[name])
     ]
     chosen = f" (the clearest {' and '.join(shown)})" if shown else ""
-    figure.supxlabel(f"{title} with 95% interval{chosen}", fontsize=8)
+    band = ".\nThe grey band is the interval of the community's mean." if bands else ""
+    figure.supxlabel(f"{title} with 95% interval{chosen}{band}", fontsize=8)
     return figure
 
 

@@ -79,9 +79,15 @@ def _clarity(result: "Effects", term: Term) -> "pd.Series[float]":
 
 def _measure(result: "Effects") -> str:
     model = result.model
-    if model.family.name == "binomial":
-        return "Proportion"
-    return "At a typical total" if model.depths else "At a typical effort" if model.settings.offset else "Value"
+    name = (
+        "Value at a typical total"
+        if model.depths
+        else "Value at a typical effort"
+        if model.settings.offset
+        else "Value"
+    )
+    name = "Proportion" if model.family.name == "binomial" else name
+    return f"{name}\n(means of a typical group)" if model.random else name
 
 
 def _values(result: "Effects", name: str) -> Floats:
@@ -121,7 +127,9 @@ def _panel(panel: Axes, result: "Effects", term: Term, name: str) -> None:
     panel.scatter(
         places, values[shown], s=7, c=tint, alpha=0.6 if len(shown) < 200 else 0.25, lw=0, rasterized=len(shown) > 300
     )
-    low, high = _scale(panel, values[shown], ends[0], result.model.family.link == "log")
+    low, high = _scale(
+        panel, values[shown], ends[0], result.model.family.name not in ("binomial", "ordinal", "gaussian")
+    )
     for label, colour, shift, (mean, lower, upper) in zip(
         labels, colours, shifts, ends.clip(low, high).swapaxes(0, 1), strict=True
     ):
@@ -145,13 +153,13 @@ def _panel(panel: Axes, result: "Effects", term: Term, name: str) -> None:
     panel.set(title=shortened(name, 24), xlabel=shortened(first.values.name))
 
 
-def _scale(panel: Axes, values: Floats, means: Floats, logarithmic: bool) -> tuple[float, float]:
+def _scale(panel: Axes, values: Floats, means: Floats, amounts: bool) -> tuple[float, float]:
     """Sets and returns the panel's limits, off which an interval may run. Skewed amounts get a root scale."""
     low, high = float(values.min()), float(values.max())
     span = high - low or 1.0
     known = means[np.isfinite(means)].clip(low - span, high + span)
     low, high = float(known.min(initial=low)), float(known.max(initial=high))
-    if logarithmic and high > 5 * values.mean():
+    if amounts and high > 5 * values.mean():
         panel.set_yscale("function", functions=(lambda y: np.sign(y) * np.sqrt(np.abs(y)), lambda y: y * np.abs(y)))
         steps = np.outer(10.0 ** (np.floor(np.log10(high)) - np.arange(3)[::-1]), [1, 2, 5]).ravel()
         panel.set_yticks([0, *steps[(steps <= high) & (steps > high / 30)]])

@@ -80,7 +80,7 @@ def _species_sentence(test: CommunityTest, term: str) -> str:
     rows, whole = clear.sort_values("statistic", ascending=False).to_dict("records"), test.effects.community
     own = whole["contrast"][(whole["term"] == test.effects.name_of(term)) & (whole["within"] == "")]
     contrast = f" ({own.iloc[0]})" if len(own) == 1 else ""
-    named = species_text(test.layout.model.family, list(rows), len(own) == 1)
+    named = species_text(test.effects, list(rows), len(own) == 1, own=True)
     return f"This is clear for {len(rows)} species{contrast}: {named}."
 
 
@@ -181,7 +181,7 @@ def _methods(test: CommunityTest) -> str:
         "Species' p-values were adjusted step-down (Westfall and Young 1993) and for the false discovery rate "
         "(Benjamini and Hochberg 1995)."
     )
-    sentences.append("The sizes of their effects were pooled across species.")
+    sentences.append("The size of a species' effect is its own, unless that is infinite and is said to be pooled.")
     if settings.pairwise:
         sentences.append(
             f"Levels of {settings.pairwise} were compared in pairs in the same way, with Holm's adjustment."

@@ -1,7 +1,7 @@
 """The effects in plain sentences."""
 
 from collections.abc import Mapping
-from math import isnan
+from math import exp, isnan
 from typing import TYPE_CHECKING, Any
 
 from quadrat.base.errors import listing
@@ -9,12 +9,13 @@ from quadrat.base.results import Summary
 from quadrat.presentation.words.references import CHUNG, GELMAN, SEARLE
 
 if TYPE_CHECKING:
-    from quadrat.families.family import Family
     from quadrat.models.effects.result import Effects
 
 Row = Mapping[Any, Any]
 NAMED = 3
 """Species in one sentence."""
+LARGEST = 13.8
+"""The logarithm of a million. A larger ratio is given by its logarithm."""
 
 
 def _number(value: float) -> str:
@@ -25,21 +26,32 @@ def _number(value: float) -> str:
     return f"{value:.{max(near, default=1) + 1}g}"
 
 
-def size_text(family: "Family", row: Row, unit: str = "") -> str:
+def size_text(result: "Effects", row: Row, unit: str = "", pooled: bool = True) -> str:
     """Such as "fold change 2.3, 95% interval 1.4 to 3.9"."""
-    names = ("ratio", "ratio_lower", "ratio_upper") if family.ratio_name else ("estimate", "lower", "upper")
-    estimate, lower, upper = (_number(row[name]) for name in names)
-    return f"{family.ratio_name or 'difference'} {estimate}{unit}, 95% interval {lower} to {upper}"
+    ends = [
+        row[name]
+        for name in (("estimate", "lower", "upper") if pooled else ("unpooled", "unpooled_lower", "unpooled_upper"))
+    ]
+    family = result.model.family
+    name = f"difference on the {family.link} scale" if family.link != "identity" else "difference"
+    if family.ratio_name and max(map(abs, ends)) < LARGEST:
+        ends, name = [exp(end) for end in ends], family.ratio_name
+        name = f"ratio of {name}s" if len(result.term(row["term"]).columns) > 1 else name
+    estimate, lower, upper = map(_number, ends)
+    return f"{name} {estimate}{unit}, 95% interval {lower} to {upper}"
 
 
-def species_text(family: "Family", rows: list[Row], sole: bool) -> str:
-    """The first few, each with its direction and size. Unless there is a `sole` contrast, each names its own."""
+def species_text(result: "Effects", rows: list[Row], sole: bool, own: bool = False) -> str:
+    """The first few, each with its direction and size: its `own`, where that is finite, or else pooled. Unless there is
+    a `sole` contrast, each names its."""
 
     def one(row: Row) -> str:
-        if isnan(row["estimate"]):
+        pooled = not own or isnan(row["unpooled_lower"])
+        if isnan(estimate := row["estimate" if pooled else "unpooled"]):
             return f"'{row['species']}'"
-        direction = "higher" if row["estimate"] > 0 else "lower"
-        return f"'{row['species']}' ({direction}{'' if sole else ' for ' + row['contrast']}: {size_text(family, row)})"
+        direction = ("higher" if estimate > 0 else "lower") + ("" if sole else f" for {row['contrast']}")
+        size = ("pooled " if own and pooled else "") + size_text(result, row, pooled=pooled)
+        return f"'{row['species']}' ({direction}: {size})"
 
     rest = f", and {len(rows) - NAMED:,} more" if len(rows) > NAMED else ""
     return ", ".join(map(one, rows[:NAMED])) + rest
@@ -66,9 +78,9 @@ def _finding(result: "Effects", term: str) -> str | None:
     ]
     if not isnan(row["estimate"]):
         unit = " residual standard deviations" if family.link == "identity" else ""
-        sentences.append(f"The average species: {size_text(family, row, unit)}.")
+        sentences.append(f"The average species: {size_text(result, row, unit)}.")
     if len(largest):
-        sentences.append(f"The largest: {species_text(family, list(largest.to_dict('records')), True)}.")
+        sentences.append(f"The largest: {species_text(result, list(largest.to_dict('records')), True)}.")
     return " ".join(sentences)
 
 
@@ -79,8 +91,8 @@ def effects_summary(result: "Effects") -> Summary:
     cautions = []
     if lacking := [term for term, text in found.items() if text is None]:
         cautions.append(
-            f"No effect is given for {listing(lacking)}: it would average over a combination of levels that the survey "
-            "lacks, or has too many contrasts. See the contrasts within each level, or the model's coefficients."
+            f"No effect is given for {listing(lacking)}: it has no replicates, would average over a combination of "
+            "levels that the survey lacks, or has too many contrasts."
         )
     inner = [own.name for own in model.design.formula.terms if len(own.columns) > 1]
     shown = contrasts[contrasts["term"].isin(inner) & (contrasts["within"] == "")]

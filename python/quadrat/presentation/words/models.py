@@ -114,7 +114,7 @@ def diagnostics_summary(result: "Diagnostics") -> Summary:
         else:
             findings.append(f"{sentence}.")
     if len(names := result.zeros["species"][result.zeros["q_value"] <= LEVEL]):
-        cautions.append(f"The model misjudges how often {len(names)} species are absent: {listing(names, 3)}.")
+        cautions.append(f"The model misjudges the absences of {len(names)} species: {listing(names, 3)}.")
     methods = (
         f"The fit was checked with randomised quantile residuals (Dunn and Smyth 1996), against an envelope from "
         f"{SIMULATIONS} surveys that were simulated from the model and refitted."

@@ -71,10 +71,10 @@ fn estimates<'py>(
     design: Given,
     held: ShapesIn,
     combinations: Given,
-    drops: Vec<f64>,
+    drops: Given,
 ) -> Record<'py> {
     let ((family, responses), design, held) = (responses.get()?, matrix(&design), held.get());
-    let wanted = Wanted { combinations: &matrix(&combinations), drops: &drops };
+    let wanted = Wanted { combinations: &matrix(&combinations), drops: rows(&drops)? };
     let all = task.run(py, |control| fit_all(family, &design, responses, Some(&held), Some(wanted), control))?;
     let of = |field: fn(&Estimate) -> f64| table(py, all.len(), all.iter().flat_map(|one| &one.estimates).map(field));
     record!(py, {

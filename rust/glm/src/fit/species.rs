@@ -19,7 +19,7 @@ use quadrat_base::matrix::Matrix;
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub combinations: &'a Matrix,
-    /// For each, how far the log-likelihood falls at the ends of a profile interval; NaN for none.
+    /// Species by combinations: how far the log-likelihood falls at the ends of a profile interval; NaN for none.
     pub drops: &'a [f64],
 }
 
@@ -50,11 +50,13 @@ pub fn fit_all(
         control.check()?;
         let held = held.map(|shapes| &shapes[number * size..][..species.len()]);
         let fits = dispatch(Several { family, basis: &basis, species, held });
-        let report = |(fit, &data)| {
+        let report = |(k, (fit, &data)): (usize, _)| {
+            let wanted =
+                wanted.map(|all| Wanted { drops: &all.drops[(number * size + k) * all.combinations.rows..], ..all });
             let report = dispatch(One { basis: &basis, fitted: Fitted::of(&basis, data, fit), wanted, control })?;
             control.advance(1).map(|()| report)
         };
-        fits.into_par_iter().zip(species).map(report).collect::<Result<Vec<_>>>()
+        fits.into_par_iter().zip(species).enumerate().map(report).collect::<Result<Vec<_>>>()
     };
     Ok(all.par_chunks(size).enumerate().map(some).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
