@@ -10,7 +10,7 @@ from quadrat.base.runtime import Task
 from quadrat.models.design_effects import DesignEffects, Sandwich
 from quadrat.models.mixed import Mixed, given_groups, laplace_of
 from quadrat.models.solver import derivatives
-from quadrat.models.widening import in_basis, term_replicates
+from quadrat.models.widening import in_basis, sandwiched, term_replicates
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -25,7 +25,7 @@ def mixed_estimates(
     ratio, freedom = np.ones(shape), np.full(shape, np.inf)
     if not used.any():
         return found, DesignEffects(ratio, freedom)
-    observed, scores = model.observed, None
+    observed, given, scores = model.observed, given_groups(model).observed, None
     basis, groups = observed.design.basis, [numbered(part.group[model.seen]) for part in model.random]
     plain, frame = mixed.without_groups(model.fits).of(used), basis.T @ observed.design.matrix
     errors = laplace_of(model, task, used).errors(mixed.parameters.of(used), combinations, plain, frame)
@@ -44,14 +44,14 @@ def mixed_estimates(
             freedom[:, wanted] = np.minimum(freedom[:, wanted], part.freedom)
             if not replicates.axes and any(inside(unit, one) and inside(one, unit) for one in groups):
                 continue
-        if scores is None:
-            scores = derivatives(task, model.responses, given_groups(model).cells()).score[used][:, model.seen]
-        excess = sandwich.around(part, basis, scores, errors.frame, weights[wanted]) / ratio[cells]
-        shown = _is_beyond_chance(
-            excess, model.family.shows_spread(model.responses.values[used]).sum(axis=1), part.freedom
-        )
-        ratio[cells] *= np.where(shown, np.fmax(excess, 1), 1)
-        freedom[cells] = np.minimum(freedom[cells], np.where(shown, part.freedom, np.inf))
+        scores = scores or derivatives(task, given.responses, given.cells())
+        excess = sandwich.around(part, basis, scores.score[used], errors.frame, weights[wanted]) / ratio[cells]
+        sites = model.family.shows_spread(model.responses.values[used]).sum(axis=1)
+        if (shown := _is_beyond_chance(excess, sites, part.freedom)).any():
+            # A patchy species rests on fewer replicates than the design has, as it does without random effects.
+            _, fewer, caution = np.array(sandwiched(given, sandwich, scores, weights[wanted]))[:, used]
+            ratio[cells] *= np.where(shown, np.fmax(excess * caution, 1), 1)
+            freedom[cells] = np.minimum(freedom[cells], np.where(shown, fewer, np.inf))
     return found, DesignEffects(ratio, freedom)
 
 

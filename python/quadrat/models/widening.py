@@ -48,19 +48,24 @@ def _of_sampled(model: "Model", combinations: Floats, terms: Integers, task: Tas
         ratio *= Patchiness.of(score / np.sqrt(weight + TINY), weight).widening(design.basis, weights)
     if model.sampling.independent:
         return DesignEffects(ratio, freedom)
-    observed, finite = _scored(model, cells)
-    # Under a log link a fitted mean is a weighted mean of the values, to which each site adds its weight times y / mu.
-    mass = (cells.weight + cells.score).clip(0) if model.family.link == "log" else cells.weight
-    if model.family.values == "mixed" and model.family.link != "log":
-        # Nearly all that is known of cover comes from where there is some, and not from where it was expected.
-        mass = np.where(model.family.shows_spread(model.responses.values), cells.weight, ROUNDING * cells.weight)
     caution = np.ones_like(ratio)
     for own, replicates in term_replicates(model, terms):
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
             sandwich = Sandwich.of(replicates, design.basis.shape[1], lambda: model.persistence)
-            found = sandwich.effects(design.basis, cells, mass, weights[own], observed, finite)
-            ratio[:, own], freedom[:, own], caution[:, own] = found
+            ratio[:, own], freedom[:, own], caution[:, own] = sandwiched(model, sandwich, cells, weights[own])
     return DesignEffects(ratio, freedom, caution)
+
+
+def sandwiched(model: "Model", sandwich: Sandwich, cells: Derivatives, weights: Floats) -> DesignEffects:
+    """For these `weights` on the design's basis."""
+    family, mass = model.family, cells.weight
+    if family.link == "log":
+        # A fitted mean is then a weighted mean of the values, to which each site adds its weight times y / mu.
+        mass = (cells.weight + cells.score).clip(0)
+    elif family.values == "mixed":
+        # Nearly all that is known of cover comes from where there is some, and not from where it was expected.
+        mass = np.where(family.shows_spread(model.responses.values), mass, ROUNDING * mass)
+    return sandwich.effects(model.design.basis, cells, mass, weights, *_scored(model, cells))
 
 
 def _linearised(model: "Model", draw: Draw, combinations: Floats, task: Task) -> DesignEffects:
