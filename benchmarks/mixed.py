@@ -6,6 +6,7 @@ python benchmarks/mixed.py [--cases FOLDER] [--peer-species N] [--large]
 import argparse
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from harness import Case, best_time, load_case, print_table, run_r, time_and_mem
 from mixed_coverage import Plots
 
 import quadrat
+from quadrat.design.formula.syntax import parse_formula
 
 FAMILIES = {
     "binomial": ("binomial", "bernoulli_logit"),
@@ -78,6 +80,7 @@ def fitted(case):
 
 
 def compared(case, peer_species):
+    case = replace(case, sites=case.sites[parse_formula(case.formula).all_columns])
     model, ours = fitted(case), best_time(lambda: fitted(case), 5)
     varying = case.counts.columns[model.informative]
     species = varying[np.unique(np.linspace(0, len(varying) - 1, peer_species).round().astype(int))]

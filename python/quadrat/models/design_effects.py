@@ -19,6 +19,7 @@ from quadrat.base.algebra import ROUNDING, count, first_of, sums, without
 from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.design.replicates import Replicates
 from quadrat.design.space import kernel, patterns
+from quadrat.families.family import TINY
 from quadrat.models.persistence import Persistence
 from quadrat.models.solver import Derivatives
 
@@ -89,7 +90,6 @@ class Sandwich:
         `mass` lies in a few blocks rests on those alone, so the scaling and the freedom are found for that too.
         """
         ratio, freedom = np.full((2, len(cells.score), len(combinations)), np.nan)
-        caution = np.ones_like(ratio)
         for sites, members in sharing(seen):
             part = self._at(sites, basis, combinations)
             freedom[members] = part.freedom
@@ -98,14 +98,22 @@ class Sandwich:
                 freedom[np.ix_(members[alike], own.estimable)] = own.freedom[own.estimable]
                 for species in members[alike]:
                     ratio[species] = variance_ratio(own, self.pieces, cells.score[species], cells.weight[species])
-                if not self.replicates.axes:
-                    even = _in_blocks(self.replicates.unit, scored.astype(float), basis, combinations).shrinkage
-                    for species in members[alike]:
-                        borne = _in_blocks(self.replicates.unit, mass[species] * scored, basis, combinations)
-                        caution[species] = np.maximum(even / borne.shrinkage, 1)
-                        least = np.minimum(freedom[species], borne.freedom)
-                        freedom[species] = np.where(own.estimable, least, freedom[species])
-        return DesignEffects(ratio * caution, freedom, caution)
+        caution, fewer = self.concentration(basis, mass, finite, combinations)
+        return DesignEffects(ratio * caution, np.minimum(freedom, fewer), caution)
+
+    def concentration(self, basis: Floats, mass: Floats, finite: Flags, combinations: Floats) -> tuple[Floats, Floats]:
+        """Species by combinations: the further scaling for a `mass` that lies in a few blocks, and the freedom then."""
+        shape, unit = (len(mass), len(combinations)), self.replicates.unit
+        if self.replicates.axes:
+            return np.ones(shape), np.full(shape, np.inf)
+        patterns, members = zip(*sharing(finite), strict=True)
+        even, estimable = np.empty(shape), np.empty(shape, dtype=bool)
+        for alike, own, _, known in zip(
+            members, *_weighted(unit, np.array(patterns, float), basis, combinations), strict=True
+        ):
+            even[alike], estimable[alike] = own, known
+        borne, freedom, _ = _weighted(unit, mass * finite, basis, combinations)
+        return np.maximum(even / borne, 1), np.where(estimable, freedom, np.inf)
 
     def everywhere(self, basis: Floats, combinations: Floats) -> Part:
         return self._at(np.ones(len(basis), dtype=bool), basis, combinations)
@@ -114,8 +122,10 @@ class Sandwich:
         """Species by combinations: the sandwich over the variance that each species' own covariance gives."""
         found = []
         parts = 1 + scores.size * basis.shape[1] // BATCH + covariances[..., 0].size * len(combinations) // BATCH
+        parts = min(parts, len(scores))
         for own, covariance in zip(np.array_split(scores, parts), np.array_split(covariances, parts), strict=True):
-            errors = self.pieces(own.T[:, :, None] * basis[:, None]).transpose(1, 0, 2) @ covariance
+            errors = _in_units(own, basis, self.replicates.unit) @ covariance
+            errors = errors if self.smooth is None else self.smooth.patterns.T @ errors
             robust, plain = (
                 ((combinations @ each) * combinations).sum(axis=2) for each in (errors.mT @ errors, covariance)
             )
@@ -171,22 +181,56 @@ def _in_blocks(unit: Integers, weights: Floats, basis: Floats, combinations: Flo
     return part_of(weights, basis, combinations, partial(_for_normal_errors, unit))
 
 
+def _in_units(table: Floats, columns: Floats, unit: Integers) -> Floats:
+    """Species by units by columns: the sums over a unit's sites of a species' values times a column."""
+    from scipy.sparse import csr_array
+
+    sites, width = columns.shape
+    places = (unit[:, None] * width + np.arange(width)).ravel()
+    spread = csr_array((columns.ravel(), places, width * np.arange(sites + 1)), (sites, count(unit) * width))
+    return np.asarray(table @ spread).reshape(len(table), -1, width)
+
+
+def _weighted(unit: Integers, weights: Floats, basis: Floats, combinations: Floats) -> tuple[Floats, Floats, Flags]:
+    """The shrinkage, freedom and estimability of `_in_blocks`, for many rows of weights at once."""
+    width, found = basis.shape[1], []
+    for part in np.array_split(weights, min(1 + len(weights) * count(unit) * width**2 // BATCH, len(weights))):
+        scaled = np.asfortranarray(part / part.max(axis=1, keepdims=True).clip(TINY))
+        grams = np.stack([_in_units(scaled, basis * column[:, None], unit) for column in basis.T], axis=-1)
+        values, vectors = np.linalg.eigh(grams.sum(axis=1))
+        kept, turned = values[:, None] > 10 * ROUNDING**2, combinations @ vectors
+        estimable = np.linalg.norm(turned * ~kept, axis=2) <= 10 * ROUNDING * np.linalg.norm(turned, axis=2)
+        whiten = vectors * kept / np.sqrt(np.abs(values[:, None]) + TINY)
+        shrinkage, freedom = _moments(whiten.mT[:, None] @ grams @ whiten[:, None], combinations @ whiten)
+        found.append((np.where(estimable, shrinkage, np.nan), np.where(estimable, freedom, np.nan), estimable))
+    shrinkages, freedoms, estimables = zip(*found, strict=True)
+    return np.vstack(shrinkages), np.vstack(freedoms), np.vstack(estimables)
+
+
 def _for_normal_errors(unit: Integers, basis: Floats, combinations: Floats) -> tuple[Floats, Floats]:
+    grams = np.stack([sums(basis * column[:, None], unit) for column in basis.T], axis=1)
+    shrinkage, freedom = _moments(grams[None], combinations[None])
+    return shrinkage[0], freedom[0]
+
+
+def _moments(grams: Floats, combinations: Floats) -> tuple[Floats, Floats]:
     """The sum of squared pieces' mean, as a share of the true variance, and Satterthwaite's degrees of freedom.
 
-    The pieces' covariance is D - C C', where D is theirs without fitting, and C their products with the basis.
+    `grams` is species by pieces by the products of an orthonormal basis. The pieces' covariance is D - C C', where D is
+    theirs without fitting, and C their products with the basis.
     """
-    found, products = [], np.stack([sums(basis * column[:, None], unit) for column in basis.T])
-    for part in np.array_split(combinations, 1 + len(combinations) * products[0].size // BATCH):
-        fitted = np.tensordot(part, products, 1)
-        squares, lost = (fitted @ part[:, :, None])[..., 0], fitted.transpose(0, 2, 1) @ fitted
-        own, cross = (squares**2).sum(axis=1), (squares * (fitted**2).sum(axis=2)).sum(axis=1)
-        trace = squares.sum(axis=1)
-        mean = trace - np.trace(lost, axis1=1, axis2=2)
-        mean = np.where(mean > ROUNDING * trace, mean, np.nan)
-        spread = np.maximum(own - 2 * cross + (lost**2).sum(axis=(1, 2)), mean**2 / count(unit))
+    (species, pieces, width, _), found = grams.shape, []
+    products = grams.swapaxes(1, 2).reshape(species, width, -1)
+    for part in np.array_split(combinations, 1 + combinations.size * pieces // BATCH, axis=1):
+        fitted = (part @ products).reshape(species, part.shape[1], pieces, width)
+        squares, lost = (fitted @ part[..., None])[..., 0], fitted.mT @ fitted
+        own, cross = (squares**2).sum(axis=2), (squares * (fitted**2).sum(axis=3)).sum(axis=2)
+        trace = squares.sum(axis=2)
+        mean = trace - np.trace(lost, axis1=2, axis2=3)
+        mean = np.where(mean > ROUNDING * np.abs(trace), mean, np.nan)
+        spread = np.maximum(own - 2 * cross + (lost**2).sum(axis=(2, 3)), mean**2 / pieces)
         found.append([mean / trace, mean**2 / spread])
-    shrinkage, freedom = np.hstack(found)
+    shrinkage, freedom = np.concatenate(found, axis=2)
     return shrinkage, freedom.clip(1)
 
 

@@ -10,7 +10,7 @@ from quadrat.base.runtime import Task
 from quadrat.models.design_effects import DesignEffects, Sandwich
 from quadrat.models.mixed import Mixed, given_groups, laplace_of
 from quadrat.models.solver import derivatives
-from quadrat.models.widening import in_basis, sandwiched, term_replicates
+from quadrat.models.widening import in_basis, masses, scored, term_replicates
 
 if TYPE_CHECKING:
     from quadrat.models.model import Model
@@ -49,9 +49,10 @@ def mixed_estimates(
         sites = model.family.shows_spread(model.responses.values[used]).sum(axis=1)
         if (shown := _is_beyond_chance(excess, sites, part.freedom)).any():
             # A patchy species rests on fewer replicates than the design has, as it does without random effects.
-            _, fewer, caution = np.array(sandwiched(given, sandwich, scores, weights[wanted]))[:, used]
+            mass, finite = masses(given, scores)[used], scored(given, scores)[1][used]
+            caution, fewer = sandwich.concentration(basis, mass, finite, weights[wanted])
             ratio[cells] *= np.where(shown, np.fmax(excess * caution, 1), 1)
-            freedom[cells] = np.minimum(freedom[cells], np.where(shown, fewer, np.inf))
+            freedom[cells] = np.minimum(freedom[cells], np.where(shown, np.minimum(fewer, part.freedom), np.inf))
     return found, DesignEffects(ratio, freedom)
 
 

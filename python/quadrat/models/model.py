@@ -315,7 +315,6 @@ def specify(
     family, choice = family_for(counts, values, settings)
     design = build_design(settings.formula, sites)
     offset, trials = site_constants(settings, family.link, sites, sites)
-    sampling = sampling.with_random(design.formula.groups)
     if isinstance(settings.trials, TrialsTable):
         trials, values = trials_of_cells(cell_trials, counts, values)
     family.check(counts, values, trials)
@@ -326,7 +325,7 @@ def specify(
     draw = Sampling.of(sites if sampling.drawn else sites.iloc[np.flatnonzero(seen)], sampling).draw
     if draw and sampling.weights is not None:
         responses = responses._replace(weights=draw.weights[None] / draw.weights[seen].mean())
-    depths = None
+    depths, sampling = None, sampling.with_random(design.formula.groups)
     if sampling.relative:
         responses, depths = with_depths(Task("Site totals", threads), responses, design)
     model = Model(counts.copy(deep=False), settings, sampling, design, responses, choice, threads, depths, cell_trials)

@@ -52,12 +52,13 @@ def _of_sampled(model: "Model", combinations: Floats, terms: Integers, task: Tas
     for own, replicates in term_replicates(model, terms):
         if replicates.axes or count(replicates.unit) < len(replicates.unit):
             sandwich = Sandwich.of(replicates, design.basis.shape[1], lambda: model.persistence)
-            ratio[:, own], freedom[:, own], caution[:, own] = sandwiched(model, sandwich, cells, weights[own])
+            found = sandwich.effects(design.basis, cells, masses(model, cells), weights[own], *scored(model, cells))
+            ratio[:, own], freedom[:, own], caution[:, own] = found
     return DesignEffects(ratio, freedom, caution)
 
 
-def sandwiched(model: "Model", sandwich: Sandwich, cells: Derivatives, weights: Floats) -> DesignEffects:
-    """For these `weights` on the design's basis."""
+def masses(model: "Model", cells: Derivatives) -> Floats:
+    """Each cell's part in its species' fit."""
     family, mass = model.family, cells.weight
     if family.link == "log":
         # A fitted mean is then a weighted mean of the values, to which each site adds its weight times y / mu.
@@ -65,20 +66,20 @@ def sandwiched(model: "Model", sandwich: Sandwich, cells: Derivatives, weights: 
     elif family.values == "mixed":
         # Nearly all that is known of cover comes from where there is some, and not from where it was expected.
         mass = np.where(family.shows_spread(model.responses.values), mass, ROUNDING * mass)
-    return sandwich.effects(model.design.basis, cells, mass, weights, *_scored(model, cells))
+    return mass
 
 
 def _linearised(model: "Model", draw: Draw, combinations: Floats, task: Task) -> DesignEffects:
     """For a probability sample, in which every term has the same replicates."""
     design, cells = model.design, derivatives(task, model.responses, model.cells())
-    return linearised(draw, design.basis, cells, in_basis(design, combinations), *_scored(model, cells))
+    return linearised(draw, design.basis, cells, in_basis(design, combinations), *scored(model, cells))
 
 
 def in_basis(design: Design, combinations: Floats) -> Floats:
     return np.asarray(combinations @ np.linalg.pinv(design.basis.T @ design.matrix, rcond=0))
 
 
-def _scored(model: "Model", cells: Derivatives) -> tuple[Flags, Flags]:
+def scored(model: "Model", cells: Derivatives) -> tuple[Flags, Flags]:
     """The cells that have a value, and those of them at which the fit is finite."""
     observed = ~np.isnan(model.responses.values)
     unsure = cells.weight > ROUNDING * model.responses.cell_weights
