@@ -70,7 +70,7 @@ class Tweedie(Amounts):
         misfit = np.fmax.reduce(np.abs(values - np.exp(eta.clip(max=700))), axis=1)
         return np.asarray(misfit < np.sqrt(SETTLED) * np.fmin.reduce(np.where(values > 0, values, np.nan), axis=1))
 
-    def beside_random_effects(self, shapes: Shapes, left: float) -> Shapes:
+    def beside_random_effects(self, shapes: Shapes, left: Floats) -> Shapes:
         """A power that starts at a bound would stay there."""
         return super().beside_random_effects(shapes, left)._replace(power=shapes.power.clip(1.1, 1.9))
 

@@ -84,7 +84,7 @@ class ZeroInflated(Counts):
     def shape_methods(self) -> str:
         return "Each species had its own theta, and its own constant share of extra zeros."
 
-    def beside_random_effects(self, shapes: Shapes, left: float) -> Shapes:
+    def beside_random_effects(self, shapes: Shapes, left: Floats) -> Shapes:
         """A share that starts at none would stay there."""
         return super().beside_random_effects(shapes, left)._replace(thresholds=shapes.thresholds.clip(-3))
 

@@ -110,7 +110,7 @@ class Family(ABC):
         """What to add to each species' log-likelihood, to compare it with one that has no mass at the top."""
         return 0.0
 
-    def beside_random_effects(self, shapes: Shapes, left: float) -> Shapes:
+    def beside_random_effects(self, shapes: Shapes, left: Floats) -> Shapes:
         """From a plain fit's shapes, to those at which a mixed one starts, with a share of the dispersion `left`."""
         return shapes._replace(dispersion=shapes.dispersion * left)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from quadrat.base.algebra import count
-from quadrat.base.arrays import Flags, Floats
+from quadrat.base.arrays import Flags, Floats, Integers
 from quadrat.base.errors import QuadratError
 from quadrat.base.runtime import Task
 from quadrat.base.seeds import Key
@@ -48,7 +48,11 @@ def diagonal(random: list[Random]) -> Flags:
 
 
 def laplace_of(
-    model: "Model", task: Task, species: Flags, prior: Prior | None = None, others: pd.DataFrame | None = None
+    model: "Model",
+    task: Task,
+    species: Flags | Integers,
+    prior: Prior | None = None,
+    others: pd.DataFrame | None = None,
 ) -> Laplace:
     """`others` are further sites, which have no values."""
     responses, design, random = model.responses.of(species), model.design.matrix, model.random
@@ -87,24 +91,31 @@ def fit_mixed(model: "Model") -> Mixed:
     entries, task = diagonal(model.random), model.task("Fitting random effects")
     roots = np.zeros((len(used), len(entries)))
     mixed = Mixed(deepcopy(plain), roots, np.zeros(model.responses.values.shape))
-    mixed.fits.converged[used] = False
     # A few values can be put down to the dispersion or to any of the groups, and the likelihood has a peak for each.
     groups = np.repeat([count(part.group) for part in model.random], [part.entries for part in model.random])
     few = family.estimates_spread & (family.shows_spread(model.responses.values).sum(axis=1) < FEW + plain.rank)
     finest = np.where(groups == groups.max(), 2 * FAR_START, START / 2)
-    for species, start, left in ((used, START, 1 / 2), (used & few, FAR_START, 1 / 8), (used & few, finest, 1 / 8)):
-        if not species.any():
-            continue
-        laplace, shapes = laplace_of(model, task, species), family.beside_random_effects(plain.shapes.of(species), left)
-        found = laplace.fit(Parameters(plain.coefficients[species], shapes, start * laplace.unit * entries))
-        better = found.log_likelihood > mixed.fits.log_likelihood[species] + GAIN
-        better &= found.converged | ~mixed.fits.converged[species]
-        rows = np.flatnonzero(species)[better]
-        fields = {"coefficients": found.at.coefficients, "log_likelihood": found.log_likelihood}
-        for name, values in (fields | found.at.shapes._asdict()).items():
-            getattr(mixed.fits, name)[rows] = values[better]
-        mixed.roots[rows], mixed.effects[rows] = found.at.roots[better], found.effects[better]
-        mixed.fits.converged[species] |= found.converged
+    starts = [
+        (used, START * np.ones(len(groups)), 1 / 2),
+        (used & few, FAR_START * np.ones(len(groups)), 1 / 8),
+        (used & few, finest, 1 / 8),
+    ]
+    species = np.concatenate([np.flatnonzero(who) for who, *_ in starts])
+    if not len(species):
+        return mixed
+    sizes = [who.sum() for who, *_ in starts]
+    deviations, left = (np.repeat([start[k] for start in starts], sizes, axis=0) for k in (1, 2))
+    laplace, shapes = laplace_of(model, task, species), family.beside_random_effects(plain.shapes.of(species), left)
+    found = laplace.fit(Parameters(plain.coefficients[species], shapes, deviations * laplace.unit * entries))
+    # Each species' best search, among those that converged if any did.
+    order = np.lexsort([-found.log_likelihood, ~found.converged, species])
+    best = order[np.unique(species[order], return_index=True)[1]]
+    mixed.fits.converged[used] = found.converged[best]
+    best = best[found.log_likelihood[best] > plain.log_likelihood[used] + GAIN]
+    fields = {"coefficients": found.at.coefficients, "log_likelihood": found.log_likelihood}
+    for name, values in (fields | found.at.shapes._asdict()).items():
+        getattr(mixed.fits, name)[species[best]] = values[best]
+    mixed.roots[species[best]], mixed.effects[species[best]] = found.at.roots[best], found.effects[best]
     return mixed
 
 

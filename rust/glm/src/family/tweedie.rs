@@ -155,8 +155,16 @@ impl Normaliser {
 
 /// The best dispersion above `floor` at one power, and the log-likelihood there.
 ///
-/// `kernel` is the solver's value at unit dispersion, and `sites` is the total weight, with the zeros'.
-pub fn best_dispersion(positive: &[(f64, f64)], sites: f64, kernel: f64, power: f64, floor: f64) -> (f64, f64) {
+/// `kernel` is the solver's value at unit dispersion, and `sites` is the total weight, with the zeros'. The search
+/// starts `near` a dispersion, if one is known.
+pub fn best_dispersion(
+    positive: &[(f64, f64)],
+    sites: f64,
+    kernel: f64,
+    power: f64,
+    floor: f64,
+    near: Option<f64>,
+) -> (f64, f64) {
     let mut normaliser = Normaliser::new(positive, power);
     let total: f64 = normaliser.scales.iter().map(|&(scale, _, frequency)| scale * frequency).sum();
     let mut at = |t: f64| {
@@ -167,12 +175,12 @@ pub fn best_dispersion(positive: &[(f64, f64)], sites: f64, kernel: f64, power: 
     // An exact fit has no finite maximum, so the dispersion has a floor.
     let floor = (1e-6 * total / present).max(floor).ln();
     let deviance = -2.0 * (kernel + total / (power - 1.0));
-    let mut t = (2.0 * deviance / (sites + present)).max(1e-300).ln().max(floor);
+    let mut t = near.unwrap_or(2.0 * deviance / (sites + present)).max(1e-300).ln().max(floor);
     let (mut here, mut limit) = (at(t), 1.0);
     for _ in 0..100 {
         let step = (here[1] / (-here[2]).max(1e-9)).clamp(-limit, limit).max(floor - t);
-        // So short a step can be taken unseen.
-        if step.abs() < 1e-4 && here[2] < 0.0 {
+        // The error of a parabola is of third order, so a short step can be taken unseen.
+        if step.abs() < 3e-3 && here[2] < 0.0 && step.abs().powi(3) * -here[2] < 1e-6 {
             return ((t + step).exp(), here[0] + step * (here[1] + step * here[2] / 2.0));
         } else if (step * here[1]).abs() < 1e-9 {
             break;

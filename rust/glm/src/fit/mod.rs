@@ -231,7 +231,7 @@ impl<S: Simd> Problem<S> {
             return self.once(std::slice::from_ref(guess)).swap_remove(0);
         }
         let ((least, most), typical) = (tweedie::POWERS, positive[positive.len() / 2].0);
-        let mut fits_at = |powers: &[f64]| {
+        let mut fits_at = |powers: &[f64], known: &[Fit]| {
             let (simd, point) = (self.likelihood.simd, self.likelihood.start(&guess.coefficients, &guess.shape));
             let power = |lane: usize| powers[lane.min(powers.len() - 1)];
             self.likelihood.power = Lanes::from_fn(simd, power);
@@ -240,20 +240,36 @@ impl<S: Simd> Problem<S> {
             let mut fits = self.solve(&self.likelihood, point, powers.len());
             for Fit { shape, log_likelihood, .. } in &mut fits {
                 let kernel = *log_likelihood * shape.dispersion;
-                (shape.dispersion, *log_likelihood) =
-                    tweedie::best_dispersion(&positive, self.likelihood.total_weight[0], kernel, shape.power, 0.0);
+                (shape.dispersion, *log_likelihood) = tweedie::best_dispersion(
+                    &positive,
+                    self.likelihood.total_weight[0],
+                    kernel,
+                    shape.power,
+                    0.0,
+                    between(known, shape.power),
+                );
             }
             fits
         };
-        let mut fits = fits_at(&std::array::from_fn::<_, WIDTH, _>(|k| least + (most - least) * k as f64 / 7.0));
+        let mut fits = fits_at(&std::array::from_fn::<_, WIDTH, _>(|k| least + (most - least) * k as f64 / 7.0), &[]);
         for spacing in [0.02, 0.003] {
             let centre = vertex(&mut fits).clamp(least + spacing, most - spacing);
-            fits.extend(fits_at(&[centre - spacing, centre, centre + spacing]));
+            let more = fits_at(&[centre - spacing, centre, centre + spacing], &fits);
+            fits.extend(more);
         }
         let last = vertex(&mut fits).clamp(least, most);
-        fits.extend(fits_at(&[last]));
+        let more = fits_at(&[last], &fits);
+        fits.extend(more);
         best(fits)
     }
+}
+
+/// The dispersion at a power, from the fits on either side of it. They are in order of power.
+fn between(fits: &[Fit], power: f64) -> Option<f64> {
+    let pair = fits.windows(2).find(|pair| pair[1].shape.power >= power)?;
+    let (below, above) = (&pair[0].shape, &pair[1].shape);
+    let share = (power - below.power) / (above.power - below.power);
+    Some(below.dispersion * (above.dispersion / below.dispersion).powf(share))
 }
 
 fn best(fits: Vec<Fit>) -> Fit {

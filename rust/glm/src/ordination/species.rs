@@ -82,8 +82,14 @@ impl<'a, S: Simd> Species<'a, S> {
                 if round.is_multiple_of(REESTIMATE_EVERY) {
                     let (positive, sites) = (tweedie::positive(self.data), likelihood.total_weight[0] / points);
                     for lane in 0..WIDTH {
-                        let (dispersion, total) =
-                            tweedie::best_dispersion(&positive, sites, kernel[lane], likelihood.power[lane], floor);
+                        let (dispersion, total) = tweedie::best_dispersion(
+                            &positive,
+                            sites,
+                            kernel[lane],
+                            likelihood.power[lane],
+                            floor,
+                            None,
+                        );
                         (likelihood.held[lane], self.series[lane]) = (dispersion, total - kernel[lane] / dispersion);
                     }
                 }
