@@ -88,7 +88,7 @@ class ModelSettings(Section):
     """The model that is fitted to each species."""
 
     formula: str = "~ 1"
-    """The covariates and any random effects, such as `~ water + topography + (1 | plot)`."""
+    """The covariates, such as `~ water + topography`, and any [random effects](random-effects.md)."""
     family: FamilyName = "auto"
     """The distribution of the values; `auto` chooses from the table."""
     link: Link | None = None
