@@ -171,3 +171,14 @@ def test_r_hat_matches_its_definition_and_sees_shifted_or_wider_chains(shift, st
 def test_a_bad_seed_is_refused(seed):
     with pytest.raises(quadrat.QuadratError, match="seed"):
         quadrat.joint_model(pd.DataFrame(np.eye(3)), seed=seed)
+
+
+@pytest.mark.parametrize(("formula", "term"), [("~ lon * lat", "lon:lat"), ("~ lon + I(lon^2)", "I(lon^2)")])
+def test_no_origin_matters_to_a_product_or_a_power(formula, term):
+    random = np.random.default_rng(1)
+    centred = pd.DataFrame(random.uniform(-1, 1, (300, 2)), columns=["lon", "lat"])
+    product = centred.lon * (centred.lat if "lat" in formula else centred.lon)
+    counts = pd.DataFrame(np.outer(product - product.mean(), [2, -2, 1.5]) + random.normal(size=(300, 3)) > 0) * 1
+    near, far = (quadrat.joint_model(counts, centred + origin, formula) for origin in (0, [11, 51]))
+    assert far.pairs.estimate.tolist() == pytest.approx(near.pairs.estimate.tolist(), abs=0.02)
+    assert far.coefficients.query("term == @term").estimate.tolist() == pytest.approx([2, -2, 1.5], abs=0.6)

@@ -77,3 +77,19 @@ def test_few_presences_do_not_become_steps():
 def test_too_small_a_table_is_refused():
     with pytest.raises(quadrat.QuadratError, match="too few for 2 axes"):
         quadrat.ordinate(pd.DataFrame({"a": [1, 5, 2, 0, 3], "b": [0, 2, 2, 7, 1]}))
+
+
+def test_axes_of_independent_species_are_called_noise_and_real_ones_are_not():
+    tables = (pd.DataFrame(np.random.default_rng(seed).negative_binomial(2, 0.4, (40, 15))) for seed in range(10))
+    results = list(map(quadrat.ordinate, tables))
+    assert sum(result.noise.all() for result in results) >= 8
+    assert "could give axis" in " ".join(results[0].summary().cautions)
+    assert quadrat.ordinate(gradients("poisson")[0], axes=3).noise.tolist() == [False, False, True]
+
+
+def test_starts_that_disagree_are_reported():
+    random = np.random.default_rng(1)
+    mean = np.exp(1 + random.normal(size=(30, 2)) @ random.normal(size=(2, 12)) * 0.7)
+    result = quadrat.ordinate(pd.DataFrame(random.negative_binomial(2, 2 / (2 + mean))), seed=2)
+    assert "The starts disagree" in result.summary().cautions[0]
+    assert quadrat.ordinate(gradients("poisson")[0]).disagreement < 0.2

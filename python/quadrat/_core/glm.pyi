@@ -64,4 +64,7 @@ def permutations(task: Task, stratum: Integers, key: Key, resamples: range) -> N
 def ordinate(
     task: Task, responses: Responses, design: Floats, starts: Floats, rule: Floats, site_effects: bool
 ) -> dict[str, Any]:
-    """The sites' `scores`, `covariance` and `site_effect`, the species' `loadings`, and whether it `converged`."""
+    """The sites' `scores`, `covariance` and `site_effect`, the species' `loadings`, and whether it `converged`.
+
+    Also each start's scores, as `ends`, and the `shortfalls` of their bounds from the best.
+    """

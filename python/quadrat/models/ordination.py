@@ -1,25 +1,34 @@
 """Model-based ordination: a GLM whose extra covariates are latent variables of the sites."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from quadrat._core import glm
-from quadrat.base.arrays import Floats
+from quadrat.base.algebra import serial_algebra
+from quadrat.base.arrays import Flags, Floats
 from quadrat.base.errors import QuadratError, suggestion
 from quadrat.base.inputs import checked
+from quadrat.base.multiplicity import LEVEL
 from quadrat.base.results import Plot, Result, Summary
-from quadrat.base.runtime import Task
 from quadrat.base.seeds import key
 from quadrat.config.models import FamilyName, Link, OrdinationSettings
+from quadrat.families.family import TINY
 from quadrat.models.composition import site_effects_of
 from quadrat.models.copula import latent_scores
 from quadrat.models.model import Model, model_settings, specify
-from quadrat.models.solver import Responses, fit_species
+from quadrat.models.solver import fit_species
 
 STARTS = 8
 """One in each of the solver's lanes."""
+AS_WELL = 2.0
+"""Fits whose bounds on the log-likelihood are this close cannot be told apart."""
+SHUFFLES = 99
+"""They are the same for every seed, so that the verdict is too."""
+MOST_CELLS_SHUFFLED = 200_000
+"""Evenly spaced sites stand for a larger table. An axis that they do not show is too weak to read."""
 MAX_ROWS = 48_000_000
 """Cells times sigma points. Each takes 136 bytes."""
 
@@ -35,11 +44,20 @@ class Ordination(Result):
     shares: Floats
     """Each axis's share of the latent variation."""
     converged: bool
+    disagreement: float
+    """The furthest that a site lies from its place, in standard deviations, for a start that fits about as well."""
+    residuals: Floats
+    """Sites by species: the latent scores without the axes."""
     model: Model
     """The model without latent variables."""
     settings: OrdinationSettings
 
     shown = ("sites", "species")
+
+    @cached_property
+    def noise(self) -> Flags:
+        """The axes that are no stronger than independent species would give."""
+        return _noise(self.residuals, self.settings.axes)
 
     def summary(self) -> Summary:
         from quadrat.presentation.words.gradients import ordination_summary
@@ -99,14 +117,9 @@ def ordination_of(model: Model, settings: OrdinationSettings, seed: int) -> Ordi
     units = model.family.units(model.fits.shapes.of(used))[:, None]
     unit = float(np.sqrt(np.mean(units**2)))
     responses = responses._replace(values=responses.values / unit, offset=responses.offset / unit)
-    starts = _starts(
-        task,
-        responses.shifted(site_effects_of(task, responses, design)[0]) if site_effects else responses,
-        design,
-        axes,
-        seed,
-    )
-    found = glm.ordinate(task, responses, design, starts, rule, site_effects)
+    shifted = responses.shifted(site_effects_of(task, responses, design)[0]) if site_effects else responses
+    residuals = latent_scores(task, shifted, fit_species(task, shifted, design).cells(shifted, design)).T
+    found = glm.ordinate(task, responses, design, _starts(residuals, axes, seed), rule, site_effects)
 
     # Principal axes of the loadings, each pointing towards its strongest species.
     weighted = found["loadings"] / units
@@ -128,6 +141,8 @@ def ordination_of(model: Model, settings: OrdinationSettings, seed: int) -> Ordi
         covariance,
         spread**2 / max(float((spread**2).sum()), 1e-300),
         found["converged"],
+        _disagreement(found["scores"], found["ends"], found["shortfalls"]),
+        residuals,
         model,
         settings,
     )
@@ -150,12 +165,33 @@ def _by_axis(prefix: str, values: Floats) -> dict[str, Floats]:
     return {f"{prefix}_{axis + 1}": column for axis, column in enumerate(values.T)}
 
 
-def _starts(task: Task, responses: Responses, design: Floats, axes: int, seed: int) -> Floats:
+def _disagreement(best: Floats, ends: Floats, shortfalls: Floats) -> float:
+    """Each start is first rotated to match the best."""
+    gaps = [0.0]
+    for scores in ends[shortfalls < AS_WELL].reshape(-1, *best.shape):
+        left, _, right = np.linalg.svd(scores.T @ best)
+        gaps.append(float(np.linalg.norm(scores @ left @ right - best, axis=1).max()))
+    return max(gaps)
+
+
+@serial_algebra()
+def _noise(residuals: Floats, axes: int) -> Flags:
+    """Parallel analysis (Buja and Eyuboglu 1992): principal components beside those with each species shuffled."""
+    table = residuals[:: -(-len(residuals) // max(MOST_CELLS_SHUFFLED // residuals.shape[1], 200))]
+    table, random = (table - table.mean(axis=0)) / (table.std(axis=0) + TINY), np.random.default_rng(key(0, "axes"))
+
+    def strengths(own: Floats) -> Floats:
+        return np.asarray(np.linalg.eigvalsh(own.T @ own if len(own) > own.shape[1] else own @ own.T)[::-1][:axes])
+
+    chance = np.quantile([strengths(random.permuted(table, axis=0)) for _ in range(SHUFFLES)], 1 - LEVEL, axis=0)
+    return np.logical_or.accumulate(strengths(table) <= chance)
+
+
+def _starts(residuals: Floats, axes: int, seed: int) -> Floats:
     """The leading principal components of the residuals, and ever freer mixtures of them with the next ones."""
-    residuals = latent_scores(task, responses, fit_species(task, responses, design).cells(responses, design)).T
     components = np.linalg.svd(residuals - residuals.mean(axis=0), full_matrices=False).U[:, : axes + 3]
     components *= np.where(components[np.abs(components).argmax(axis=0), np.arange(components.shape[1])] < 0, -1, 1)
     random = np.random.default_rng(key(seed, "ordination"))
     shape = (components.shape[1], axes)
     mixtures = [np.eye(*shape) + 0.15 * start * random.normal(size=shape) for start in range(STARTS)]
-    return np.hstack([np.linalg.qr(components @ mixture).Q * np.sqrt(len(design)) for mixture in mixtures])
+    return np.hstack([np.linalg.qr(components @ mixture).Q * np.sqrt(len(residuals)) for mixture in mixtures])

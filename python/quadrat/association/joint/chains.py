@@ -14,7 +14,7 @@ from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned, check_counts, count_values, refuse_cells
 from quadrat.base.runtime import Task
 from quadrat.config.association import JointSettings
-from quadrat.design.formula.matrix import build_design
+from quadrat.design.formula.matrix import Design, build_design
 
 MAX_SPECIES, MAX_CELLS = 1000, 100_000_000
 """Limits on memory: a chain keeps draws of every pair, and a latent value for every cell."""
@@ -40,9 +40,9 @@ class Occurrences:
     terms: list[str]
     columns: list[str]
     design: Floats
-    """The intercept, then each column less its centre and over its scale."""
-    centres: Floats
-    scales: Floats
+    """The intercept, and then columns of mean zero and variance one."""
+    recipe: Floats
+    """The formula's own columns times this make `design`."""
 
     @classmethod
     def of(cls, counts: pd.DataFrame, sites: pd.DataFrame | None, formula: str) -> Self:
@@ -69,10 +69,7 @@ class Occurrences:
         signs = np.ascontiguousarray((present.astype(np.int8) - absent)[:, modelled])
         design = build_design(formula, aligned(sites, counts.index))
         design.formula.refuse_random("The joint model")
-        centres, scales = design.matrix.mean(axis=0), design.matrix.std(axis=0)
-        centres[0], scales[0] = 0, 1
-        standard = np.ascontiguousarray((design.matrix - centres) / scales)
-        return cls(counts.columns, modelled, signs, design.terms, design.columns, standard, centres, scales)
+        return cls(counts.columns, modelled, signs, design.terms, design.columns, *_standard_columns(design))
 
     def repeats(self) -> list[str]:
         """Each common species that is, site for site, a copy or the opposite of an earlier one, with that one.
@@ -98,3 +95,28 @@ class Occurrences:
                 cause += f" These have the same or opposite presences: {listing(repeats)}. Leave out one of each two."
             raise QuadratError(f"The joint model's correlation matrix became singular. {cause}")
         return [Chain(**chain) for chain in chains]
+
+
+def _standard_columns(design: Design) -> tuple[Floats, Floats]:
+    """And their recipe. Each is taken apart from the lower terms of the same covariates, so that no origin matters.
+
+    A raw longitude times a raw latitude is all but their sum. Standardised as it stands, what it adds would be tiny,
+    and the prior would hold its slope at zero.
+    """
+    covariates = [set[str](), *({*design.formula.terms[k].columns} for k in design.assignment[1:])]
+    columns, recipe, term = design.matrix.copy(), np.eye(len(covariates)), design.assignment
+    for a in range(1, len(covariates)):
+        lower = [
+            b
+            for b in range(a)
+            if covariates[b] < covariates[a] or (covariates[b] == covariates[a] and term[b] < term[a])
+        ]
+        # einsum, because the rounding of BLAS depends on its threads. The second pass takes up the first's.
+        for _ in range(2):
+            known = columns[:, lower]
+            shares = np.linalg.solve(np.einsum("ia,ib->ab", known, known), np.einsum("ia,i->a", known, columns[:, a]))
+            columns[:, a] -= np.einsum("ia,a->i", known, shares)
+            recipe[:, a] -= np.einsum("ka,a->k", recipe[:, lower], shares)
+        scale = columns[:, a].std()
+        columns[:, a], recipe[:, a] = columns[:, a] / scale, recipe[:, a] / scale
+    return np.ascontiguousarray(columns), recipe

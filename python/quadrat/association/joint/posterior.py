@@ -71,8 +71,7 @@ class Posterior:
     def coefficients(self) -> pd.DataFrame:
         """In the covariates' own units, with the estimate for standardised covariates beside them."""
         occurrences, standard = self.occurrences, self._standard_coefficients()
-        own = standard / occurrences.scales[:, None, None]
-        own[:, 0] -= np.einsum("k,jkcd->jcd", occurrences.centres, own)
+        own = np.einsum("ak,jkcd->jacd", occurrences.recipe, standard)
         rows = np.repeat(occurrences.modelled, len(occurrences.columns))
         table = self._summaries([own.reshape(-1, *own.shape[2:]).astype(np.float32)], rows)
         table.loc[rows, "standardised"] = standard.mean(axis=(2, 3), dtype=float).ravel()

@@ -12,6 +12,8 @@ from quadrat.presentation.words.models import p_text
 from quadrat.presentation.words.references import BENJAMINI, BRAAK, HUI
 from quadrat.presentation.words.sampling import sampling_cautions, sampling_text
 
+UNLIKE = 0.2
+"""A site that moves by this many standard deviations moves visibly in the biplot."""
 VAGUE = 0.8
 """With this standard error, where the prior's is 1, the data remove only a third of a score's variance."""
 
@@ -27,7 +29,16 @@ def ordination_summary(result: Ordination) -> Summary:
             f"The axes' strengths are as {shares}. These are relative to each other, and not variance explained."
         )
     cautions = [] if result.converged else ["The ordination did not converge, so its scores are approximate."]
-    if len(weak := np.flatnonzero(errors > VAGUE)):
+    if result.disagreement > UNLIKE:
+        cautions.append(
+            f"The starts disagree: another fits about as well and moves some sites by {result.disagreement:.1f} "
+            "standard deviations, so another seed may give another picture."
+        )
+    if len(noise := np.flatnonzero(result.noise)):
+        cautions.append(
+            f"Independent species could give axis {', '.join(map(str, noise + 1))} by chance: read no pattern into it."
+        )
+    if len(weak := np.flatnonzero((errors > VAGUE) & ~result.noise)):
         cautions.append(f"The data say little about axis {', '.join(map(str, weak + 1))}: read no pattern into it.")
     if len(idle := model.counts.columns[~model.informative]):
         cautions.append(f"{len(idle)} species do not vary, and have no loadings: {listing(idle, 3)}.")

@@ -264,6 +264,8 @@ fn ordinate<'py>(
         site_effect: column(py, found.site_effect),
         loadings: of(found.loadings),
         converged: found.converged,
+        ends: table(py, found.ends.len(), found.ends.iter().flat_map(|end| end.0.values.iter().copied())),
+        shortfalls: column(py, found.ends.iter().map(|end| end.1)),
     })
 }
 

@@ -27,6 +27,8 @@ pub struct Ordination {
     pub site_effect: Vec<f64>,
     pub loadings: Matrix,
     pub converged: bool,
+    /// Where each start ended: its scores, and how far its bound is below the best.
+    pub ends: Vec<(Matrix, f64)>,
 }
 
 pub struct Ordinate<'a> {
@@ -84,6 +86,7 @@ impl Kernel for Ordinate<'_> {
             site_effect: scores.means(best, scores.axes..scores.axes + 1).values,
             loadings: Matrix::from_fn(species.len(), scores.axes, |j, axis| species[j].loadings()[axis][best]),
             converged: calm > species::REESTIMATE_EVERY && bounds[best].is_finite(),
+            ends: (0..WIDTH).map(|lane| (scores.means(lane, 0..scores.axes), bounds[best] - bounds[lane])).collect(),
         })
     }
 }
