@@ -143,6 +143,13 @@ def test_the_test_gives_direction_and_size(in_plots):
     assert "(lower: fold change 0.1" in test.summary().findings[0]
 
 
+def test_a_slope_is_told_for_a_step_that_suits_its_unit(in_plots):
+    counts, sites = in_plots("poisson", sd=0, level=3, effect=0)
+    finding = effects(counts, sites.assign(x=3000 * sites.x), "~ x").summary().findings[0]
+    assert finding.startswith("x, per 1000 of x: higher for 4 of 4")
+    assert "The average species: fold change 1.1" in finding
+
+
 def test_the_figure_puts_each_mean_by_its_own_data(in_plots):
     counts, sites = in_plots("poisson", species=3)
     result = effects(counts.rename(columns={"s0": "$a^$"}), sites, "~ arm * season + arm * x", "poisson")

@@ -201,6 +201,7 @@ _ANALYSING = [
             topic="models",
             folded=("contrasts", "means"),
         ),
+        closing=0,
     ),
     Stage(
         "calibration",

@@ -51,6 +51,7 @@ def shown(table: pd.DataFrame, caption: str, file: str) -> Table:
         table = strongest_first(table)
     elif {"p_value", "statistic", "species"} <= set(table):
         table = table.sort_values(["p_value", "statistic"], ascending=[True, False], kind="stable")
+        table = table.drop(columns=[*table.filter(regex="^(failed_fits|contribution|ratio_|unpooled)")])
     table = table.drop(columns=["x", "y"] if "network" in table else [], errors="ignore")
     if {"p_adjusted", "scheme"} <= set(table):
         table = table.drop(columns=["resamples", "scheme"])

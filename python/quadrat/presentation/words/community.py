@@ -10,7 +10,7 @@ from quadrat.base.results import Summary
 from quadrat.design.replicates import PLENTY
 from quadrat.inference.community import CommunityTest
 from quadrat.inference.resampling import TermTest
-from quadrat.presentation.words.effects import species_text
+from quadrat.presentation.words.effects import contrast_text, species_text
 from quadrat.presentation.words.models import depth_cautions, p_text
 from quadrat.presentation.words.references import BENJAMINI, HEMERIK, WAGNER, WARTON, WESTFALL
 from quadrat.presentation.words.sampling import replicates_text, sampling_cautions, sampling_text, untestable_text
@@ -79,7 +79,7 @@ def _species_sentence(test: CommunityTest, term: str) -> str:
         return "No single species shows it clearly."
     rows, whole = clear.sort_values("statistic", ascending=False).to_dict("records"), test.effects.community
     own = whole["contrast"][(whole["term"] == test.effects.name_of(term)) & (whole["within"] == "")]
-    contrast = f" ({own.iloc[0]})" if len(own) == 1 else ""
+    contrast = f" ({contrast_text(test.effects, rows[0])})" if len(own) == 1 else ""
     named = species_text(test.effects, list(rows), len(own) == 1, own=True)
     return f"This is clear for {len(rows)} species{contrast}: {named}."
 

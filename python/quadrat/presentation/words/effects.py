@@ -1,7 +1,7 @@
 """The effects in plain sentences."""
 
 from collections.abc import Mapping
-from math import exp, isnan
+from math import exp, floor, isnan, log10
 from typing import TYPE_CHECKING, Any
 
 from quadrat.base.errors import listing
@@ -26,10 +26,25 @@ def _number(value: float) -> str:
     return f"{value:.{max(near, default=1) + 1}g}"
 
 
+def _step(result: "Effects", term: str) -> tuple[float, str] | None:
+    """For a slope: the power of ten within its variable's standard deviation, and that variable."""
+    first, *others = (result.grid.covariates[name] for name in result.term(term).columns)
+    if others or first.straight is None:
+        return None
+    return 10.0 ** floor(log10(first.straight[1].std())), first.straight[0]
+
+
+def contrast_text(result: "Effects", row: Row) -> str:
+    """A slope is told for a step that suits its variable, since one unit may change nothing or everything."""
+    step = _step(result, row["term"])
+    return str(row["contrast"]) if step is None or step[0] == 1 else f"per {step[0]:g} of {step[1]}"
+
+
 def size_text(result: "Effects", row: Row, unit: str = "", pooled: bool = True) -> str:
     """Such as "fold change 2.3, 95% interval 1.4 to 3.9"."""
+    step = (_step(result, row["term"]) or (1.0,))[0]
     ends = [
-        row[name]
+        step * row[name]
         for name in (("estimate", "lower", "upper") if pooled else ("unpooled", "unpooled_lower", "unpooled_upper"))
     ]
     family = result.model.family
@@ -49,7 +64,7 @@ def species_text(result: "Effects", rows: list[Row], sole: bool, own: bool = Fal
         pooled = not own or isnan(row["unpooled_lower"])
         if isnan(estimate := row["estimate" if pooled else "unpooled"]):
             return f"'{row['species']}'"
-        direction = ("higher" if estimate > 0 else "lower") + ("" if sole else f" for {row['contrast']}")
+        direction = ("higher" if estimate > 0 else "lower") + ("" if sole else f" for {contrast_text(result, row)}")
         size = ("pooled " if own and pooled else "") + size_text(result, row, pooled=pooled)
         return f"'{row['species']}' ({direction}: {size})"
 
@@ -73,8 +88,8 @@ def _finding(result: "Effects", term: str) -> str | None:
     largest = clear.loc[clear["estimate"].abs().sort_values(ascending=False, kind="stable").index]
     among = f" (the clearest of {len(own)} contrasts)" if len(own) > 1 else ""
     sentences = [
-        f"{term}, {row['contrast']}{among}: clearly higher for {row['rising']:,} of {len(rows):,} species, and lower "
-        f"for {row['falling']:,}."
+        f"{term}, {contrast_text(result, row)}{among}: higher for {row['rising']:,} of {len(rows):,} species and "
+        f"lower for {row['falling']:,}, by pooled intervals that are not adjusted for their number."
     ]
     if not isnan(row["estimate"]):
         unit = " residual standard deviations" if family.link == "identity" else ""
