@@ -34,7 +34,9 @@ def problem(request, simulated):
 
 
 def _estimates(responses, design, fits, drop=1.92):
-    return glm.estimates(TASK, responses, design, fits.shapes, np.eye(design.shape[1]), [drop] * design.shape[1])
+    return glm.estimates(
+        TASK, responses, design, fits.shapes, np.eye(design.shape[1]), np.full(fits.coefficients.shape, drop)
+    )
 
 
 def _assert_same_shapes(ours, theirs):

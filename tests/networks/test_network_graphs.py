@@ -135,7 +135,7 @@ def test_the_stage_writes_the_same_bytes_on_any_threads(tmp_path, share):
     for threads in (1, 2):
         job = Job("network", tmp_path / str(threads), {"stages": stages, "network": {"communities": None}}, 1, threads)
         job.store("counts", counts)
-        job.store("traits", pd.DataFrame({"guild": pd.Categorical(["a", None])}, index=species[:2]))
+        job.store("species", pd.DataFrame({"guild": pd.Categorical(["a", None])}, index=species[:2]))
         for seed, name in enumerate(stages):
             pairs = pairs_of(species, seed, share)
             pairs.loc[pairs["target"] == "never", ["estimate", "selected"]] = np.nan, False

@@ -85,7 +85,12 @@ def test_the_config_asks_for_the_table_that_holds_the_communities():
 
 def test_the_stage_finds_the_trait_in_any_case(tmp_path):
     job = Job("network", tmp_path, {"stages": ["correlation", "partial"], "network": {"communities": "Disorder"}}, 1, 1)
-    for name, table in {"counts": COUNTS, "traits": TRAITS, "correlation_pairs": PAIRS, "partial_pairs": PAIRS}.items():
+    for name, table in {
+        "counts": COUNTS,
+        "species": TRAITS,
+        "correlation_pairs": PAIRS,
+        "partial_pairs": PAIRS,
+    }.items():
         job.store(name, table)
     for name in ("correlation_species", "partial_species"):
         job.store(name, pd.DataFrame({"species": COUNTS.columns}))
