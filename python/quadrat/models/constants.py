@@ -1,7 +1,5 @@
 """What is known of each site or cell besides its covariates: the offset, and the trials."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -10,9 +8,6 @@ from quadrat.base.errors import QuadratError, listing
 from quadrat.base.inputs import aligned, count_values, refuse_cells
 from quadrat.config.models import ModelSettings
 from quadrat.design.formula.variables import offset_values
-
-if TYPE_CHECKING:
-    pass
 
 
 def site_constants(

@@ -41,6 +41,10 @@ class Mixed(NamedTuple):
     def without_groups(self, plain: Fits) -> Parameters:
         return Parameters(plain.coefficients, plain.shapes, 0 * self.roots)
 
+    def usable(self, model: "Model") -> Flags:
+        """The species whose fit can give errors, draws and predictions."""
+        return model.informative & self.fits.converged
+
 
 def diagonal(random: list[Random]) -> Flags:
     """Which entries of the roots lie on a diagonal."""
@@ -126,7 +130,7 @@ def given_groups(model: "Model", key: Key | None = None) -> "Model":
     """
     if (mixed := model.mixed) is None:
         return model
-    effects, used = mixed.effects.copy(), model.informative & mixed.fits.converged
+    effects, used = mixed.effects.copy(), mixed.usable(model)
     if key and used.any():
         effects[used] = laplace_of(model, model.task("Drawing"), used).draw(mixed.parameters.of(used), key)
     return replace(model, design=model.design.fixed, responses=model.responses.shifted(effects), known=mixed.fits)

@@ -20,7 +20,7 @@ def mixed_estimates(
     model: "Model", mixed: Mixed, combinations: Floats, terms: Integers, task: Task
 ) -> tuple[dict[str, Floats], DesignEffects]:
     """The finite ones, and the widening of their variances."""
-    used, shape = model.informative & mixed.fits.converged, (len(mixed.roots), len(combinations))
+    used, shape = mixed.usable(model), (len(mixed.roots), len(combinations))
     found = {name: np.full(shape, np.nan) for name in ("estimate", "std_error", "lower", "upper")}
     ratio, freedom = np.ones(shape), np.full(shape, np.inf)
     if not used.any():

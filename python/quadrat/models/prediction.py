@@ -51,7 +51,7 @@ def _in_their_groups(
     model: "Model", mixed: Mixed, sites: pd.DataFrame, typical: dict[str, Floats], error: Floats, task: Task
 ) -> dict[str, Floats]:
     """From the ends for a typical group, and the `error` that they are multiples of."""
-    if not (used := model.informative & mixed.fits.converged).any():
+    if not (used := mixed.usable(model)).any():
         return typical
     nothing, plain = model.design.matrix[:0], mixed.without_groups(model.fits)
     laplace = laplace_of(model, task, used, others=sites)

@@ -8,6 +8,7 @@ from quadrat.base.arrays import Floats
 from quadrat.base.multiplicity import NORMAL_975
 from quadrat.base.runtime import Task
 from quadrat.design.guard import GUARDED_SPECIES
+from quadrat.families.family import TINY
 from quadrat.models.copula import MOST_SHARED
 from quadrat.models.design_effects import Sandwich
 from quadrat.models.effects import pooling
@@ -24,7 +25,7 @@ FEWEST_SPECIES = 3
 ENDS = ("estimate", "lower", "upper")
 
 
-def widening(found: dict[str, Floats]) -> tuple[Floats, Floats]:
+def lent_widening(found: dict[str, Floats]) -> tuple[Floats, Floats]:
     """The factor on each variance that the sampling calls for, as a rare species may borrow it; and Student's t for
     that variance over the normal's."""
     from scipy.special import stdtrit
@@ -61,8 +62,8 @@ def _shared_errors(
             errors = sandwich.pieces(errors) if replicates.axes or count(replicates.unit) < len(errors) else errors
             sizes = np.linalg.norm(errors, axis=0)
             own = np.where(sizes > 1e-6 * sizes.max(), weights[chosen, k], 0)
-            together = ((errors @ (own / (sizes + 1e-300))) ** 2).sum()
-            correlation[k] = (together - own @ own) / max(own.sum() ** 2 - own @ own, 1e-9 * own @ own, 1e-300)
+            together = ((errors @ (own / (sizes + TINY))) ** 2).sum()
+            correlation[k] = (together - own @ own) / max(own.sum() ** 2 - own @ own, 1e-9 * own @ own, TINY)
             reach[k] = stdtrit(max(len(errors) - 2, 1), 0.975) / NORMAL_975
     return correlation.clip(0, MOST_SHARED), reach
 
@@ -72,7 +73,7 @@ def _pooled(
 ) -> tuple[Floats, Floats]:
     """The `ENDS` by species by contrasts; and by contrasts, those of the community's mean and then of its spread."""
     own = borrowed.likelihoods(asked.rows)
-    widened, reaches = widening({name: values[borrowed.used] for name, values in found.items()})
+    widened, reaches = lent_widening({name: values[borrowed.used] for name, values in found.items()})
     precision, pull = own.precision / widened, own.pull / widened
     weights = np.sqrt(precision) / (1 + precision * (own.scale * borrowed.deviation.mean()) ** 2)
     correlation, reach = _shared_errors(model, borrowed, asked, weights, task)
@@ -102,14 +103,13 @@ def contrast_tables(
         pooled[np.ix_(np.arange(3), np.flatnonzero(used), np.flatnonzero(known))], whole[known] = _pooled(
             model, borrowed, some, found, task
         )
-    table = asked.labels.loc[asked.labels.index.repeat(len(species))].reset_index(drop=True)
-    columns = dict(zip(ENDS, pooled.mT.reshape(3, -1), strict=True))
-    columns |= _ratios(model, pooled.mT.reshape(3, -1))
+    flat = pooled.mT.reshape(3, -1)
+    columns = dict(zip(ENDS, flat, strict=True)) | _ratios(model, flat)
     columns |= dict(zip(("unpooled", "unpooled_lower", "unpooled_upper"), alone.mT.reshape(3, -1), strict=True))
     overall = dict(zip(ENDS, whole.T, strict=False)) | _ratios(model, whole.T[:3])
     overall |= dict(zip(("spread", "spread_lower", "spread_upper"), whole.T[3:], strict=True))
     overall |= {"rising": (pooled[1] > 0).sum(axis=0), "falling": (pooled[2] < 0).sum(axis=0)}
-    return table.assign(species=np.tile(species, len(known)), **columns), asked.labels.assign(**overall)
+    return asked.for_each(species).assign(**columns), asked.labels.assign(**overall)
 
 
 def _ratios(model: Model, ends: Floats) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ from quadrat.base.multiplicity import NORMAL_975
 from quadrat.base.runtime import Task
 from quadrat.families.family import Shapes
 from quadrat.models.effects.borrowing import Borrowed
-from quadrat.models.effects.contrasts import ENDS, widening
+from quadrat.models.effects.contrasts import ENDS, lent_widening
 from quadrat.models.effects.questions import Asked
 from quadrat.models.intervals import combination_intervals, determined_for
 from quadrat.models.model import Model
@@ -40,7 +40,7 @@ def mean_table(model: Model, borrowed: Borrowed | None, asked: Asked, task: Task
     if borrowed and known.any():
         found = combination_intervals(model, rows, asked.terms[known], task.threads, profiles=False)
         own, used = means(np.array([found[name] for name in ENDS]), model.reported.shapes), borrowed.used
-        ratio, stretch = widening({name: each[used] for name, each in found.items()})
+        ratio, stretch = lent_widening({name: each[used] for name, each in found.items()})
         reach = NORMAL_975 * stretch * np.sqrt(borrowed.errors.variance * ratio)
         lent = means(borrowed.errors.estimate + np.multiply.outer([0, -1, 1], np.nan_to_num(reach)), borrowed.at.shapes)
         lent[1:, np.isnan(reach)] = np.nan
@@ -48,6 +48,5 @@ def mean_table(model: Model, borrowed: Borrowed | None, asked: Asked, task: Task
         lacking = ~(found["upper"] - found["lower"] < widest) & used[:, None] & determined_for(model, rows[:, :-1])
         own[:, lacking] = lent[:, lacking[used]]
         ends[..., known], pooled[:, known] = own, lacking
-    table = asked.labels.loc[asked.labels.index.repeat(len(species))].reset_index(drop=True)
     columns = dict(zip(ENDS, ends.mT.reshape(3, -1), strict=True))
-    return table.assign(species=np.tile(species, len(known)), **columns, pooled=pooled.T.ravel())
+    return asked.for_each(species).assign(**columns, pooled=pooled.T.ravel())

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadrat.base.arrays import Floats
+from quadrat.families.family import TINY
 from quadrat.models.effects.borrowing import VAGUE
 
 TAILS = (3, 30)
@@ -65,7 +66,7 @@ def _interval(weights: Floats, means: Floats, variances: Floats) -> Interval:
                 break
             low, high = np.where(here < score, end, low), np.where(here < score, high, end)
             slope = (weights * np.exp((here**2 - away**2) / 2) / errors).sum(axis=1, keepdims=True)
-            end = end + (score - here) / (slope + 1e-300)
+            end = end + (score - here) / (slope + TINY)
             end = np.where((low <= end) & (end <= high), end, (low + high) / 2)
         ends.append(end[:, 0])
     return Interval(centre[:, 0], *ends)
@@ -108,7 +109,7 @@ def species(evidence: Evidence, centre: float, spread: float, leak: Floats, reac
     # The centre of the bulk moves from the mean by reweighting, which settles within a few rounds.
     for _ in range(6):
         fits = _normalised((np.log(kept) + kept * ((pull - precision * centre) * grid) ** 2) / 2)
-        each = (fits @ mixtures.T).clip(1e-300)
+        each = (fits @ mixtures.T).clip(TINY)
         chances = fits * ((_normalised(np.log(each).sum(axis=0) + prior) / each) @ mixtures)
         weight = (chances * kept * precision).sum() + vague
         centre = float((chances * kept * pull).sum() / weight)

@@ -27,6 +27,11 @@ class Asked(NamedTuple):
     def known(self) -> Flags:
         return np.asarray(np.isfinite(self.rows).all(axis=1))
 
+    def for_each(self, species: "pd.Index[str]") -> pd.DataFrame:
+        """The labels of a table with a row for every question and species. The species change fastest."""
+        table = self.labels.loc[self.labels.index.repeat(len(species))].reset_index(drop=True)
+        return table.assign(species=np.tile(species, len(self.labels)))
+
 
 def distinct_terms(grid: Grid) -> dict[frozenset[str], tuple[int, Term]]:
     """Terms of the same covariates, as `x` and `I(x^2)` are, make one effect. It goes by the name of the first."""
